@@ -1,0 +1,103 @@
+"""Words and their vectors, in memory."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustemb.errors import RobustembError, listing
+
+if TYPE_CHECKING:
+    import torch
+    from gensim.models import KeyedVectors
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.integer]
+
+
+@dataclass(eq=False, repr=False)
+class Embeddings:
+    """Distinct words, commonest first; a float32 row for each; and a record of how they were made."""
+
+    words: list[str]
+    vectors: Floats
+    record: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.words = list(self.words)
+        self.vectors = np.ascontiguousarray(self.vectors, dtype=np.float32)
+        if self.vectors.ndim != 2 or len(self.vectors) != len(self.words) or not self.vectors.size:
+            raise RobustembError(f"{len(self.words)} words need a row each, but the matrix is {self.vectors.shape}.")
+        if odd := [word for word in self.words if not isinstance(word, str)]:
+            raise RobustembError(f"Words must be strings, unlike {listing(odd)}.")
+        if len(self.index) < len(self.words):
+            twice = (word for row, word in enumerate(self.words) if self.index[word] != row)
+            raise RobustembError(f"Words must be distinct, but these repeat: {listing(twice)}.")
+        finite = np.isfinite(self.vectors.sum(axis=1))
+        if not finite.all():
+            raise RobustembError(f"The vector of {self.words[finite.argmin()]!r} holds a number that is not finite.")
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The row of each word."""
+        return dict(zip(self.words, range(len(self.words)), strict=True))
+
+    @property
+    def dim(self) -> int:
+        return self.vectors.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return word in self.index
+
+    def __getitem__(self, word: str) -> Floats:
+        return self.vectors[self.index[word]]
+
+    def __repr__(self) -> str:
+        return f"<Embeddings: {len(self):,} words, {self.dim} dimensions>"
+
+    def to_gensim(self) -> "KeyedVectors":
+        """gensim's KeyedVectors, sharing this matrix."""
+        from gensim.models import KeyedVectors
+
+        keyed = KeyedVectors(self.dim)
+        keyed.index_to_key, keyed.key_to_index, keyed.vectors = list(self.words), dict(self.index), self.vectors
+        keyed.next_index = len(self)
+        # gensim orders and samples by count; like its own loader, stand rank in for it.
+        keyed.expandos["count"] = np.arange(len(self), 0, -1)
+        return keyed
+
+    def to_torch(self) -> "torch.nn.Embedding":
+        """A frozen `torch.nn.Embedding` with a copy of the matrix. `index` gives each word's row."""
+        import torch
+
+        return torch.nn.Embedding.from_pretrained(torch.tensor(self.vectors), freeze=True)
+
+
+def rows_by_lower_case(words: Sequence[str], wanted: Container[str] | None = None) -> dict[str, int]:
+    """For each lower-case form, the row that stands for it: its own, or else that of its commonest case variant."""
+    rows: dict[str, int] = {}
+    for row, word in enumerate(words):
+        lower = word.lower()
+        if (wanted is None or lower in wanted) and (lower == word or lower not in rows):
+            rows[lower] = row
+    return rows
+
+
+def zipf(rows: Iterable[int]) -> NDArray[np.float64]:
+    """A stand-in for the frequency of the words at these rows, in a file that is sorted by it."""
+    return 1 / (np.fromiter(rows, np.float64) + 100)
+
+
+def typical_distance(vectors: Floats, p: float = 2) -> float:
+    """The mean distance between random words among the 100,000 commonest: the unit of every other distance."""
+    size = min(len(vectors), 100_000)
+    random = np.random.default_rng(0)
+    a = random.integers(size, size=10_000)
+    b = (a + random.integers(1, max(size, 2), size=len(a))) % size
+    return float(np.linalg.norm(vectors[a] - vectors[b], ord=p, axis=1).mean())

@@ -1,0 +1,23 @@
+"""What the library raises and warns with."""
+
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
+
+class RobustembError(Exception):
+    """Something that the user can mend. The message gives the place, the cause and the way out."""
+
+
+class RobustembWarning(UserWarning):
+    """The work went on, but the result may not be what the user expects."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, RobustembWarning, stacklevel=3)
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few of a user's words or labels, quoted so that control characters cannot reach a terminal."""
+    shown = [repr(str(item)[:60]) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

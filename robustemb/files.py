@@ -1,0 +1,137 @@
+"""Opening users' files, and writing ours so that a failure loses nothing."""
+
+import gzip
+import hashlib
+import io
+import os
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from robustemb.errors import RobustembError, listing
+
+StrPath = str | os.PathLike[str]
+
+
+def on_disk(path: Path) -> Path:
+    """The file that holds `path`: the archive for `glove.6B.zip/glove.6B.50d.txt`, else the path itself."""
+    return next((parent for parent in path.parents if parent.suffix.lower() == ".zip" and parent.is_file()), path)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a plain, .gz or .zip file, or standard input for `-`. What goes wrong becomes an error that names it."""
+    file = on_disk(path)
+    try:
+        if str(path) == "-":
+            yield io.BufferedReader(io.BytesIO(sys.stdin.buffer.read()))
+        elif file.suffix.lower() == ".zip":
+            with zipfile.ZipFile(file) as archive, archive.open(_member(archive, file, path)) as stream:
+                yield stream
+        else:
+            with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as plain:
+                yield cast(IO[bytes], plain)
+    except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+        with file.open("rb") as raw:
+            head = raw.read(512)
+        refuse_web_page(file, head)
+        if head.startswith((b"PK", b"\x1f\x8b")):
+            raise RobustembError(f"{file}: the file looks cut off or damaged; download it again.") from error
+        raise RobustembError(f"{file} is not compressed, despite its name. Remove {file.suffix} from it.") from error
+    except UnicodeError as error:
+        raise RobustembError(
+            f"{path} is not {getattr(error, 'encoding', 'valid').upper()} text. Save it as UTF-8, or name its "
+            "encoding with --encoding (such as latin-1, cp1252 or utf-16)."
+        ) from error
+    except OSError as error:
+        raise RobustembError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def open_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    with open_bytes(path) as stream:
+        yield io.TextIOWrapper(stream, "utf-8-sig" if is_utf8(encoding) else encoding, newline="")
+
+
+def is_utf8(encoding: str) -> bool:
+    try:
+        return "é".encode(encoding, "ignore").endswith("é".encode())
+    except LookupError:
+        raise RobustembError(f"Unknown encoding {encoding!r}. Try utf-8, latin-1, cp1252 or utf-16.") from None
+
+
+def inner_suffix(path: Path) -> str:
+    """The suffix that says what a file holds: `.csv` for `train.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz").removesuffix(".zip")).suffix
+
+
+def refuse_web_page(path: Path, head: bytes) -> None:
+    if head.lstrip().lower().startswith((b"<!doctype html", b"<html", b"<?xml")):
+        raise RobustembError(f"{path} is a web page (HTML), probably a server's error message. Download it again.")
+
+
+def sha256(path: Path) -> str:
+    with on_disk(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def check_output(path: Path, inputs: Iterable[object] = (), *, marker: str | None = None) -> None:
+    """Refuse, before the work starts, an output that cannot be written or that would destroy something.
+
+    A folder output names a `marker`: the file by which an earlier output, safe to replace, is known.
+    """
+    if path.exists():
+        for source in (on_disk(Path(item)) for item in inputs if isinstance(item, str | os.PathLike)):
+            if source.exists() and (path.samefile(source) or source.resolve().is_relative_to(path.resolve())):
+                raise RobustembError(f"Writing {path} would overwrite the input {source}. Choose another output.")
+        if marker is None and not path.is_file():
+            raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
+        if marker is not None and not (path.is_dir() and ((path / marker).is_file() or not any(path.iterdir()))):
+            raise RobustembError(f"{path} exists and holds something else. Choose a new folder as the output.")
+    with _scratch_beside(path):
+        pass
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path for a file or folder, which takes the place of `path` once the block has succeeded."""
+    target = path.resolve()
+    with _scratch_beside(path) as scratch:
+        new, old = scratch / "new", scratch / "old"
+        yield new
+        try:
+            if new.is_dir() and target.is_dir():
+                target.rename(old)
+            new.replace(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix=".robustemb-", dir=path.resolve().parent) as scratch:
+            yield Path(scratch)
+    except FileNotFoundError as error:
+        raise RobustembError(f"Cannot write {path}: the folder {path.parent} does not exist.") from error
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise RobustembError(f"Cannot write {path}: {cause}. Nothing was changed.") from error
+
+
+def _member(archive: zipfile.ZipFile, file: Path, path: Path) -> str:
+    names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store")) and "__MACOSX" not in name]
+    if not names:
+        raise RobustembError(f"{file} is an empty archive.")
+    wanted = names[0] if path == file and len(names) == 1 else path.relative_to(file).as_posix()
+    if wanted not in names:
+        raise RobustembError(f"{file} holds {listing(names, 12)}. Pick one by its path, as in {file / names[0]}")
+    if archive.getinfo(wanted).flag_bits & 1:
+        raise RobustembError(f"{file} is encrypted. Unpack it first.")
+    return wanted

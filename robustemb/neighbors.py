@@ -1,0 +1,31 @@
+"""Nearest neighbours without a vocabulary-squared matrix. The only module that imports FAISS."""
+
+import math
+
+import numpy as np
+
+from robustemb.embeddings import Floats, Ints
+
+_EXACT_UP_TO = 4000
+
+
+def nearest(base: Floats, queries: Floats, k: int, *, probes: int | None = None) -> tuple[Floats, Ints]:
+    """Squared distances and rows [queries, k] of the nearest rows of `base`; the row is -1 where there is none.
+
+    With `probes`, a large base is searched through an inverted file, in that many of its cells.
+    """
+    import faiss
+
+    index = flat = faiss.IndexFlatL2(base.shape[1])
+    if probes is not None and len(base) > _EXACT_UP_TO:
+        index = faiss.IndexIVFFlat(flat, base.shape[1], math.isqrt(len(base)))
+        index.cp.niter, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 4, 64, 1
+        index.nprobe = probes
+        index.train(base)
+    index.add(base)
+    return index.search(queries, k)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors of length 1, between which the nearest is the one of highest cosine. Zero stays zero."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-20)

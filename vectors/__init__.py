@@ -1,0 +1,1 @@
+"""Data only: the shipped vectors, their cards and their recipe."""
