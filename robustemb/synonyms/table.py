@@ -1,0 +1,66 @@
+"""A synonym set: which words may replace each word."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustemb.embeddings import Ints
+
+Table = dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True, repr=False)
+class SynonymSet:
+    """Words in lower case, and their replacements. The relation need not be symmetric."""
+
+    name: str
+    sha256: str
+    table: Table
+
+    @classmethod
+    def of(cls, name: str, table: Mapping[str, Iterable[str]], sha256: str | None = None) -> "SynonymSet":
+        tidy = merge([table])
+        return cls(name, sha256 or hashlib.sha256(json.dumps(tidy, sort_keys=True).encode()).hexdigest(), tidy)
+
+    def identity(self) -> dict[str, str]:
+        """What a result says of the set that it was made with."""
+        return {"name": self.name, "sha256": self.sha256}
+
+    def __repr__(self) -> str:
+        return f"<SynonymSet {self.name}: {len(self.table):,} words>"
+
+
+def merge(tables: Iterable[Mapping[str, Iterable[str]]]) -> Table:
+    """The union of tables: in lower case, without repeats, and with no word as its own synonym."""
+    union: dict[str, dict[str, None]] = {}
+    for table in tables:
+        for word, others in table.items():
+            union.setdefault(word.strip().lower(), {}).update({other.strip().lower(): None for other in others})
+    tidy = {word: tuple(other for other in others if other and other != word) for word, others in union.items()}
+    return {word: others for word, others in tidy.items() if word and others}
+
+
+def union(sets: Sequence[SynonymSet]) -> Table:
+    return sets[0].table if len(sets) == 1 else merge(each.table for each in sets)
+
+
+def words_of(table: Table) -> set[str]:
+    return set(table).union(*table.values())
+
+
+def edges(table: Table, rows: Mapping[str, int]) -> Ints:
+    """The rows [edges, 2] of each word and replacement that both have one, sorted."""
+    found = [
+        (rows[word], rows[other]) for word, others in table.items() if word in rows for other in others if other in rows
+    ]
+    pairs = np.array(found, np.int64).reshape(-1, 2)
+    return pairs[np.lexsort(pairs.T[::-1])]
+
+
+def undirected(pairs: Ints) -> Ints:
+    """Each pair once, whichever way it was listed."""
+    keys = np.unique(pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1))
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
