@@ -92,12 +92,3 @@ def rows_by_lower_case(words: Sequence[str], wanted: Container[str] | None = Non
 def zipf(rows: Iterable[int]) -> NDArray[np.float64]:
     """A stand-in for the frequency of the words at these rows, in a file that is sorted by it."""
     return 1 / (np.fromiter(rows, np.float64) + 100)
-
-
-def typical_distance(vectors: Floats, p: float = 2) -> float:
-    """The mean distance between random words among the 100,000 commonest: the unit of every other distance."""
-    size = min(len(vectors), 100_000)
-    random = np.random.default_rng(0)
-    a = random.integers(size, size=10_000)
-    b = (a + random.integers(1, max(size, 2), size=len(a))) % size
-    return float(np.linalg.norm(vectors[a] - vectors[b], ord=p, axis=1).mean())

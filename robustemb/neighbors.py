@@ -24,8 +24,3 @@ def nearest(base: Floats, queries: Floats, k: int, *, probes: int | None = None)
         index.train(base)
     index.add(base)
     return index.search(queries, k)
-
-
-def unit(vectors: Floats) -> Floats:
-    """Vectors of length 1, between which the nearest is the one of highest cosine. Zero stays zero."""
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-20)

@@ -10,7 +10,8 @@ from robustemb import formats
 from robustemb.errors import RobustembError
 from robustemb.files import inner_suffix, open_bytes, open_text, refuse_web_page
 from robustemb.formats.text import count_numbers
-from robustemb.neighbors import nearest, unit
+from robustemb.geometry import unit
+from robustemb.neighbors import nearest
 from robustemb.progress import stage
 
 LARGEST_FILE = 200 << 20

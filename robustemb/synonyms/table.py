@@ -60,7 +60,13 @@ def edges(table: Table, rows: Mapping[str, int]) -> Ints:
     return pairs[np.lexsort(pairs.T[::-1])]
 
 
+def pair_keys(pairs: Ints) -> Ints:
+    """One number for each pair of rows [..., 2], the same whichever way round it is."""
+    a, b = pairs[..., 0].astype(np.int64), pairs[..., 1]
+    return np.minimum(a, b) << 32 | np.maximum(a, b)
+
+
 def undirected(pairs: Ints) -> Ints:
-    """Each pair once, whichever way it was listed."""
-    keys = np.unique(pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1))
+    """Each pair once."""
+    keys = np.unique(pair_keys(pairs))
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)

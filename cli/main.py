@@ -1,0 +1,52 @@
+"""The command group, and the one place where an error becomes a message."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+import robustemb
+
+from . import terminal
+from .convert import convert
+from .evaluate import evaluate
+from .fit import fit
+from .predict import predict
+from .train import train
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        terminal.attach(ctx)
+        try:
+            return super().invoke(ctx)
+        except robustemb.RobustembError as error:
+            terminal.complain("Error", error, "red")
+        except MemoryError:
+            terminal.complain("Error", "Out of memory. Use fewer rows or a larger machine.", "red")
+        except KeyboardInterrupt:
+            terminal.complain("Interrupted", "no output was written, and older files are as they were.", "red")
+            sys.exit(130)
+        sys.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[train, convert, fit, predict, evaluate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.version_option(robustemb.__version__, prog_name="robustemb")
+def commands() -> None:
+    """Word vectors and text classifiers that resist synonym-swap attacks.
+
+    Try it: robustemb train --glove sample
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill also clears away temporary files
+    commands(prog_name="robustemb")

@@ -1,0 +1,98 @@
+"""Options that several commands share."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import robustemb
+from robustemb import formats, synonyms
+from robustemb.settings import Settings, kind
+
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a path
+
+encoding = click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="Encoding of text inputs.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+file_format = click.option("--format", type=click.Choice(formats.FORMATS), help="Overrides the output's suffix.")
+
+
+def stack(decorators: Sequence[Decorator]) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def settings_of(settings: type[Settings]) -> Decorator:
+    """One option for each field, with its default and help."""
+    return stack([_option(field) for field in dataclasses.fields(settings)])
+
+
+def _option(field: dataclasses.Field[Any]) -> Decorator:
+    flag, choices = field.name.replace("_", "-"), field.metadata["choices"]
+    common = {"default": field.default, "help": field.metadata["help"]}
+    if kind(field) is bool:
+        return click.option(f"--{flag}/--no-{flag}" if field.default else f"--{flag}", is_flag=True, **common)
+    parser = click.Choice(choices, case_sensitive=False) if choices else kind(field)
+    return click.option(f"--{flag}", type=parser, show_default=field.default is not None, **common)
+
+
+def synonym_sources(default: str) -> Decorator:
+    names = ", ".join(synonyms.NAMES)
+    return stack(
+        [
+            click.option(
+                "--synonyms",
+                metavar="SOURCE",
+                multiple=True,
+                help=f"{names} or a file. Repeat it for more.  [default: {default}]",
+            ),
+            click.option(
+                "--neighbors",
+                type=click.IntRange(1, 1000),
+                default=synonyms.NEIGHBORS,
+                show_default=True,
+                help="Synonyms for each word, when SOURCE holds counter-fitted vectors.",
+            ),
+            click.option(
+                "--min-cosine",
+                type=click.FloatRange(-1, 1),
+                default=synonyms.MIN_COSINE,
+                show_default=True,
+                help="Least cosine of those synonyms.",
+            ),
+        ]
+    )
+
+
+def take_synonyms(options: dict[str, Any], encoding: str) -> list[Any]:
+    """Remove what `synonym_sources` added to a command's options, and load the sets."""
+    search = {name: options.pop(name) for name in ("neighbors", "min_cosine")}
+    return [robustemb.load_synonyms(source, encoding=encoding, **search) for source in options.pop("synonyms")]
+
+
+text_columns = stack(
+    [
+        click.option("--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several."),
+        click.option("--premise-column", metavar="NAME", help="For pairs: the first text, which is never attacked."),
+    ]
+)
+labelled_data = stack(
+    [
+        click.option("--data", type=PATH, required=True, help="CSV, TSV or JSON Lines, or a folder such as aclImdb."),
+        text_columns,
+        click.option("--label-column", metavar="NAME", help="By name or number."),
+        encoding,
+    ]
+)
+
+
+def take_columns(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove what `labelled_data` added to a command's options, as arguments for `read_dataset`."""
+    return {name: options.pop(name) for name in ("text_column", "premise_column", "label_column", "encoding")}

@@ -1,0 +1,66 @@
+"""Results go to standard output; progress, warnings and errors to standard error. Users' text stays text."""
+
+import json
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """With control characters spelled out, so that a token cannot move the cursor or recolour the screen."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(*lines: object) -> None:
+    for line in lines:
+        click.echo(plain(line))
+
+
+def say_json(result: object) -> None:
+    click.echo(json.dumps(result, indent=2))
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """The first `left` columns are aligned left, and the others right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column, heading in enumerate(headings):
+        table.add_column(Text(plain(heading)), justify="left" if column < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 140).print(table)
+
+
+def complain(kind: str, message: object, colour: str) -> None:
+    click.echo(click.style(f"{kind}: ", fg=colour, bold=True) + plain(message), file=sys.stderr)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(plain(record.getMessage()), file=sys.stderr)  # looked up each time: a live bar replaces it
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    complain("Warning", message, "yellow")
+
+
+def attach(context: click.Context) -> None:
+    """Show the library's log and warnings for as long as the command runs."""
+    log, handler = logging.getLogger("robustemb"), _Progress()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    context.call_on_close(lambda: log.removeHandler(handler))
+    context.with_resource(warnings.catch_warnings())
+    warnings.filterwarnings("always", category=UserWarning, module="robustemb")
+    warnings.showwarning = _show_warning

@@ -1,0 +1,122 @@
+"""A trained text classifier, and the folder in which it is saved. docs/formats.md describes that."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+
+from robustemb.datasets import as_texts
+from robustemb.devices import pick_device
+from robustemb.embeddings import Embeddings
+from robustemb.errors import RobustembError, warn
+from robustemb.files import StrPath, check_output, replacing, sha256
+from robustemb.models import MODELS, Model
+from robustemb.models.batch import Batcher, Corpus, Vocabulary
+from robustemb.synonyms.table import SynonymSet
+from robustemb.text import Text
+
+FORMAT = "robustemb-classifier"
+VERSION = 1
+MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS = "classifier.json", "weights.safetensors", "vocabulary.json", "synonyms.json"
+
+BATCH_SIZE = 64
+
+
+class Prediction(NamedTuple):
+    label: str
+    probability: float
+
+
+@dataclass(eq=False, repr=False)
+class Classifier:
+    """Made by `fit` or `Classifier.load`. `record` says how it was trained."""
+
+    _model: Model
+    _vocabulary: Vocabulary
+    _synonyms: list[SynonymSet]
+    labels: list[str]
+    record: dict[str, Any]
+
+    @property
+    def max_tokens(self) -> int:
+        return self.record["settings"]["max_tokens"]
+
+    def predict(self, texts: Iterable[Text]) -> list[Prediction]:
+        """The likeliest label of each text, or of each pair of premise and hypothesis."""
+        return [Prediction(self.labels[row.argmax()], float(row.max())) for row in self.probabilities(texts)]
+
+    def probabilities(self, texts: Iterable[Text]) -> NDArray[np.float64]:
+        """The probability of each of `labels` for each text [texts, classes]."""
+        corpus = Corpus(as_texts(texts), self.max_tokens)
+        if corpus.truncated:
+            warn(f"{corpus.truncated:,} text(s) are longer than {self.max_tokens} tokens; the model reads no further.")
+        return self._read(corpus)
+
+    def vectors(self) -> Embeddings:
+        """The model's word vectors, as training left them, under its lower-case words."""
+        rows = self._vocabulary.rows
+        matrix = self._model.embedding.weight.detach().cpu().numpy()[list(rows.values())]
+        moved = self.record["settings"]["defense"] == "ftml"
+        made = {"synonyms": [each.identity() for each in self._synonyms]} if moved else self.record["vectors"]["record"]
+        return Embeddings(list(rows), matrix, {"synonyms": made.get("synonyms", []), "classifier": self.record})
+
+    def save(self, folder: StrPath) -> None:
+        """Write one folder that needs no other file. A failure leaves an earlier model there as it was."""
+        check_output(Path(folder), marker=MANIFEST)
+        weights = {name: tensor.cpu() for name, tensor in self._model.state_dict().items()}
+        with replacing(Path(folder)) as new:
+            new.mkdir()
+            (new / WEIGHTS).write_bytes(safetensors.torch.save(weights))
+            (new / VOCABULARY).write_text(json.dumps(self._vocabulary.rows))
+            (new / SYNONYMS).write_text(json.dumps([{**s.identity(), "table": s.table} for s in self._synonyms]))
+            hashes = {name: sha256(new / name) for name in (WEIGHTS, VOCABULARY, SYNONYMS)}
+            manifest = {"format": FORMAT, "version": VERSION, "labels": self.labels, "sha256": hashes}
+            (new / MANIFEST).write_text(json.dumps({**manifest, "record": self.record}, indent=2))
+
+    @classmethod
+    def load(cls, folder: StrPath, *, device: str = "auto") -> "Classifier":
+        folder, device = Path(folder), pick_device(device)
+        if not (folder / MANIFEST).is_file():
+            raise RobustembError(f"{folder} is not a model folder: it has no {MANIFEST}. `robustemb fit` writes one.")
+        try:
+            classifier = cls._from_folder(folder)
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+            cause = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error
+        classifier._model.to(device).eval()
+        return classifier
+
+    def __repr__(self) -> str:
+        return "<Classifier: {model}, {defense}, {0} classes>".format(len(self.labels), **self.record["settings"])
+
+    @classmethod
+    def _from_folder(cls, folder: Path) -> "Classifier":
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        settings = manifest["record"]["settings"] if manifest["version"] <= VERSION else {"model": None}
+        if settings["model"] not in MODELS:
+            raise RobustembError(f"{folder} was saved by a newer robustemb. Upgrade to open it.")
+        for name in (WEIGHTS, VOCABULARY, SYNONYMS):
+            if sha256(folder / name) != manifest["sha256"][name]:
+                raise ValueError(f"{name} has changed since it was saved")
+        weights = safetensors.torch.load_file(folder / WEIGHTS)
+        shape = settings["size"], len(manifest["labels"]), settings["dropout"]
+        with torch.device("meta"):  # no memory is taken until the shapes are known to match the file's
+            model = MODELS[settings["model"]](weights["embedding.weight"].numpy(), *shape)
+        model.load_state_dict(weights, assign=True)
+        sets = [SynonymSet.of(**each) for each in json.loads((folder / SYNONYMS).read_bytes())]
+        vocabulary = Vocabulary(json.loads((folder / VOCABULARY).read_bytes()))
+        return cls(model, vocabulary, sets, manifest["labels"], manifest["record"])
+
+    @torch.no_grad()
+    def _read(self, corpus: Corpus) -> NDArray[np.float64]:
+        probabilities = np.empty((len(corpus.texts), len(self.labels)))
+        for indices, batch in Batcher(corpus, self._vocabulary).in_order_of_length(BATCH_SIZE):
+            probabilities[indices] = self._model(batch.to(self._model.device)).double().softmax(dim=1).cpu().numpy()
+        return probabilities

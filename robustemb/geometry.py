@@ -1,0 +1,42 @@
+"""Distances between words, and the groups that close pairs form."""
+
+import numpy as np
+
+from robustemb.embeddings import Floats, Ints
+
+FUSED_WITHIN = 0.05  # of the typical distance
+
+_CHUNK = 2048  # pairs whose differences fit in the processor's cache
+
+
+def typical_distance(vectors: Floats, p: float = 2) -> float:
+    """The mean distance between random words among the 100,000 commonest: the unit of every other distance."""
+    return float(distances(vectors, random_pairs(min(len(vectors), 100_000)), p).mean())
+
+
+def random_pairs(size: int, count: int = 10_000) -> Ints:
+    """Rows [count, 2] below `size`, different where they can be, and the same on every call."""
+    random = np.random.default_rng(0)
+    first = random.integers(size, size=count)
+    return np.stack([first, (first + random.integers(1, max(size, 2), size=count)) % size], axis=1)
+
+
+def distances(vectors: Floats, pairs: Ints, p: float = 2) -> Floats:
+    chunks = np.split(pairs, range(_CHUNK, len(pairs), _CHUNK))
+    return np.concatenate([np.linalg.norm(vectors[each[:, 0]] - vectors[each[:, 1]], p, axis=1) for each in chunks])
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors of length 1, between which the nearest is the one of highest cosine. Zero stays zero."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-20)
+
+
+def cosines(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", unit(a), unit(b))
+
+
+def groups_of(pairs: Ints, size: int) -> Ints:
+    """For each of `size` rows, a number that it shares with all the rows that a chain of pairs joins it to."""
+    from scipy.sparse import coo_array, csgraph
+
+    return csgraph.connected_components(coo_array((np.ones(len(pairs)), pairs.T), (size, size)), directed=False)[1]

@@ -1,0 +1,103 @@
+"""Kim's CNN: filters of widths 3, 4 and 5, max-pooling, dropout and a linear layer."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from robustemb.embeddings import Floats, Ints
+from robustemb.models import windows
+from robustemb.models.base import Hull, Model, SwapScorer
+from robustemb.models.batch import Batch
+from robustemb.models.projection import Projection
+from robustemb.models.windows import MARGIN, TAPS, WIDTHS
+
+
+class PlainCnn(Model):
+    """The CNN in plain PyTorch. It runs on a GPU, and is the truth that the shortcuts are tested against."""
+
+    def __init__(self, vectors: Floats, size: int, classes: int, dropout: float) -> None:
+        super().__init__(vectors, len(WIDTHS) * size, classes, dropout)
+        reach = (max(WIDTHS) * vectors.shape[1]) ** -0.5
+        self.taps = nn.Parameter(torch.empty(TAPS, size, vectors.shape[1]).uniform_(-reach, reach))
+        self.bias = nn.Parameter(torch.zeros(len(WIDTHS), size))
+
+    def encode(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        channels = vectors.transpose(1, 2)
+        sums = (functional.conv1d(channels, t.permute(1, 2, 0), padding=len(t) - 1) for t in self.taps.split(WIDTHS))
+        return self._pool(sums, lengths)
+
+    def bounds(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        # A window's words vary independently, so its extreme is the sum of each tap's extreme.
+        rows, candidates = batch.candidates.unique(return_inverse=True)
+        table = torch.einsum("rd,tfd->rtf", self.embed(rows), self.taps)
+        clean = low = high = table[candidates[:, 0]]
+        for column in candidates.T[1:]:
+            low, high = torch.minimum(low, table[column]), torch.maximum(high, table[column])
+
+        def pooled(entries: Tensor) -> Tensor:
+            parts = entries[batch.words].permute(2, 0, 3, 1).split(WIDTHS)  # each [width, texts, filters, positions]
+            shifted = ([functional.pad(tap, (len(p) - 1 - j, j)) for j, tap in enumerate(p)] for p in parts)
+            return self._pool((torch.stack(taps).sum(dim=0) for taps in shifted), batch.lengths)
+
+        return pooled(clean), pooled(low), pooled(high)
+
+    def _pool(self, sums: Iterable[Tensor], lengths: Tensor) -> Tensor:
+        """From each width's windows [texts, filters, windows], leaving out those that hold only padding."""
+        tops = []
+        for width, values in zip(WIDTHS, sums, strict=True):
+            past = torch.arange(values.shape[2], device=values.device) >= lengths[:, None] + width - 1
+            tops.append(values.masked_fill(past[:, None], -torch.inf).max(dim=2).values)
+        return self._activate(torch.stack(tops, dim=1))
+
+    def _activate(self, tops: Tensor) -> Tensor:
+        return (tops + self.bias).relu().flatten(1)
+
+
+class Cnn(PlainCnn):
+    """The same model, by shortcuts while it is on the CPU."""
+
+    def features(self, rows: Tensor, lengths: Tensor) -> Tensor:
+        if rows.is_cuda:
+            return super().features(rows, lengths)
+        projection, words = self._project(rows)
+        return self._activate(projection.pooled(words[..., None], lengths))
+
+    def hull(self, batch: Batch) -> Hull:
+        if batch.words.is_cuda:
+            return super().hull(batch)
+        projection, candidates = self._project(batch.candidates)
+        words = candidates[batch.words]
+        return lambda weights: self._activate(
+            projection.pooled(words[..., :1] if weights is None else words, batch.lengths, weights)
+        )
+
+    def bounds(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        if batch.words.is_cuda:
+            return super().bounds(batch)
+        projection, candidates = self._project(batch.candidates)
+        words = batch.words[..., None]
+        clean = projection.pooled(candidates[:, 0][words], batch.lengths)
+        low, high = (projection.pooled_extreme(words, batch.lengths, candidates, sign) for sign in (-1, 1))
+        return self._activate(clean), self._activate(low), self._activate(high)
+
+    def swap_scorer(self, rows: Ints) -> SwapScorer:
+        if self.taps.is_cuda:
+            return super().swap_scorer(rows)
+        projection, indices = self._project(torch.from_numpy(rows))
+        local = indices.numpy()
+
+        def score(text: Ints, positions: Ints, replacements: Ints) -> Tensor:
+            padded = np.pad(local[text], MARGIN)
+            tops = windows.after_swaps(projection.table, padded, positions + MARGIN, local[replacements])
+            return self.logits(self._activate(torch.from_numpy(tops)))
+
+        return score
+
+    def _project(self, rows: Tensor) -> tuple[Projection, Tensor]:
+        """The projection of the distinct rows, blank first, and where each of `rows` is in it."""
+        used = torch.zeros(self.embedding.num_embeddings, dtype=torch.bool).index_fill_(0, rows.flatten(), True)
+        used[0] = True
+        return Projection(self.embed(used.nonzero()[:, 0]), self.taps), (used.cumsum(0) - 1)[rows]

@@ -1,0 +1,164 @@
+"""CPU kernels for a CNN whose words are already projected.
+
+`table[word, tap, filter]` is what a word adds to a filter when it stands at that tap of a window, so a window is a sum
+of `width` rows. The taps of all widths lie side by side: widths 3, 4, 5 have taps 0-2, 3-6 and 7-11. Texts are padded
+with `MARGIN` blanks on each side, and window `t` of a width starts at position `t`.
+"""
+
+import numpy as np
+from numba import njit, prange
+
+from robustemb.embeddings import Floats, Ints
+
+WIDTHS = (3, 4, 5)
+FIRST_TAPS = (0, 3, 7)
+TAPS = sum(WIDTHS)
+MARGIN = max(WIDTHS) - 1
+
+_LOWEST = np.float32(-3e38)
+_NEGLIGIBLE = 1e-7  # a weight below float32's precision
+_SHARES = 2  # threads that add to the vectors' gradient need a copy each
+
+
+@njit(parallel=True, fastmath=True, cache=True)
+def winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple[Floats, Ints]:
+    """Each filter's highest window and where it starts [texts, widths, filters].
+
+    A position is the sum of its `words` [texts, positions, k] times their `weights`.
+    """
+    filters = table.shape[2]
+    flat = table.reshape(len(table), -1)
+    tops = np.full((len(words), len(WIDTHS), filters), _LOWEST)
+    starts = np.zeros(tops.shape, np.int32)
+    for text in prange(len(words)):
+        recent = np.empty((8, TAPS * filters), np.float32)  # the last few positions, mixed
+        window = np.empty(filters, np.float32)
+        for t in range(lengths[text] + 2 * MARGIN):
+            recent[t % 8] = 0
+            for k in range(words.shape[2]):
+                if weights[text, t, k] > _NEGLIGIBLE:
+                    _add(recent[t % 8], flat[words[text, t, k]], weights[text, t, k])
+            for w, width in enumerate(WIDTHS):
+                start = t - width + 1
+                if t < MARGIN or start >= MARGIN + lengths[text]:
+                    continue
+                window[:] = 0
+                for j in range(width):
+                    tap = (FIRST_TAPS[w] + j) * filters
+                    _add(window, recent[(start + j) % 8, tap : tap + filters], np.float32(1))
+                top, at = tops[text, w], starts[text, w]
+                for f in range(filters):
+                    at[f] = start if window[f] > top[f] else at[f]
+                    top[f] = max(top[f], window[f])
+    return tops, starts
+
+
+@njit(parallel=True, fastmath=True, cache=True)
+def mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats) -> Floats:
+    """The gradient of `winners` for its weights."""
+    gradient = np.zeros(words.shape, np.float32)
+    for text in prange(len(words)):
+        for w, width in enumerate(WIDTHS):
+            for f in range(table.shape[2]):
+                if upstream[text, w, f] != 0:
+                    for j in range(width):
+                        t = starts[text, w, f] + j
+                        for k in range(words.shape[2]):
+                            entry = table[words[text, t, k], FIRST_TAPS[w] + j, f]
+                            gradient[text, t, k] += upstream[text, w, f] * entry
+    return gradient
+
+
+@njit(parallel=True, fastmath=True, cache=True)
+def model_gradients(
+    vectors: Floats,
+    taps: Floats,
+    words: Ints,
+    weights: Floats,
+    sources: Ints | None,
+    starts: Ints,
+    upstream: Floats,
+    for_vectors: bool,
+) -> tuple[Floats, Floats]:
+    """The gradients of `winners` for the `vectors` [rows, dim] and `taps` [taps, filters, dim] behind its table.
+
+    Only the winning windows carry any. `sources` [words, taps, filters] names the vector behind each entry of a
+    table of `extremes`; otherwise a word's entries all come from its own vector.
+    """
+    by_taps = np.zeros_like(taps)
+    by_vectors = np.zeros((_SHARES, len(vectors) if for_vectors else 0, vectors.shape[1]), np.float32)
+    for share in prange(_SHARES if for_vectors else taps.shape[1]):
+        for f in range(share, taps.shape[1], _SHARES if for_vectors else taps.shape[1]):
+            for w, width in enumerate(WIDTHS):
+                for text in range(len(words)):
+                    for j in range(width):
+                        t, tap = starts[text, w, f] + j, FIRST_TAPS[w] + j
+                        for k in range(words.shape[2]):
+                            if upstream[text, w, f] != 0 and weights[text, t, k] > _NEGLIGIBLE:
+                                row = words[text, t, k] if sources is None else sources[words[text, t, k], tap, f]
+                                factor = upstream[text, w, f] * weights[text, t, k]
+                                _add(by_taps[tap, f], vectors[row], factor)
+                                if for_vectors:
+                                    _add(by_vectors[share, row], taps[tap, f], factor)
+    return by_vectors.sum(axis=0), by_taps
+
+
+@njit(parallel=True, fastmath=True, cache=True)
+def extremes(table: Floats, candidates: Ints, sign: np.float32) -> tuple[Floats, Ints]:
+    """The highest (`sign` 1) or lowest (-1) entries among each word's `candidates` [words, k], and whose they are."""
+    flat = table.reshape(len(table), -1)
+    entries = np.empty((len(candidates), flat.shape[1]), np.float32)
+    sources = np.empty(entries.shape, np.int32)
+    for word in prange(len(candidates)):
+        best, whose, own = entries[word], sources[word], candidates[word, 0]
+        for i in range(len(best)):
+            best[i], whose[i] = flat[own, i], own
+        for other in candidates[word]:
+            if other != own:
+                row = flat[other]
+                for i in range(len(best)):
+                    beyond = sign * row[i] > sign * best[i]
+                    whose[i] = other if beyond else whose[i]
+                    best[i] = row[i] if beyond else best[i]
+    return entries.reshape(-1, TAPS, table.shape[2]), sources.reshape(-1, TAPS, table.shape[2])
+
+
+@njit(fastmath=True, cache=True)
+def after_swaps(table: Floats, words: Ints, positions: Ints, replacements: Ints) -> Floats:
+    """Each filter's highest window [swaps, widths, filters] in one padded text, after each single swap.
+
+    Only the windows over a swap change; the highest before and after those come from running maxima.
+    """
+    filters = table.shape[2]
+    tops = np.empty((len(positions), len(WIDTHS), filters), np.float32)
+    for w, width in enumerate(WIDTHS):
+        tap, first, end = FIRST_TAPS[w], MARGIN - width + 1, len(words) - MARGIN
+        windows = np.zeros((end, filters), np.float32)
+        for start in range(first, end):
+            for j in range(width):
+                _add(windows[start], table[words[start + j], tap + j], np.float32(1))
+        before, onward = np.full((end + 1, filters), _LOWEST), np.full((end + 1, filters), _LOWEST)
+        for start in range(first, end):
+            back = end - 1 - start + first
+            _higher(before[start + 1], before[start], windows[start])
+            _higher(onward[back], onward[back + 1], windows[back])
+        for swap, t in enumerate(positions):
+            top = tops[swap, w]
+            _higher(top, before[t - width + 1], onward[t + 1])
+            for j in range(width):
+                window, old, new = windows[t - j], table[words[t], tap + j], table[replacements[swap], tap + j]
+                for f in range(filters):
+                    top[f] = max(top[f], window[f] + (new[f] - old[f]))
+    return tops
+
+
+@njit(fastmath=True, inline="always")
+def _add(total: Floats, row: Floats, weight: np.float32) -> None:
+    for i in range(len(total)):
+        total[i] += weight * row[i]
+
+
+@njit(fastmath=True, inline="always")
+def _higher(out: Floats, a: Floats, b: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = max(a[i], b[i])

@@ -1,0 +1,119 @@
+"""`train`: word vectors in, robust word vectors out."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from robustemb import formats, pretrained
+from robustemb import synonyms as sources
+from robustemb.devices import pick_device
+from robustemb.embeddings import Embeddings, Floats
+from robustemb.errors import RobustembError
+from robustemb.files import StrPath, sha256
+from robustemb.geometry import typical_distance
+from robustemb.overlay import overlay
+from robustemb.progress import stage
+from robustemb.refine.corpus import count_words
+from robustemb.refine.optimise import optimise
+from robustemb.refine.problem import Problem
+from robustemb.refine.settings import TrainSettings
+from robustemb.refine.summary import summarise, warn_if_alphabetical, warn_of_result
+from robustemb.synonyms.table import SynonymSet, union
+from robustemb.version import __version__
+
+
+def train(
+    vectors: pretrained.VectorSource,
+    output: StrPath | None = None,
+    *,
+    synonyms: sources.SynonymSources | None = None,
+    antonyms: sources.SynonymSource | None = None,
+    corpus: StrPath | Iterable[str] | None = None,
+    protect: Iterable[str] = (),
+    format: str | None = None,
+    encoding: str = "utf-8",
+    **settings: Any,
+) -> Embeddings:
+    """Refine word vectors so that synonyms fuse, and write them to `output` if one is given.
+
+    `settings` are the options of `robustemb train`, with underscores. Vectors passed in memory are left as they are.
+    """
+    chosen = TrainSettings.of(settings)
+    chosen = replace(chosen, device=pick_device(chosen.device))
+    path = pretrained.locate(vectors) if isinstance(vectors, str | os.PathLike) else None
+    if output is not None:
+        formats.check_target(Path(output), format, path, corpus, antonyms, *sources.as_list(synonyms))
+    sets = [sources.load_synonyms(source, encoding=encoding) for source in sources.as_list(synonyms)]
+    sets, shortfall = (sets, None) if sets else _default_sets(vectors)
+    opposites = sources.bundled("wordnet-antonyms") if antonyms is None else sources.load_synonyms(antonyms)
+    protected = {word.lower() for word in ([protect] if isinstance(protect, str) else protect)}
+    counts, corpus_hash = ({}, None) if corpus is None else count_words(corpus, encoding)
+
+    result = pretrained.load(vectors, encoding=encoding)
+    if path is None:
+        result = Embeddings(result.words, result.vectors.copy())
+    inputs = {
+        "vectors": {"name": path and Path(str(vectors)).name, "sha256": _hash(result, path), "record": result.record},
+        "antonyms": opposites.identity(),
+        "corpus_sha256": corpus_hash,
+        "protect": sorted(protected),
+    }
+    chosen, summary = _refine_in_place(result, sets, opposites, protected, counts, chosen)
+    result.record = {
+        "package": __version__,
+        "synonyms": [each.identity() for each in sets],
+        "inputs": inputs,
+        "settings": asdict(chosen),
+        "summary": summary | {"shortfall": shortfall},
+    }
+    if output is not None:
+        formats.save(result, output, format)
+    return result
+
+
+def refine(problem: Problem, settings: TrainSettings, unit: float) -> Floats:
+    """The new vectors of the words that move, for settings that are resolved."""
+    from robustemb.refine.settle import settle  # SciPy takes longer to import than all the rest
+
+    with stage(f"Refining {problem.moving:,} words on {settings.device}", settings.steps) as advance:
+        vectors = optimise(problem, settings, unit, advance)
+        return settle(problem, vectors, settings.tension or 0, settings.balance, unit)
+
+
+def _refine_in_place(
+    embeddings: Embeddings,
+    sets: list[SynonymSet],
+    antonyms: SynonymSet,
+    protected: set[str],
+    counts: Mapping[str, int],
+    settings: TrainSettings,
+) -> tuple[TrainSettings, dict[str, Any]]:
+    if not counts:
+        warn_if_alphabetical(embeddings)
+    problem = Problem.of(embeddings, union(sets), antonyms.table, protected, counts)
+    unit = typical_distance(embeddings.vectors)
+    if not 0 < unit < float("inf"):
+        raise RobustembError(f"The mean distance between these vectors is {unit}, so there is nothing to refine.")
+    settings = settings.resolved(typical_distance(embeddings.vectors, settings.p))
+    refined = refine(problem, settings, unit)
+    rows = dict(zip(problem.words[: problem.moving], problem.rows.tolist(), strict=False))
+    summary = summarise(problem, refined, len(embeddings), unit)
+    warn_of_result(summary)
+    return settings, summary | {"case_variants": overlay(embeddings, rows, refined, settings.case_variants)}
+
+
+def _default_sets(vectors: object) -> tuple[list[SynonymSet], str | None]:
+    if isinstance(vectors, str) and vectors == "sample":
+        return [sources.bundled("wordnet")], None
+    return sources.default_sets()
+
+
+def _hash(embeddings: Embeddings, path: Path | None) -> str:
+    if path is not None:
+        return sha256(path)
+    digest = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
+    digest.update(embeddings.vectors.data)
+    return digest.hexdigest()

@@ -1,0 +1,55 @@
+"""The state of a training after its last whole epoch, in one safetensors file. docs/formats.md describes it."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from robustemb.errors import RobustembError, warn
+from robustemb.files import replacing
+
+FORMAT = "robustemb-checkpoint"
+VERSION = 1
+
+
+@dataclass
+class Checkpoint:
+    run: str  # a hash of the data, vectors, synonyms and settings
+    history: list[dict[str, Any]] = field(default_factory=list)  # one entry for each finished epoch
+    tensors: dict[str, Tensor] = field(default_factory=dict)  # named "<part>/<name>"
+
+    def part(self, part: str) -> dict[str, Tensor]:
+        return {key.partition("/")[2]: value for key, value in self.tensors.items() if key.startswith(f"{part}/")}
+
+    def keep(self, part: str, tensors: dict[str, Tensor]) -> None:
+        self.tensors.update({f"{part}/{name}": value.detach().to("cpu", copy=True) for name, value in tensors.items()})
+
+    def save(self, path: Path) -> None:
+        metadata = {"format": FORMAT, "version": str(VERSION), "run": self.run, "history": json.dumps(self.history)}
+        with replacing(path) as new:
+            new.write_bytes(safetensors.torch.save(self.tensors, metadata))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                metadata = file.metadata()
+                if int(metadata["version"]) > VERSION:
+                    raise RobustembError(f"{path} was saved by a newer robustemb. Upgrade, or delete it to start over.")
+                names = file.keys()
+                return cls(metadata["run"], json.loads(metadata["history"]), {n: file.get_tensor(n) for n in names})
+        except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+            raise RobustembError(f"{path} is not a checkpoint, or is damaged. Delete it to start over.") from error
+
+    @classmethod
+    def resume(cls, path: Path | None, run: str) -> "Checkpoint":
+        """What an interrupted training of the same `run` left at `path`, or else a fresh start."""
+        if path and path.exists():
+            if (found := cls.load(path)).run == run:
+                return found
+            warn(f"{path} is from a training with other data or settings, so this one starts over and replaces it.")
+        return cls(run)

@@ -1,0 +1,102 @@
+"""One training loop for every defense."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from robustemb.defenses import Defense
+from robustemb.embeddings import Ints
+from robustemb.errors import RobustembError
+from robustemb.models import Model
+from robustemb.models.batch import Batcher
+from robustemb.progress import log, stage
+from robustemb.training.checkpoint import Checkpoint
+
+_LARGEST_GRADIENT = 5.0
+
+
+def run_epochs(
+    model: Model, defense: Defense, data: Batcher, training: Ints, validation: Ints, state: Checkpoint, path: Path | None
+) -> dict[str, Any]:
+    """Train on from `state`, saving it to `path` after each epoch. Leaves the model at its best epoch, and gives that."""
+    settings = defense.settings
+    epochs, steps = settings.epochs or 1, math.ceil(len(training) / settings.batch_size)
+    learned = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
+    dense = [tensor for name, tensor in learned.items() if name != "embedding.weight"]
+    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, settings.rate, fused=True)]
+    if model.embedding.weight.requires_grad:
+        optimizers.append(torch.optim.SparseAdam([model.embedding.weight], settings.vector_rate, eps=1e-12))
+    if state.history:
+        log.info("Resuming after epoch %d, from %s", len(state.history), path)
+        model.load_state_dict(state.part("last"), strict=False)
+        _restore(optimizers, state)
+
+    for epoch in range(len(state.history), epochs):
+        # Each epoch has its own seed, so that a resumed training ends where an unbroken one would.
+        random = np.random.default_rng([settings.seed, epoch])
+        torch.manual_seed(random.integers(2**62))
+        start, total = time.perf_counter(), torch.zeros((), device=model.device)
+        model.train()
+        with stage(f"Epoch {epoch + 1} of {epochs}", steps, logged=False) as advance:
+            for step, batch in enumerate(data.shuffled(settings.batch_size, training, random)):
+                progress = (epoch + step / steps) / epochs
+                loss = defense.loss(model, batch.to(model.device), progress)
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(dense, _LARGEST_GRADIENT)
+                for optimizer in optimizers:
+                    optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * (1 - progress)
+                    optimizer.step()
+                    optimizer.zero_grad()
+                total += loss.detach()
+                advance(1)
+        if not total.isfinite():
+            raise RobustembError(f"The loss stopped being a finite number in epoch {epoch + 1}. Lower --rate.")
+        entry = {"epoch": epoch + 1, "loss": total.item() / steps, "seconds": time.perf_counter() - start}
+        state.history.append(entry := entry | _validate(model, defense, data, validation))
+        against = f", {entry['robust']:.1%} against its own adversary" if defense.uses_synonyms else ""
+        line = "Epoch {epoch} of {0}: loss {loss:.3f}, {seconds:.0f} s; validation {accuracy:.1%}{1}"
+        log.info(line.format(epochs, against, **entry))
+        if _best(state.history) is entry:
+            state.keep("best", learned)
+        if path and epoch + 1 < epochs:
+            state.keep("last", learned)
+            _remember(optimizers, state)
+            state.save(path)
+
+    model.load_state_dict(state.part("best"), strict=False)
+    return _best(state.history)
+
+
+def _best(history: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Clean and robust accuracy count alike. Of equals, the later has trained more."""
+    return max(reversed(history), key=lambda entry: entry["accuracy"] + entry["robust"])
+
+
+@torch.no_grad()
+def _validate(model: Model, defense: Defense, data: Batcher, indices: Ints) -> dict[str, float]:
+    model.eval()
+    right = robust = 0
+    for _, batch in data.in_order_of_length(defense.settings.batch_size, indices):
+        batch = batch.to(model.device)
+        right += int((model(batch).argmax(dim=1) == batch.labels).sum())
+        robust += int(defense.withstands(model, batch).sum())
+    return {"accuracy": right / len(indices), "robust": robust / len(indices)}
+
+
+def _remember(optimizers: Sequence[torch.optim.Optimizer], state: Checkpoint) -> None:
+    for number, optimizer in enumerate(optimizers):
+        for index, values in optimizer.state_dict()["state"].items():
+            state.keep(f"adam{number}.{index}", {name: torch.as_tensor(value) for name, value in values.items()})
+
+
+def _restore(optimizers: Sequence[torch.optim.Optimizer], state: Checkpoint) -> None:
+    for number, optimizer in enumerate(optimizers):
+        groups = optimizer.state_dict()["param_groups"]
+        saved: dict[int, dict[str, Any]] = {index: state.part(f"adam{number}.{index}") for index in groups[0]["params"]}
+        counted = {index: values | {"step": int(values["step"])} for index, values in saved.items() if values}
+        optimizer.load_state_dict({"state": counted, "param_groups": groups})
