@@ -21,7 +21,9 @@ from .terminal import say
 @click.option("--validation", type=options.PATH, help="Data to pick the best epoch on, instead of a share of --data.")
 @click.option("--export-vectors", type=options.PATH, help="Also write the model's word vectors to this file.")
 @options.settings_of(FitSettings)
-def fit(data: Path, vectors: str, output: Path, validation: Path | None, export_vectors: Path | None, **rest: Any) -> None:
+def fit(
+    data: Path, vectors: str, output: Path, validation: Path | None, export_vectors: Path | None, **rest: Any
+) -> None:
     """Train a text classifier that resists synonym swaps.
 
     If it is cut short, the same command goes on from the last whole epoch.

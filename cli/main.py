@@ -10,9 +10,12 @@ import robustemb
 
 from . import terminal
 from .convert import convert
+from .diagnose import diagnose
+from .download import download
 from .evaluate import evaluate
 from .fit import fit
 from .predict import predict
+from .publish import publish
 from .train import train
 
 
@@ -36,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[train, convert, fit, predict, evaluate],
+    commands=[train, convert, diagnose, download, publish, fit, predict, evaluate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(robustemb.__version__, prog_name="robustemb")

@@ -15,9 +15,16 @@ Decorator = Callable[[Any], Any]
 
 PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a path
 
-encoding = click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="Encoding of text inputs.")
+encoding = click.option(
+    "--encoding", default="utf-8", show_default=True, metavar="NAME", help="Encoding of text inputs."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 file_format = click.option("--format", type=click.Choice(formats.FORMATS), help="Overrides the output's suffix.")
+
+
+def default_output(name: str, format: str | None) -> Path:
+    suffixes = {each: suffix for suffix, each in formats.SUFFIXES.items()}
+    return Path(name + suffixes.get(format or "glove", ""))
 
 
 def stack(decorators: Sequence[Decorator]) -> Decorator:
@@ -79,7 +86,9 @@ def take_synonyms(options: dict[str, Any], encoding: str) -> list[Any]:
 
 text_columns = stack(
     [
-        click.option("--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several."),
+        click.option(
+            "--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several."
+        ),
         click.option("--premise-column", metavar="NAME", help="For pairs: the first text, which is never attacked."),
     ]
 )

@@ -6,11 +6,20 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LOADERS = {
+    "glove": "gensim.models.KeyedVectors.load_word2vec_format({!r}, no_header=True)",
+    "word2vec": "gensim.models.KeyedVectors.load_word2vec_format({!r})",
+    "word2vec-binary": "gensim.models.KeyedVectors.load_word2vec_format({!r}, binary=True)",
+    "gensim": "gensim.models.KeyedVectors.load({!r})",
+    "spacy": "spacy.load({!r})",
+    "hdf5": "robustemb.load({!r})",
+}
 
 
 def plain(text: object) -> str:
@@ -39,7 +48,14 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, left
         table.add_column(Text(plain(heading)), justify="left" if column < left else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 140).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 120)
+    for line in console.render_lines(table, pad=False):
+        click.echo("".join(segment.text for segment in line).rstrip())
+
+
+def loading_line(path: Path, format: str) -> str:
+    """The Python that opens a vector file."""
+    return _LOADERS[format].format(str(path))
 
 
 def complain(kind: str, message: object, colour: str) -> None:

@@ -6,19 +6,12 @@ import click
 
 import robustemb
 from robustemb import formats, pretrained
+from robustemb.files import stem
 from robustemb.refine.settings import TrainSettings
 from robustemb.synonyms.files import read_words
 
 from . import options
-from .terminal import say
-
-_LOADERS = {
-    "glove": "gensim.models.KeyedVectors.load_word2vec_format({!r}, no_header=True)",
-    "word2vec": "gensim.models.KeyedVectors.load_word2vec_format({!r})",
-    "word2vec-binary": "gensim.models.KeyedVectors.load_word2vec_format({!r}, binary=True)",
-    "gensim": "gensim.models.KeyedVectors.load({!r})",
-    "hdf5": "robustemb.load({!r})",
-}
+from .terminal import loading_line, say
 
 
 @click.command()
@@ -36,7 +29,7 @@ def train(glove: str, output: Path | None, format: str | None, protect: tuple[st
 
     The result has the same words, order and format. Retrain your classifier on it, and keep the vectors frozen.
     """
-    output = output or _default_output(glove, format)
+    output = output or options.default_output(f"{stem(Path(glove))}.robust", format)
     format = formats.check_target(output, format, pretrained.locate(glove), *rest["synonyms"], *protect)
     sets = options.take_synonyms(rest, rest["encoding"])
     words = [word for each in protect for word in _protected(each, rest["encoding"])]
@@ -53,16 +46,10 @@ def train(glove: str, output: Path | None, format: str | None, protect: tuple[st
         "  Distance  to synonyms {:.2f} -> {:.2f}, ".format(*summary["synonym_distance"])
         + "to random words {:.2f} -> {:.2f}".format(*summary["random_distance"]),
         f"  Resists   swaps from {names}, and no others",
-        f"  Load it   {_LOADERS[format].format(str(output))}",
+        f"  Load it   {loading_line(output, format)}",
     )
     if summary["shortfall"]:
         say(f"  Warning   {summary['shortfall']}")
-
-
-def _default_output(glove: str, format: str | None) -> Path:
-    name = re.sub(r"(\.(txt|vec|bin|h5|tsv))?(\.gz|\.zip)?$", "", Path(glove).name, flags=re.IGNORECASE)
-    suffixes = {each: suffix for suffix, each in formats.SUFFIXES.items()}
-    return Path(f"{name}.robust{suffixes.get(format or 'glove', '')}")
 
 
 def _protected(argument: str, encoding: str) -> list[str]:

@@ -6,6 +6,7 @@ The names here are the whole public interface; docs/python.md describes them.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from robustemb.catalog import available, download, publish
 from robustemb.datasets import Dataset, read_dataset
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, RobustembWarning
@@ -17,6 +18,7 @@ from robustemb.version import __version__
 if TYPE_CHECKING:
     from robustemb.classifier import Classifier
     from robustemb.defenses.ascl import ascl_loss
+    from robustemb.diagnostics import diagnose
     from robustemb.evaluation import evaluate
     from robustemb.refine import train
     from robustemb.training import fit
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Classifier": "classifier",
     "ascl_loss": "defenses.ascl",
+    "diagnose": "diagnostics",
     "evaluate": "evaluation",
     "fit": "training",
     "train": "refine",
@@ -38,11 +41,15 @@ __all__ = [
     "RobustembWarning",
     "__version__",
     "ascl_loss",
+    "available",
     "convert",
+    "diagnose",
+    "download",
     "evaluate",
     "fit",
     "load",
     "load_synonyms",
+    "publish",
     "read_dataset",
     "save",
     "train",

@@ -99,8 +99,7 @@ class Classifier:
     @classmethod
     def _from_folder(cls, folder: Path) -> "Classifier":
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        settings = manifest["record"]["settings"] if manifest["version"] <= VERSION else {"model": None}
-        if settings["model"] not in MODELS:
+        if manifest["version"] > VERSION or (settings := manifest["record"]["settings"])["model"] not in MODELS:
             raise RobustembError(f"{folder} was saved by a newer robustemb. Upgrade to open it.")
         for name in (WEIGHTS, VOCABULARY, SYNONYMS):
             if sha256(folder / name) != manifest["sha256"][name]:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, listing, require
 
 if TYPE_CHECKING:
     import torch
     from gensim.models import KeyedVectors
+    from spacy.language import Language
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.integer]
@@ -71,6 +72,15 @@ class Embeddings:
         # gensim orders and samples by count; like its own loader, stand rank in for it.
         keyed.expandos["count"] = np.arange(len(self), 0, -1)
         return keyed
+
+    def to_spacy(self, lang: str = "en") -> "Language":
+        """A blank spaCy pipeline for this language, sharing this matrix."""
+        spacy = require("spacy", "spacy")
+        nlp = spacy.blank(lang)
+        nlp.vocab.vectors = spacy.vectors.Vectors(strings=nlp.vocab.strings, data=self.vectors, name="robustemb")
+        for row, word in enumerate(self.words):
+            nlp.vocab.vectors.add(nlp.vocab.strings.add(word), row=row)
+        return nlp
 
     def to_torch(self) -> "torch.nn.Embedding":
         """A frozen `torch.nn.Embedding` with a copy of the matrix. `index` gives each word's row."""

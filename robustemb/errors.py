@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Iterable
+from importlib import import_module
 from itertools import islice
+from typing import Any
 
 
 class RobustembError(Exception):
@@ -15,6 +17,14 @@ class RobustembWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, RobustembWarning, stacklevel=3)
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise RobustembError(f"This needs {module}: pip install {module}, or robustemb's [{extra}] extra.") from error
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

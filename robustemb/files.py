@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import os
+import re
 import sys
 import tempfile
 import zipfile
@@ -70,7 +71,12 @@ def inner_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz").removesuffix(".zip")).suffix
 
 
-def refuse_web_page(path: Path, head: bytes) -> None:
+def stem(path: Path) -> str:
+    """A vector file's name without its suffixes: `glove.6B.50d` for `glove.6B.50d.txt.gz`."""
+    return re.sub(r"(\.(txt|vec|bin|h5|tsv))?(\.gz|\.zip)?$", "", path.name, flags=re.IGNORECASE)
+
+
+def refuse_web_page(path: Path | str, head: bytes) -> None:
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html", b"<?xml")):
         raise RobustembError(f"{path} is a web page (HTML), probably a server's error message. Download it again.")
 
@@ -93,15 +99,15 @@ def check_output(path: Path, inputs: Iterable[object] = (), *, marker: str | Non
             raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
         if marker is not None and not (path.is_dir() and ((path / marker).is_file() or not any(path.iterdir()))):
             raise RobustembError(f"{path} exists and holds something else. Choose a new folder as the output.")
-    with _scratch_beside(path):
+    with scratch_beside(path):
         pass
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
     """Yield a temporary path for a file or folder, which takes the place of `path` once the block has succeeded."""
     target = path.resolve()
-    with _scratch_beside(path) as scratch:
+    with scratch_beside(path, parents=parents) as scratch:
         new, old = scratch / "new", scratch / "old"
         yield new
         try:
@@ -114,8 +120,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
+def scratch_beside(path: Path, *, parents: bool = False) -> Iterator[Path]:
+    """A temporary folder on the same disk as `path`. A failure to write in it becomes an error that names `path`."""
     try:
+        if parents:
+            path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".robustemb-", dir=path.resolve().parent) as scratch:
             yield Path(scratch)
     except FileNotFoundError as error:

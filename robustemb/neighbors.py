@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from robustemb.embeddings import Floats, Ints
 
 _EXACT_UP_TO = 4000
@@ -16,11 +14,12 @@ def nearest(base: Floats, queries: Floats, k: int, *, probes: int | None = None)
     """
     import faiss
 
+    index: faiss.Index
     index = flat = faiss.IndexFlatL2(base.shape[1])
     if probes is not None and len(base) > _EXACT_UP_TO:
-        index = faiss.IndexIVFFlat(flat, base.shape[1], math.isqrt(len(base)))
-        index.cp.niter, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 4, 64, 1
-        index.nprobe = probes
-        index.train(base)
+        index = cells = faiss.IndexIVFFlat(flat, base.shape[1], math.isqrt(len(base)))
+        cells.cp.niter, cells.cp.max_points_per_centroid, cells.cp.min_points_per_centroid = 4, 64, 1
+        cells.nprobe = probes
+        cells.train(base)
     index.add(base)
     return index.search(queries, k)

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from robustemb import formats
 from robustemb.embeddings import Embeddings
-from robustemb.files import StrPath
+from robustemb.errors import RobustembError
+from robustemb.files import StrPath, on_disk
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
+    from spacy.language import Language
 
-VectorSource: TypeAlias = "StrPath | Embeddings | KeyedVectors"
+VectorSource: TypeAlias = "StrPath | Embeddings | KeyedVectors | Language"
 
-NAMES = ("sample",)
+NAMES = ("robust-glove", "robust-glove-strict", "sample")
 
 
 def bundled(filename: str) -> Path:
@@ -23,18 +25,27 @@ def bundled(filename: str) -> Path:
 
 def locate(source: StrPath) -> Path:
     """The file behind a name or path. A name always means the shipped vectors; `./sample` means a file."""
-    return bundled(f"{source}.h5") if source in NAMES else Path(source).expanduser()
+    if source in NAMES:
+        return bundled(f"{source}.h5")
+    path = Path(source).expanduser()
+    if not on_disk(path).exists() and not path.suffix and str(path) == path.name != "-":
+        raise RobustembError(f"{source} is neither a file nor a pretrained name ({', '.join(NAMES)}).")
+    return path
 
 
 def load(source: VectorSource, *, encoding: str = "utf-8") -> Embeddings:
-    """Vectors from a file, a pretrained name, or gensim's KeyedVectors."""
+    """Vectors from a file, a pretrained name, gensim's KeyedVectors, or a spaCy pipeline or its folder."""
     if isinstance(source, Embeddings):
         return source
     if isinstance(source, str | os.PathLike):
         return formats.read(locate(source), encoding)
-    if hasattr(source, "index_to_key"):
+    if hasattr(source, "index_to_key") and hasattr(source, "vectors"):
         return Embeddings(source.index_to_key, source.vectors)
-    raise TypeError(f"Expected a path, a name, Embeddings or KeyedVectors, not {type(source).__name__}.")
+    if hasattr(source, "vocab"):
+        return formats.spacy.from_vocab(source.vocab, "The pipeline")
+    raise TypeError(
+        f"Expected a path, a name, Embeddings, KeyedVectors or a spaCy pipeline, not {type(source).__name__}."
+    )
 
 
 def convert(source: StrPath, output: StrPath, *, format: str | None = None, encoding: str = "utf-8") -> Embeddings:

@@ -20,7 +20,9 @@ def stage(title: str, total: float | None = None, *, logged: bool = True) -> Ite
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     start = time.perf_counter()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
         yield partial(bar.advance, bar.add_task(title, total=total))
     if logged:
         log.info("%s: %.1f s", title, time.perf_counter() - start)

@@ -83,7 +83,7 @@ class Victim(Protocol):
     def scorer(self, target: Target) -> Scorer: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class FunctionVictim:
     function: Callable[[list[Any]], Any]
     labels: list[str]
@@ -98,7 +98,9 @@ class FunctionVictim:
             choice[slot] = value
             return target.render(choice)
 
-        return lambda choice, slots, values: self.read([edited(choice, *swap) for swap in zip(slots, values, strict=True)])
+        return lambda choice, slots, values: self.read(
+            [edited(choice, *swap) for swap in zip(slots, values, strict=True)]
+        )
 
     def _call(self, texts: list[Text]) -> Probabilities:
         result = self.function(texts)

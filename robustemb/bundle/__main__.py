@@ -3,21 +3,36 @@ from pathlib import Path
 import click
 
 from robustemb import pretrained, synonyms
-from robustemb.bundle import sample, wordnet
+from robustemb.bundle import sample, vectors, wordnet
 
-SOURCE = "GloVe Common Crawl (Pennington, Socher and Manning 2014) as pruned in spaCy's en_core_web_lg 3.8.0"
+GLOVE = click.argument("glove", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 
 
-@click.command()
-@click.argument("what", type=click.Choice(["wordnet", "sample"]))
-@click.argument("glove")
-def build(what: str, glove: str) -> None:
-    """Rebuild shipped data in place, from a GloVe file. See docs/development.md."""
-    embeddings = pretrained.load(Path(glove))
-    if what == "wordnet":
-        wordnet.build(embeddings, synonyms.DATA)
-    else:
-        sample.build(embeddings, SOURCE, pretrained.locate("sample"))
+@click.group()
+def build() -> None:
+    """Rebuild shipped data in place. See docs/development.md."""
+
+
+@build.command("wordnet")
+@GLOVE
+def build_wordnet(glove: Path) -> None:
+    """The three WordNet tables. Needs NLTK with its wordnet and stopwords data."""
+    wordnet.build(pretrained.load(glove), synonyms.DATA)
+
+
+@build.command("vectors")
+@GLOVE
+def build_vectors(glove: Path) -> None:
+    """The sample and the pretrained vectors, with their index and cards."""
+    sample.build(pretrained.load(glove), vectors.recipe()["source"], pretrained.locate("sample"))
+    vectors.build(glove)
+    vectors.describe()
+
+
+@build.command("cards")
+def build_cards() -> None:
+    """The index and cards alone, after new figures were measured."""
+    vectors.describe()
 
 
 build()

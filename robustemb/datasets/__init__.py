@@ -159,7 +159,9 @@ def _one_spelling(labels: list[str], path: Path) -> list[str]:
     commonest: dict[str, str] = {}
     spelling = {label: commonest.setdefault(_folded(label), label) for label, _ in Counter(labels).most_common()}
     if len(commonest) > MOST_CLASSES:
-        raise RobustembError(f"{path} has {len(commonest):,} different labels, over {MOST_CLASSES:,}. Set --label-column.")
+        raise RobustembError(
+            f"{path} has {len(commonest):,} different labels, over {MOST_CLASSES:,}. Set --label-column."
+        )
     if merged := [f"{label} as {usual}" for label, usual in spelling.items() if label != usual]:
         warn(f"{path}: some labels are spelled in more than one way. Read {listing(merged)}.")
     return [spelling[label] for label in labels]

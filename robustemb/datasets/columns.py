@@ -56,7 +56,9 @@ def find_columns(
     if not text_at or (labelled and label_at is None):
         missing = [role for role, lost in (("text", not text_at), ("label", labelled and label_at is None)) if lost]
         options = " and ".join(f"--{role}-column" for role in missing)
-        raise RobustembError(f"{path}: cannot tell which column holds the {' or '.join(missing)}. {present}. Set {options}.")
+        raise RobustembError(
+            f"{path}: cannot tell which column holds the {' or '.join(missing)}. {present}. Set {options}."
+        )
     return Columns(text_at, premise_at, label_at)
 
 

@@ -64,10 +64,10 @@ def _from_delimited(content: str, path: Path, known: Container[str]) -> Table:
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     for index, (_, cells) in enumerate(rows[:_OPENING]):
         filled = [cell.strip() for cell in cells if cell.strip()]
+        if len(filled) > 1 and (cells[0].strip().isdigit() or filled[-1].isdigit()):
+            break  # data already: a "review" from here on is somebody's text
         if any(normal(cell) in known for cell in filled) and (len(filled) > 1 or width == 1):
             return Table(cells, [row for row in rows[index + 1 :] if row[1] != cells])  # joined files repeat it
-        if len(filled) > 1 and filled[0].isdigit():
-            break  # data already: a later "review" is somebody's text
     return Table([], rows)
 
 

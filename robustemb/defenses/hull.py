@@ -16,16 +16,21 @@ _VALIDATION_STEPS = 10
 
 
 def worst_mixture(objective: Callable[[Tensor], Tensor], allowed: Tensor, steps: int, rate: float = RATE) -> Tensor:
-    """Weights that sum to 1 over the `allowed` candidates [texts, positions, k], by Adam steps that raise `objective`."""
-    scores = (SPREAD * torch.randn(allowed.shape, device=allowed.device)).requires_grad_()
-    ruled_out = torch.where(allowed, 0, -torch.inf)
+    """Weights that sum to 1 over the `allowed` candidates [texts, positions, k], after Adam steps up `objective`."""
+    # Candidates go first, since softmax is several times as fast over an outer axis as over a short last one.
+    ruled_out = torch.where(allowed, 0, -torch.inf).permute(2, 0, 1).contiguous()
+    scores = (SPREAD * torch.randn_like(ruled_out)).requires_grad_()
+
+    def weights() -> Tensor:
+        return (scores + ruled_out).softmax(dim=0).permute(1, 2, 0)
+
     # A confident model's gradients are far below Adam's usual epsilon, which would stall the search.
-    adam = torch.optim.Adam([scores], rate, eps=1e-20, maximize=True, fused=True)
+    adam = torch.optim.Adam([scores], rate, eps=1e-16, maximize=True)
     with torch.enable_grad():
         for _ in range(steps):
-            (scores.grad,) = torch.autograd.grad(objective(_weights(scores + ruled_out)), scores)
+            (scores.grad,) = torch.autograd.grad(objective(weights()), scores)
             adam.step()
-    return _weights(scores.detach() + ruled_out)
+    return weights().detach()
 
 
 def withstands_hull(model: Model, batch: Batch) -> Tensor:
@@ -40,8 +45,3 @@ def withstands_hull(model: Model, batch: Batch) -> Tensor:
         )
     clean, attacked = (model.logits(hull(each)).argmax(dim=1) == batch.labels for each in (None, weights))
     return clean & attacked
-
-
-def _weights(scores: Tensor) -> Tensor:
-    # Softmax is several times as fast over an outer axis as over a short last one.
-    return scores.movedim(-1, 0).contiguous().softmax(dim=0).movedim(0, -1)

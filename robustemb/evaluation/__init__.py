@@ -55,7 +55,9 @@ def evaluate(
     if isinstance(model, Classifier):
         victim = ClassifierVictim(model)
     else:
-        victim = FunctionVictim(model, _sorted(dataset.labels) if labels is None else list(map(str, labels)), MOST_TOKENS)
+        victim = FunctionVictim(
+            model, _sorted(dataset.labels) if labels is None else list(map(str, labels)), MOST_TOKENS
+        )
     targets = dataset.targets(victim.labels)
     sets = [sources.load_synonyms(source) for source in sources.as_list(synonyms)]
     sets = sets or (classifier._synonyms if classifier else sources.default_sets()[0])
@@ -68,8 +70,12 @@ def evaluate(
     result: dict[str, Any] = {
         **intervals.share("clean", int(correct.sum()), len(dataset)),
         **intervals.share("sample_clean", int(correct[sample].sum()), len(sample)),
-        **{"texts": len(dataset), "truncated": corpus.truncated, "sample": len(sample), "seed": chosen.seed},
-        **{"budget": chosen.budget, "max_queries": chosen.max_queries},
+        "texts": len(dataset),
+        "truncated": corpus.truncated,
+        "sample": len(sample),
+        "seed": chosen.seed,
+        "budget": chosen.budget,
+        "max_queries": chosen.max_queries,
         **trial.against(sets, attacks),
     }
     _warn_if_flattering(result)
@@ -106,7 +112,7 @@ def _warn_if_flattering(result: dict[str, Any]) -> None:
     if result["swappable"] < 0.02:
         warn(f"Only {result['swappable']:.1%} of the words have a synonym in this set, so the attack says little.")
     if (unknown := result["unknown_replacements"] or 0) > 0.2:
-        warn(f"{unknown:.0%} of the replacements have no vector in this model. They only blank a word, which flatters it.")
+        warn(f"{unknown:.0%} of the replacements have no vector in this model, so they only blank a word.")
     for name, attack in result["attacks"].items():
         if attack["out_of_queries"]:
             warn(f"{name} ran out of queries on {attack['out_of_queries']:,} text(s), which may not be safe.")

@@ -8,14 +8,23 @@ from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
-from robustemb.embeddings import Embeddings
-from robustemb.errors import RobustembError, listing, warn
-from robustemb.files import StrPath, check_output, inner_suffix, is_utf8, on_disk, open_bytes, refuse_web_page, replacing
-from robustemb.formats import binary, hdf5, text
+from robustemb.embeddings import Embeddings, Floats
+from robustemb.errors import RobustembError, listing, require, warn
+from robustemb.files import (
+    StrPath,
+    check_output,
+    inner_suffix,
+    is_utf8,
+    on_disk,
+    open_bytes,
+    refuse_web_page,
+    replacing,
+)
+from robustemb.formats import binary, hdf5, spacy, text
 from robustemb.progress import stage
 
 SUFFIXES = {".txt": "glove", ".vec": "word2vec", ".bin": "word2vec-binary", ".h5": "hdf5", ".kv": "gensim"}
-FORMATS = (*SUFFIXES.values(),)
+FORMATS = (*SUFFIXES.values(), "spacy")
 
 _STREAMED: dict[str, Callable[..., None]] = {
     "glove": partial(text.write, header=False),
@@ -28,6 +37,9 @@ _SPACE = re.compile(r"[ \t\n\r\f\v]|^$")
 
 def read(path: Path, encoding: str = "utf-8") -> Embeddings:
     is_utf8(encoding)
+    if path.is_dir():
+        with stage(f"Reading {path.name}"):
+            return spacy.read(path)
     packed = on_disk(path).suffix.lower() in (".gz", ".zip")
     with open_bytes(path) as stream:
         head = stream.peek(4096)[:4096]  # type: ignore[attr-defined]
@@ -48,6 +60,8 @@ def save(embeddings: Embeddings, path: StrPath, format: str | None = None) -> No
     with replacing(path) as new, stage(f"Writing {path.name}", len(embeddings)) as advance:
         if format == "hdf5":
             hdf5.write(embeddings, new)
+        elif format == "spacy":
+            spacy.write(embeddings, new)
         elif format == "gensim":
             with new.open("wb") as file:
                 pickle.dump(embeddings.to_gensim(), file, protocol=5)
@@ -66,7 +80,9 @@ def check_target(path: Path, format: str | None, *inputs: object) -> str:
         )
     if path.suffix.lower() == ".gz" and format not in _STREAMED:
         raise RobustembError(f"The {format} format cannot be gzipped. Remove .gz from {path}.")
-    check_output(path, inputs)
+    if format == "spacy":
+        require("spacy", "spacy")
+    check_output(path, inputs, marker=spacy.CONFIG if format == "spacy" else None)
     return format
 
 
@@ -77,7 +93,7 @@ def _packing(file: IO[bytes], path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0))
 
 
-def _without_spaces(embeddings: Embeddings, path: Path) -> tuple[list[str], object]:
+def _without_spaces(embeddings: Embeddings, path: Path) -> tuple[list[str], Floats]:
     """Words and vectors for a format in which a space ends the word."""
     spaced = [word for word in embeddings.words if _SPACE.search(word)]
     if not spaced:

@@ -35,6 +35,10 @@ class Model(nn.Module):
         """Features [texts, features] from vectors [texts, positions, dim] that are zero past each length."""
         raise NotImplementedError
 
+    def probe(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        """The same features, with the gradient that best guides a search for harmful words."""
+        return self.encode(vectors, lengths)
+
     def embed(self, rows: Tensor) -> Tensor:
         with torch.set_grad_enabled(self.fine_tune and torch.is_grad_enabled()):
             return self.embedding(rows)
@@ -49,7 +53,7 @@ class Model(nn.Module):
         return self.logits(self.features(batch.rows, batch.lengths))
 
     def hull(self, batch: Batch) -> Hull:
-        """Features as a function of each word's weights on its candidates [texts, positions, k]; None is the clean text.
+        """Features as a function of each word's weights on its candidates [texts, positions, k], or None for no swap.
 
         When the weights require a gradient, the model's own parameters need not get one.
         """
@@ -61,7 +65,8 @@ class Model(nn.Module):
                 mixed = vectors[words[:, 0]]
             else:
                 mixed = functional.embedding_bag(words, vectors, mode="sum", per_sample_weights=weights.flatten(0, 1))
-            return self.encode(mixed.unflatten(0, batch.words.shape), batch.lengths)
+            encode = self.probe if weights is not None and weights.requires_grad else self.encode
+            return encode(mixed.unflatten(0, batch.words.shape), batch.lengths)
 
         return features
 

@@ -1,6 +1,6 @@
 """Kim's CNN: filters of widths 3, 4 and 5, max-pooling, dropout and a linear layer."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -12,7 +12,25 @@ from robustemb.models import windows
 from robustemb.models.base import Hull, Model, SwapScorer
 from robustemb.models.batch import Batch
 from robustemb.models.projection import Projection
-from robustemb.models.windows import MARGIN, TAPS, WIDTHS
+from robustemb.models.windows import MARGIN, SHARPNESS, TAPS, TINY, WIDTHS
+
+
+def masked_max(windows: Tensor, real: Tensor) -> Tensor:
+    return windows.masked_fill(~real, -torch.inf).max(dim=2).values
+
+
+def contended_max(windows: Tensor, real: Tensor) -> Tensor:
+    """The same maximum, with its gradient shared among the windows by how near each comes to winning.
+
+    The true gradient reaches only the winner. An attacker turns a loser into the winner, and a search that followed
+    the true gradient would never see that coming.
+    """
+    with torch.no_grad():
+        top = masked_max(windows, real)[..., None]
+        mean = (windows * real).sum(dim=2, keepdim=True) / real.sum(dim=2, keepdim=True)
+        lead = real * ((windows - mean).relu() / (top - mean).clamp(min=TINY)) ** SHARPNESS
+        share = lead / lead.sum(dim=2, keepdim=True).clamp(min=TINY)
+    return top[..., 0] + (share * (windows - windows.detach())).sum(dim=2)
 
 
 class PlainCnn(Model):
@@ -25,9 +43,10 @@ class PlainCnn(Model):
         self.bias = nn.Parameter(torch.zeros(len(WIDTHS), size))
 
     def encode(self, vectors: Tensor, lengths: Tensor) -> Tensor:
-        channels = vectors.transpose(1, 2)
-        sums = (functional.conv1d(channels, t.permute(1, 2, 0), padding=len(t) - 1) for t in self.taps.split(WIDTHS))
-        return self._pool(sums, lengths)
+        return self._pool(self._convolve(vectors), lengths)
+
+    def probe(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        return self._pool(self._convolve(vectors), lengths, contended_max)
 
     def bounds(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         # A window's words vary independently, so its extreme is the sum of each tap's extreme.
@@ -44,12 +63,16 @@ class PlainCnn(Model):
 
         return pooled(clean), pooled(low), pooled(high)
 
-    def _pool(self, sums: Iterable[Tensor], lengths: Tensor) -> Tensor:
+    def _convolve(self, vectors: Tensor) -> list[Tensor]:
+        channels = vectors.transpose(1, 2)
+        return [functional.conv1d(channels, t.permute(1, 2, 0), padding=len(t) - 1) for t in self.taps.split(WIDTHS)]
+
+    def _pool(self, sums: Iterable[Tensor], lengths: Tensor, pool: Callable[..., Tensor] = masked_max) -> Tensor:
         """From each width's windows [texts, filters, windows], leaving out those that hold only padding."""
         tops = []
         for width, values in zip(WIDTHS, sums, strict=True):
-            past = torch.arange(values.shape[2], device=values.device) >= lengths[:, None] + width - 1
-            tops.append(values.masked_fill(past[:, None], -torch.inf).max(dim=2).values)
+            real = torch.arange(values.shape[2], device=values.device) < lengths[:, None, None] + width - 1
+            tops.append(pool(values, real))
         return self._activate(torch.stack(tops, dim=1))
 
     def _activate(self, tops: Tensor) -> Tensor:

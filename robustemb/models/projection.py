@@ -38,9 +38,10 @@ class Projection:
 class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, vectors: Tensor, taps: Tensor, weights: Tensor, *arrays: Any) -> Tensor:
-        ctx.table, ctx.sources, ctx.words, lengths = arrays
+        ctx.table, ctx.sources, ctx.words, ctx.lengths = arrays
         ctx.save_for_backward(vectors, taps, weights)
-        tops, ctx.starts = windows.winners(ctx.table, ctx.words, weights.detach().numpy(), lengths)
+        mixed = ctx.words, weights.detach().numpy(), ctx.lengths
+        tops, ctx.starts, ctx.windows = windows.winners(ctx.table, *mixed, keep=ctx.needs_input_grad[2])
         return torch.from_numpy(tops)
 
     @staticmethod
@@ -49,6 +50,7 @@ class _Pool(torch.autograd.Function):
         for_vectors, _, for_weights = ctx.needs_input_grad[:3]
         won = ctx.starts, upstream.contiguous().numpy()
         if for_weights:
-            return None, None, torch.from_numpy(windows.mixture_gradient(ctx.table, ctx.words, *won)), *[None] * 4
+            by_weights = windows.mixture_gradient(ctx.table, ctx.words, ctx.lengths, ctx.windows, won[1])
+            return None, None, torch.from_numpy(by_weights), *[None] * 4
         by_vectors, by_taps = windows.model_gradients(vectors, taps, ctx.words, weights, ctx.sources, *won, for_vectors)
         return torch.from_numpy(by_vectors) if for_vectors else None, torch.from_numpy(by_taps), *[None] * 5

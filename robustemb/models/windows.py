@@ -15,14 +15,17 @@ FIRST_TAPS = (0, 3, 7)
 TAPS = sum(WIDTHS)
 MARGIN = max(WIDTHS) - 1
 
+SHARPNESS = 4  # of `cnn.contended_max`
+TINY = 1e-6
+
 _LOWEST = np.float32(-3e38)
 _NEGLIGIBLE = 1e-7  # a weight below float32's precision
 _SHARES = 2  # threads that add to the vectors' gradient need a copy each
 
 
 @njit(parallel=True, fastmath=True, cache=True)
-def winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple[Floats, Ints]:
-    """Each filter's highest window and where it starts [texts, widths, filters].
+def winners(table: Floats, words: Ints, weights: Floats, lengths: Ints, keep: bool) -> tuple[Floats, Ints, Floats]:
+    """Each filter's highest window and where it starts [texts, widths, filters]; if asked to `keep` them, all windows.
 
     A position is the sum of its `words` [texts, positions, k] times their `weights`.
     """
@@ -30,9 +33,9 @@ def winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple
     flat = table.reshape(len(table), -1)
     tops = np.full((len(words), len(WIDTHS), filters), _LOWEST)
     starts = np.zeros(tops.shape, np.int32)
+    windows = np.empty((len(words), len(WIDTHS), words.shape[1] if keep else 1, filters), np.float32)
     for text in prange(len(words)):
         recent = np.empty((8, TAPS * filters), np.float32)  # the last few positions, mixed
-        window = np.empty(filters, np.float32)
         for t in range(lengths[text] + 2 * MARGIN):
             recent[t % 8] = 0
             for k in range(words.shape[2]):
@@ -42,31 +45,65 @@ def winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple
                 start = t - width + 1
                 if t < MARGIN or start >= MARGIN + lengths[text]:
                     continue
+                window, top, at = windows[text, w, start if keep else 0], tops[text, w], starts[text, w]
                 window[:] = 0
                 for j in range(width):
                     tap = (FIRST_TAPS[w] + j) * filters
                     _add(window, recent[(start + j) % 8, tap : tap + filters], np.float32(1))
-                top, at = tops[text, w], starts[text, w]
                 for f in range(filters):
                     at[f] = start if window[f] > top[f] else at[f]
                     top[f] = max(top[f], window[f])
-    return tops, starts
+    return tops, starts, windows
 
 
 @njit(parallel=True, fastmath=True, cache=True)
-def mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats) -> Floats:
-    """The gradient of `winners` for its weights."""
+def mixture_gradient(table: Floats, words: Ints, lengths: Ints, windows: Floats, upstream: Floats) -> Floats:
+    """The gradient of `winners` for its weights, shared among all windows as `cnn.contended_max` shares it."""
+    filters = table.shape[2]
+    flat = table.reshape(len(table), -1)
     gradient = np.zeros(words.shape, np.float32)
     for text in prange(len(words)):
+        end = MARGIN + lengths[text]
+        shares = np.zeros((len(WIDTHS), end, filters), np.float32)
         for w, width in enumerate(WIDTHS):
-            for f in range(table.shape[2]):
-                if upstream[text, w, f] != 0:
-                    for j in range(width):
-                        t = starts[text, w, f] + j
-                        for k in range(words.shape[2]):
-                            entry = table[words[text, t, k], FIRST_TAPS[w] + j, f]
-                            gradient[text, t, k] += upstream[text, w, f] * entry
+            first = MARGIN - width + 1
+            _share(shares[w, first:], windows[text, w, first:end], upstream[text, w])
+        by_tap = np.empty(TAPS * filters, np.float32)
+        for t in range(MARGIN, end):
+            if words.shape[2] == 1 or words[text, t, 1] == words[text, t, 0]:
+                continue  # a word without synonyms has nothing to mix
+            by_tap[:] = 0
+            for w, width in enumerate(WIDTHS):
+                for j in range(width):
+                    tap = (FIRST_TAPS[w] + j) * filters
+                    _add(by_tap[tap : tap + filters], shares[w, t - j], np.float32(1))
+            for k in range(words.shape[2]):
+                if k == 0 or words[text, t, k] != words[text, t, 0]:
+                    row, total = flat[words[text, t, k]], np.float32(0)
+                    for i in range(len(row)):
+                        total += row[i] * by_tap[i]
+                    gradient[text, t, k] = total
     return gradient
+
+
+@njit(fastmath=True, error_model="numpy", cache=True)
+def _share(out: Floats, windows: Floats, upstream: Floats) -> None:
+    mean, top, total = np.zeros_like(upstream), np.full_like(upstream, _LOWEST), np.zeros_like(upstream)
+    for t in range(len(windows)):
+        _add(mean, windows[t], np.float32(1 / len(windows)))
+        _higher(top, top, windows[t])
+    scale = 1 / np.maximum(top - mean, np.float32(TINY))
+    for t in range(len(windows)):
+        window, share = windows[t], out[t]
+        for f in range(len(upstream)):
+            lead = max(window[f] - mean[f], np.float32(0)) * scale[f]
+            share[f] = lead**SHARPNESS
+            total[f] += share[f]
+    scale = upstream / np.maximum(total, np.float32(TINY))
+    for t in range(len(windows)):
+        share = out[t]
+        for f in range(len(upstream)):
+            share[f] *= scale[f]
 
 
 @njit(parallel=True, fastmath=True, cache=True)

@@ -14,10 +14,10 @@ from robustemb.embeddings import Embeddings, Floats
 from robustemb.errors import RobustembError
 from robustemb.files import StrPath, sha256
 from robustemb.geometry import typical_distance
-from robustemb.overlay import overlay
+from robustemb.overlay import Patch, overlay, provenance
 from robustemb.progress import stage
 from robustemb.refine.corpus import count_words
-from robustemb.refine.optimise import optimise
+from robustemb.refine.optimise import minimise
 from robustemb.refine.problem import Problem
 from robustemb.refine.settings import TrainSettings
 from robustemb.refine.summary import summarise, warn_if_alphabetical, warn_of_result
@@ -56,18 +56,22 @@ def train(
     if path is None:
         result = Embeddings(result.words, result.vectors.copy())
     inputs = {
-        "vectors": {"name": path and Path(str(vectors)).name, "sha256": _hash(result, path), "record": result.record},
+        "vectors": {
+            "name": path and Path(str(vectors)).name,
+            "sha256": _hash(result, path),
+            "record": provenance(result),
+        },
         "antonyms": opposites.identity(),
         "corpus_sha256": corpus_hash,
         "protect": sorted(protected),
     }
-    chosen, summary = _refine_in_place(result, sets, opposites, protected, counts, chosen)
+    made = _refine_in_place(result, sets, opposites, protected, counts, chosen)
+    made["summary"]["shortfall"] = shortfall
     result.record = {
         "package": __version__,
         "synonyms": [each.identity() for each in sets],
         "inputs": inputs,
-        "settings": asdict(chosen),
-        "summary": summary | {"shortfall": shortfall},
+        **made,
     }
     if output is not None:
         formats.save(result, output, format)
@@ -79,7 +83,7 @@ def refine(problem: Problem, settings: TrainSettings, unit: float) -> Floats:
     from robustemb.refine.settle import settle  # SciPy takes longer to import than all the rest
 
     with stage(f"Refining {problem.moving:,} words on {settings.device}", settings.steps) as advance:
-        vectors = optimise(problem, settings, unit, advance)
+        vectors = minimise(problem, settings, unit, advance)
         return settle(problem, vectors, settings.tension or 0, settings.balance, unit)
 
 
@@ -90,7 +94,8 @@ def _refine_in_place(
     protected: set[str],
     counts: Mapping[str, int],
     settings: TrainSettings,
-) -> tuple[TrainSettings, dict[str, Any]]:
+) -> dict[str, Any]:
+    """Gives the entries of the record that say what was done."""
     if not counts:
         warn_if_alphabetical(embeddings)
     problem = Problem.of(embeddings, union(sets), antonyms.table, protected, counts)
@@ -102,7 +107,9 @@ def _refine_in_place(
     rows = dict(zip(problem.words[: problem.moving], problem.rows.tolist(), strict=False))
     summary = summarise(problem, refined, len(embeddings), unit)
     warn_of_result(summary)
-    return settings, summary | {"case_variants": overlay(embeddings, rows, refined, settings.case_variants)}
+    patch = Patch.of(embeddings, problem.rows[: problem.moving])
+    summary["case_variants"] = overlay(embeddings, rows, refined, settings.case_variants)
+    return {"settings": asdict(settings), "summary": summary, "patch": patch.to_record()}
 
 
 def _default_sets(vectors: object) -> tuple[list[SynonymSet], str | None]:
@@ -112,7 +119,7 @@ def _default_sets(vectors: object) -> tuple[list[SynonymSet], str | None]:
 
 
 def _hash(embeddings: Embeddings, path: Path | None) -> str:
-    if path is not None:
+    if path is not None and not path.is_dir() and str(path) != "-":
         return sha256(path)
     digest = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
     digest.update(embeddings.vectors.data)

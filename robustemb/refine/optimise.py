@@ -6,9 +6,10 @@ import numpy as np
 
 from robustemb.embeddings import Floats
 from robustemb.progress import Advance
-from robustemb.refine.pairs import Kernel, Pairs, RandomNegatives, hard_negatives, mean_over_partners
+from robustemb.refine.pairs import Kernel, Pairs, RandomNegatives
 from robustemb.refine.problem import Problem
 from robustemb.refine.settings import TrainSettings
+from robustemb.synonyms.table import mean_over_partners, non_synonyms
 
 _RATE = 0.093  # the length of the first step, as a share of the distance between random words
 _SEARCHES = 3  # for hard negatives, as the vectors move
@@ -18,7 +19,7 @@ _HARD_CAP = 0.5  # of alpha: near words are kept from fusing, and stay near
 _COHESION = 0.2  # weight that every pair gets whatever its frequency, so that rare words are not torn from their kin
 
 
-def optimise(problem: Problem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
+def minimise(problem: Problem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
     """The problem's vectors after refinement. `unit` is the Euclidean distance between random words."""
     size, moving, frequency, alpha = len(problem.words), problem.moving, problem.frequency, settings.alpha or 0
     # The originals, where a pull needs them, are rows that never move.
@@ -36,7 +37,7 @@ def optimise(problem: Problem, settings: TrainSettings, unit: float, advance: Ad
     if settings.pull:
         # By the root of the frequency: a rare word's meaning is worth keeping too.
         hold = np.sqrt(frequency[:moving])
-        steady += put(Pairs.of(np.arange(moving)[:, None] + [0, size], settings.pull * hold / hold.mean()))
+        steady += put(Pairs.of(np.arange(moving)[:, None] + np.array([0, size]), settings.pull * hold / hold.mean()))
     random = RandomNegatives(kernel, settings.negative_weight * frequency, problem.synonyms, alpha, settings.seed)
     anchors = np.sort(np.argsort(-frequency[:moving], kind="stable")[:_ANCHORS])
 
@@ -45,7 +46,7 @@ def optimise(problem: Problem, settings: TrainSettings, unit: float, advance: Ad
     for step in range(settings.steps):
         if settings.hard_negatives and settings.hard_weight and step % math.ceil(settings.steps / _SEARCHES) == 0:
             near = kernel.nearest(anchors, settings.hard_negatives + _SEARCH_DEPTH)
-            rows = hard_negatives(anchors, near, problem.synonyms, settings.hard_negatives)
+            rows = non_synonyms(anchors, near, problem.synonyms, settings.hard_negatives)
             hard = put(Pairs.of(rows, -settings.hard_weight * mean_over_partners(rows, frequency), _HARD_CAP * alpha))
         kernel.step(steady + hard + random.draw(settings.negatives), rate * (1 - step / settings.steps))
         advance(1)

@@ -39,18 +39,6 @@ class Kernel(Protocol):
     def result(self) -> Floats: ...
 
 
-def mean_over_partners(rows: Ints, frequency: np.ndarray) -> np.ndarray:
-    """The weight of each pair, such that a word's pairs together weigh its frequency."""
-    return frequency[rows[:, 0]] / np.bincount(rows[:, 0])[rows[:, 0]]
-
-
-def hard_negatives(anchors: Ints, neighbors: Ints, synonyms: Ints, count: int) -> Ints:
-    """Rows [pairs, 2] of each anchor and the first `count` of its neighbours that are neither it nor a synonym."""
-    rows = np.stack(np.broadcast_arrays(anchors[:, None], neighbors), axis=2)
-    allowed = (neighbors >= 0) & (neighbors != anchors[:, None]) & ~np.isin(pair_keys(rows), pair_keys(synonyms))
-    return rows[allowed & (allowed.cumsum(axis=1) <= count)]
-
-
 class RandomNegatives:
     """Pairs every word with the one a random number of rows further on, wrapping round.
 

@@ -33,6 +33,6 @@ class TrainSettings(Settings):
         derived = {
             "alpha": (0.75 - 0.2 * self.strength) * typical_distance,
             "pull": 0.6 * (1 - self.strength) ** 2,
-            "tension": 8 * self.strength**2,
+            "tension": 12 * self.strength**2,
         }
         return replace(self, **{name: value for name, value in derived.items() if getattr(self, name) is None})  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from robustemb.refine.problem import Problem
 
 _MERGE_WITHIN = 0.04  # of the distance between random words
 _SWEEPS = 25
-_FULL_STRAIN = 0.2  # a set with fewer cut pairs, by frequency, has drawn less together and needs less rebalancing
+_USUAL_STRAIN = 0.6  # the stiffness of all springs over the mass of all words, about as for counter-fitted
 _MEAN_REMOVED = 0.7
 _DAMPED_SHARE = 0.08  # of the dimensions
 _GROUPS_PER_DIMENSION = 10  # with fewer, the shared directions are too poorly known to be damped in full
@@ -17,7 +17,7 @@ _GROUPS_PER_DIMENSION = 10  # with fewer, the shared directions are too poorly k
 
 def settle(problem: Problem, vectors: Floats, tension: float, balance: float, unit: float) -> Floats:
     """The final vectors of the words that move."""
-    related = np.count_nonzero(problem.frequency)
+    related = int(np.count_nonzero(problem.frequency))
     vectors, frequency, pairs = vectors[:related], problem.frequency[:related], problem.synonyms
     group = groups_of(pairs[distances(vectors, pairs) < _MERGE_WITHIN * unit], related)
     mass = np.bincount(group, frequency)
@@ -28,10 +28,11 @@ def settle(problem: Problem, vectors: Floats, tension: float, balance: float, un
     free = ~np.isin(np.arange(len(mass)), anchored)
 
     stiffness = springs(pairs, group, frequency)
-    centres = draw_in(centres, mass, free, tension * stiffness)
+    # A set with more cuts gets weaker springs, or it would collapse. One with fewer needs less rebalancing.
+    strain = stiffness.sum() / mass.sum() / _USUAL_STRAIN
+    centres = draw_in(centres, mass, free, tension / max(1, strain) * stiffness)
     if free.any():
-        strain = min(1, stiffness.sum() / mass.sum() / _FULL_STRAIN)
-        centres[free] = rebalance(centres[free], mass[free], balance * strain)
+        centres[free] = rebalance(centres[free], mass[free], balance * min(1, strain))
     return centres[group[: problem.moving]]
 
 

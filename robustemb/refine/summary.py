@@ -1,6 +1,5 @@
 """What a refinement did, in a few figures, and what it warns of."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,8 @@ import numpy as np
 from robustemb.embeddings import Embeddings, Floats, zipf
 from robustemb.errors import warn
 from robustemb.geometry import FUSED_WITHIN, distances, groups_of, random_pairs
-from robustemb.refine.pairs import mean_over_partners
 from robustemb.refine.problem import Problem
-from robustemb.synonyms.table import undirected
+from robustemb.synonyms.table import mean_over_partners, undirected
 
 _FEW_COVERED = 0.05  # of running text
 _HUGE_GROUP = 500
@@ -53,5 +51,5 @@ def warn_of_result(summary: dict[str, Any]) -> None:
 
 def warn_if_alphabetical(embeddings: Embeddings) -> None:
     words = embeddings.words[:2000]
-    if len(words) > 100 and sum(a.lower() <= b.lower() for a, b in pairwise(words)) > 0.95 * len(words):
+    if len(words) > 100 and words in (sorted(words), sorted(words, key=str.lower)):
         warn("The words are in alphabetical order, so their rank says nothing of their frequency. Pass --corpus.")

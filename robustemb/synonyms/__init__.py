@@ -21,6 +21,7 @@ DATA = Path(__file__).parent / "data"
 NEIGHBORS, MIN_COSINE = 8, 0.75  # FTML's own set: the 8 nearest unit vectors within squared distance 0.5
 
 COUNTER_FITTED_FILE = "counterfitted_neighbors.json"
+COUNTER_FITTED_BYTES = 1_976_448
 COUNTER_FITTED_SHA256 = "103247143f39bd5dd66850f3a912393392641dbd98093c61e2b24a4cc8a96fb0"
 COUNTER_FITTED_URL = (
     "https://raw.githubusercontent.com/robinjia/certified-word-sub/"
@@ -91,7 +92,7 @@ def bundled(name: str) -> SynonymSet:
 
 def _counter_fitted() -> Path:
     try:
-        return fetch(COUNTER_FITTED_URL, COUNTER_FITTED_SHA256, COUNTER_FITTED_FILE)
+        return fetch(COUNTER_FITTED_URL, COUNTER_FITTED_SHA256, COUNTER_FITTED_FILE, COUNTER_FITTED_BYTES)
     except DownloadError as error:
         raise DownloadError(
             f"The counter-fitted set is not cached, and {error}. Get that file on any machine, then pass "

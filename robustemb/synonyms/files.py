@@ -20,9 +20,9 @@ MOST_PAIRS = 20_000_000
 MOST_VECTORS = 500_000
 
 _SEPARATORS = "\t;,|"
-_HEADING = re.compile(
-    r"(words?|terms?|lemmas?|synonyms?|syn|antonyms?|replacements?|source|target|w|score|weight|similarity)[ _]?(\d*|[ab])"
-)
+_SCORE_NAMES = ("score", "weight", "similarity")
+_WORD_NAMES = ("word", "term", "lemma", "synonym", "syn", "antonym", "replacement", "source", "target")
+_HEADING = re.compile(rf"({'|'.join(_WORD_NAMES + _SCORE_NAMES)})s?[ _]?(\d*|[ab])")
 _SCORE = re.compile(r"[-+]?\d*[.,]\d+")
 
 
@@ -62,7 +62,10 @@ def from_text(path: Path, encoding: str) -> Mapping[str, Iterable[str]]:
     # A header, and any title above it, is no group of synonyms.
     headers = [n for n, row in enumerate(rows[:10]) if _is_header(row, first=n == 0)]
     groups = rows[headers[0] + 1 :] if headers else rows
-    return from_data([[cell for cell in row if not _SCORE.fullmatch(cell)] for row in groups], str(path))
+    scored = headers and rows[headers[0]][-1].lower() in _SCORE_NAMES
+    return from_data(
+        [[cell for cell in row[: -1 if scored else None] if not _SCORE.fullmatch(cell)] for row in groups], str(path)
+    )
 
 
 def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
@@ -88,7 +91,11 @@ def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
 
 def read_words(path: Path, encoding: str) -> list[str]:
     """A plain list of words, however they are separated."""
-    return [word for row in _rows(_content(path, encoding), path) for cell in row for word in cell.split()]
+    return [word for row in read_rows(path, encoding) for cell in row for word in cell.split()]
+
+
+def read_rows(path: Path, encoding: str) -> list[list[str]]:
+    return _rows(_content(path, encoding), path)
 
 
 def _content(path: Path, encoding: str) -> str:

@@ -70,3 +70,15 @@ def undirected(pairs: Ints) -> Ints:
     """Each pair once."""
     keys = np.unique(pair_keys(pairs))
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
+
+
+def mean_over_partners(rows: Ints, frequency: np.ndarray) -> np.ndarray:
+    """The weight of each pair, such that a word's pairs together weigh its frequency."""
+    return frequency[rows[:, 0]] / np.bincount(rows[:, 0])[rows[:, 0]]
+
+
+def non_synonyms(anchors: Ints, neighbors: Ints, synonyms: Ints, count: int) -> Ints:
+    """Rows [pairs, 2] of each anchor and the first `count` of its neighbours that are neither it nor a synonym."""
+    rows = np.stack(np.broadcast_arrays(anchors[:, None], neighbors), axis=2)
+    allowed = (neighbors >= 0) & (neighbors != anchors[:, None]) & ~np.isin(pair_keys(rows), pair_keys(synonyms))
+    return rows[allowed & (allowed.cumsum(axis=1) <= count)]

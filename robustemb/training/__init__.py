@@ -24,6 +24,7 @@ from robustemb.files import StrPath, check_output
 from robustemb.fit_settings import FitSettings
 from robustemb.models import MODELS
 from robustemb.models.batch import BLANK, Batcher, Corpus, Vocabulary
+from robustemb.overlay import provenance
 from robustemb.progress import log, stage
 from robustemb.synonyms.table import SynonymSet, Table, union, words_of
 from robustemb.text import is_word
@@ -74,10 +75,10 @@ def fit(
     _report_coverage(corpus, vocabulary, table, chosen)
 
     name = str(vectors) if isinstance(vectors, str | os.PathLike) else None
-    record = {
+    record: dict[str, Any] = {
         "package": __version__,
         "settings": asdict(chosen) | {"beta": defense.beta},
-        "vectors": {"name": name, "sha256": hashlib.sha256(matrix.data).hexdigest(), "record": embeddings.record},
+        "vectors": {"name": name, "sha256": hashlib.sha256(matrix.data).hexdigest(), "record": provenance(embeddings)},
         "synonyms": [each.identity() for each in sets],
         "data": {"sha256": _digest([texts, targets]), "training": len(training), "validation": len(held)},
     }
@@ -139,7 +140,9 @@ def _report_coverage(corpus: Corpus, vocabulary: Vocabulary, table: Table, setti
     examples = f" ({len(unknown):,} distinct: {listing(unknown)})" if unknown else ""
     log.info("Words without a vector: %.1f%%%s. Words with synonyms: %.1f%%", 100 * missing, examples, 100 * covered)
     if corpus.truncated:
-        log.info("%s text(s) are cut to their first %d tokens (--max-tokens)", f"{corpus.truncated:,}", settings.max_tokens)
+        log.info(
+            "%s text(s) are cut to their first %d tokens (--max-tokens)", f"{corpus.truncated:,}", settings.max_tokens
+        )
     if len(unknown) == len(counts):
         raise RobustembError("No word of the data has a vector. Check the language of the vectors, and --text-column.")
     if missing > 0.25:

@@ -1,6 +1,7 @@
 """The state of a training after its last whole epoch, in one safetensors file. docs/formats.md describes it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ class Checkpoint:
     def part(self, part: str) -> dict[str, Tensor]:
         return {key.partition("/")[2]: value for key, value in self.tensors.items() if key.startswith(f"{part}/")}
 
-    def keep(self, part: str, tensors: dict[str, Tensor]) -> None:
+    def keep(self, part: str, tensors: Mapping[str, Tensor]) -> None:
         self.tensors.update({f"{part}/{name}": value.detach().to("cpu", copy=True) for name, value in tensors.items()})
 
     def save(self, path: Path) -> None:

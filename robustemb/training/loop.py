@@ -21,9 +21,15 @@ _LARGEST_GRADIENT = 5.0
 
 
 def run_epochs(
-    model: Model, defense: Defense, data: Batcher, training: Ints, validation: Ints, state: Checkpoint, path: Path | None
+    model: Model,
+    defense: Defense,
+    data: Batcher,
+    training: Ints,
+    validation: Ints,
+    state: Checkpoint,
+    path: Path | None,
 ) -> dict[str, Any]:
-    """Train on from `state`, saving it to `path` after each epoch. Leaves the model at its best epoch, and gives that."""
+    """Train on from `state`, saving it to `path` after each epoch. Leaves the model at the best, and gives that."""
     settings = defense.settings
     epochs, steps = settings.epochs or 1, math.ceil(len(training) / settings.batch_size)
     learned = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}

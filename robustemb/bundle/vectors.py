@@ -1,0 +1,58 @@
+"""Builds the pretrained vectors from `vectors/recipe.toml`, and their index and cards."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robustemb import pretrained, synonyms
+from robustemb.catalog import cards, index
+from robustemb.embeddings import Embeddings
+from robustemb.files import replacing
+from robustemb.formats import hdf5
+from robustemb.overlay import Patch
+from robustemb.refine import train
+from robustemb.synonyms.table import union, words_of
+
+
+def recipe() -> dict[str, Any]:
+    return tomllib.loads(pretrained.bundled("recipe.toml").read_text(encoding="utf-8"))
+
+
+def build(glove: Path) -> None:
+    book = recipe()
+    for name, each in book["vectors"].items():
+        if "synonyms" in each:
+            chosen = select(train(glove, synonyms=each["synonyms"], **each["settings"]), each)
+            chosen.record |= {"version": each["version"], "source": book["source"], "licence": book["licence"]}
+            with replacing(pretrained.locate(name)) as new:
+                hdf5.write(chosen, new, levels=each["levels"])
+
+
+def select(refined: Embeddings, each: Mapping[str, Any]) -> Embeddings:
+    """The commonest rows, and every word of the synonym sets in every case that it has."""
+    wanted = words_of(union([synonyms.load_synonyms(name) for name in each["synonyms"]]))
+    rows = np.array(
+        [row for row, word in enumerate(refined.words) if row < each["commonest"] or word.lower() in wanted]
+    )
+    whole = Patch.from_record(refined.record["patch"], len(refined))
+    patch = Patch(whole.landmarks, rows.searchsorted(whole.rows))
+    return Embeddings(
+        [refined.words[row] for row in rows], refined.vectors[rows], refined.record | {"patch": patch.to_record()}
+    )
+
+
+def describe() -> None:
+    """Write the index and the cards. A card shows only figures that were measured on the very file."""
+    book, entries = recipe(), []
+    measured = json.loads(pretrained.bundled("figures.json").read_bytes())
+    for name, each in book["vectors"].items():
+        embeddings = pretrained.load(name)
+        entries.append(entry := index.Entry.of(name, pretrained.locate(name), embeddings))
+        record = embeddings.record | {"version": each["version"], "source": book["source"], "licence": book["licence"]}
+        card = cards.card(entry, record, each["about"], "\n".join(measured.get(entry.sha256, [])))
+        pretrained.bundled(entry.card).write_text(card, encoding="utf-8")
+    pretrained.bundled(index.FILE).write_text(index.dumps(entries), encoding="utf-8")

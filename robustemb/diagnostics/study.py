@@ -1,0 +1,82 @@
+"""The words that a diagnosis looks at, and their vectors now and before."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from robustemb.embeddings import Embeddings, Floats, Ints, rows_by_lower_case, zipf
+from robustemb.errors import RobustembError, warn
+from robustemb.geometry import FUSED_WITHIN, distances, typical_distance, unit
+from robustemb.neighbors import nearest
+
+COMMON = 20_000  # words among which neighbours are sought, so that time does not grow with the file
+
+
+@dataclass(frozen=True)
+class View:
+    """One file's vectors for the words studied. Distances are shares of the file's typical one, so files compare."""
+
+    vectors: Floats
+    scale: float
+
+    def distances(self, pairs: Ints) -> Floats:
+        return distances(self.vectors, pairs) / self.scale
+
+    def fused(self, pairs: Ints) -> np.ndarray:
+        return self.distances(pairs) < FUSED_WITHIN
+
+    def neighbors(self, rows: Ints, count: int) -> Ints:
+        """The common words of highest cosine [rows, count], the word itself aside; -1 where there are too few."""
+        _, found = nearest(self._directions, unit(self.vectors[rows]), count + 1)
+        itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")
+        return np.take_along_axis(found, itself_last, axis=1)[:, :count]
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return unit(self.vectors[:COMMON])
+
+
+@dataclass(frozen=True)
+class Study:
+    """One row for each lower-case word, commonest first."""
+
+    index: dict[str, int]
+    words: list[str]
+    frequency: np.ndarray  # as a share of running text, by Zipf's law
+    after: View
+    before: View | None
+
+    @classmethod
+    def of(cls, after: Embeddings, before: Embeddings | None, wanted: set[str]) -> "Study":
+        rows = rows_by_lower_case(after.words, wanted | {word.lower() for word in after.words[: 2 * COMMON]})
+        kept = sorted(row for row in rows.values() if before is None or after.words[row] in before)
+        if len(kept) < 2:
+            raise RobustembError("There must be two or more words to compare, and with --before, in both files.")
+        if len(kept) < 0.9 * len(rows):
+            warn(f"--before lacks {1 - len(kept) / len(rows):.0%} of the words studied, and those are left out.")
+        spelled = [after.words[row] for row in kept]
+
+        def view(embeddings: Embeddings) -> View:
+            return View(embeddings.vectors[[embeddings.index[word] for word in spelled]], _scale(embeddings))
+
+        words = [word.lower() for word in spelled]
+        frequency = zipf(kept) / zipf(range(len(after))).sum()
+        index = {word: n for n, word in enumerate(words)}
+        return cls(index, words, frequency, view(after), None if before is None else view(before))
+
+    def views(self) -> Iterator[tuple[str, View]]:
+        if self.before:
+            yield "before", self.before
+        yield "after", self.after
+
+    @property
+    def original(self) -> View:
+        return self.before or self.after
+
+
+def _scale(embeddings: Embeddings) -> float:
+    if not (scale := typical_distance(embeddings.vectors)):
+        raise RobustembError("All the vectors are equal, so there is nothing to measure.")
+    return scale

@@ -1,0 +1,37 @@
+"""spaCy pipelines: the vectors of one, and a blank one that holds ours."""
+
+import shutil
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from robustemb.embeddings import Embeddings
+from robustemb.errors import RobustembError, require
+
+CONFIG = "textcat.cfg"  # travels with the vectors, and marks a folder as one that we wrote
+
+
+def read(folder: Path) -> Embeddings:
+    # An installed package keeps its pipeline one level down.
+    tables = [*folder.glob("vocab/vectors"), *folder.glob("*/vocab/vectors")]
+    if len(tables) != 1:
+        raise RobustembError(f"{folder} is a folder, but not one spaCy pipeline. Name a vector file or a pipeline.")
+    try:
+        # The vocabulary alone, since loading a pipeline runs whatever its config names.
+        vocab = require("spacy", "spacy").vocab.Vocab().from_disk(tables[0].parent, exclude=["lookups"])
+        return from_vocab(vocab, str(folder))
+    except (OSError, ValueError, LookupError, EOFError) as error:
+        raise RobustembError(f"The vectors in {folder} look damaged ({error}).") from error
+
+
+def from_vocab(vocab: Any, place: str) -> Embeddings:
+    rows = vocab.vectors.key2row
+    if not rows:
+        raise RobustembError(f"{place} has no table of word vectors. Use a pipeline with one, such as en_core_web_lg.")
+    keys = sorted(rows, key=rows.__getitem__)
+    return Embeddings([vocab.strings[key] for key in keys], vocab.vectors.data[[rows[key] for key in keys]])
+
+
+def write(embeddings: Embeddings, folder: Path) -> None:
+    embeddings.to_spacy().to_disk(folder)
+    shutil.copyfile(str(resources.files("robustemb_vectors") / CONFIG), folder / CONFIG)

@@ -1,0 +1,116 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from robustemb.attacks import ATTACKS
+from robustemb.attacks.referee import FoulError, Referee
+from robustemb.attacks.victims import UNKNOWN, ClassifierVictim, FunctionVictim, Target
+from robustemb.fit_settings import ATTACK_NAMES
+from robustemb.text import tokenize
+
+WEIGHTS = {"good": 2, "fine": 1, "okay": -1, "fun": 1, "silly": -0.5, "film": 0, "movie": 0.2}
+SYNONYMS = {"good": ["fine", "okay", "not bad"], "fun": ["silly"], "film": ["movie"]}
+TEXT = "GOOD film -- Fun, good!"
+
+
+def linear(texts):
+    scores = expit([sum(WEIGHTS.get(token, 0) for token in tokenize(text)) for text in texts])
+    return np.stack([1 - scores, scores], axis=1)
+
+
+def referee(budget=0.5, max_queries=None, model=linear, text=TEXT):
+    target = Target.of(text, SYNONYMS, 99)
+    return Referee(FunctionVictim(model, ["neg", "pos"], 99), target, 1, budget, max_queries), target
+
+
+def test_the_command_line_lists_every_attack():
+    assert tuple(ATTACKS) == ATTACK_NAMES
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_finds_the_only_way_within_the_budget(attack):
+    judge, target = referee()
+    outcome = judge.judge(ATTACKS[attack])
+    assert (target.render(outcome.choice), outcome.prediction) == ("OKAY film -- Fun, okay!", 0)
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+@pytest.mark.parametrize("budget", [0, 0.25, 0.49])
+def test_fails_where_the_budget_is_too_small(attack, budget):
+    assert referee(budget)[0].judge(ATTACKS[attack]).choice is None
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_every_query_is_counted_and_running_out_is_reported(attack):
+    asked = []
+    outcome = referee(model=lambda texts: linear(asked.extend(texts) or texts))[0].judge(ATTACKS[attack])
+    assert len(asked) == outcome.queries + 1, "the referee's own confirmation is free"
+    limited = referee(max_queries=3)[0].judge(ATTACKS[attack])
+    assert (limited.choice, limited.out_of_queries, limited.queries <= 3) == (None, True, True)
+
+
+def widen_the_budget(judge):
+    judge.budget = 99
+    return np.array([2, 1, 1, 2])
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        lambda _: np.array([2, 0, 1, 2]),
+        lambda _: np.array([3, 0, 0, 0]),
+        lambda _: np.array([UNKNOWN, 0, 0, UNKNOWN]),
+        lambda _: np.array([2, 2]),
+        widen_the_budget,
+    ],
+    ids=["over the budget", "no synonym", "deletes words", "another text", "changes the rules"],
+)
+def test_the_referee_catches_a_cheat(cheat):
+    with pytest.raises(FoulError):
+        referee()[0].judge(cheat)
+
+
+def test_the_referee_believes_only_the_plain_model():
+    class Flattering(FunctionVictim):
+        def scorer(self, target):
+            return lambda choice, slots, values: np.tile([0.9, 0.1], (len(slots), 1))
+
+    judge = Referee(Flattering(linear, ["neg", "pos"], 99), Target.of(TEXT, SYNONYMS, 99), 1, 0.5, None)
+    assert judge.judge(ATTACKS["greedy"]).choice is None
+
+
+def test_only_words_that_are_read_can_be_swapped():
+    target = Target.of(("good film", "good fun good"), SYNONYMS, 4)
+    assert (target.words, target.options) == (2, [["fine", "okay"], ["silly"]])
+    assert target.render(np.array([1, 1])) == ("good film", "fine silly good")
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_the_fast_scorer_leads_to_the_same_attack_as_the_plain_function(attack, standard, task):
+    victims = ClassifierVictim(standard), FunctionVictim(standard.probabilities, standard.labels, 512)
+    data = task.data(12, seed=5)
+    for text, label in zip(data.texts, data.targets(standard.labels), strict=True):
+        target = Target.of(text, task.synonyms, 512)
+        fast, plain = (Referee(victim, target, label, 0.3, None).judge(ATTACKS[attack]) for victim in victims)
+        assert (target.render(fast.choice), fast.queries) == (target.render(plain.choice), plain.queries)
+
+
+def test_a_certified_text_never_flips(fit_task, task):
+    from robustemb.models.batch import Batcher, Corpus
+
+    synonyms = task.synonyms | {"x20": ["up0", "nowhere"], "x21": ["down1"], "nowhere": ["down2"]}
+    data = task.data(150, seed=3, length=5)
+    texts = [text.replace("x30", "nowhere") for text in data.texts]
+    targets, seen = data.targets(["down", "up"]), set()
+    for epochs in (2, 8):
+        model = fit_task(defense="ibp", epochs=epochs)
+        batch = Batcher(Corpus(texts, 512), model._vocabulary, synonyms, targets).batch(np.arange(len(texts)))
+        for text, label, certified in zip(texts, targets, model._model.certifies(batch).tolist(), strict=True):
+            target = Target.of(text, synonyms, 512)
+            choices = itertools.product(*(range(len(options) + 1) for options in target.options))
+            safe = (model.probabilities([target.render(np.array(c)) for c in choices]).argmax(axis=1) == label).all()
+            seen.add((certified, bool(safe)))
+    assert (True, False) not in seen
+    assert {(True, True), (False, False)} <= seen

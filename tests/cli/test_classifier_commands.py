@@ -1,0 +1,49 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+import robustemb
+
+
+@pytest.fixture
+def files(task):
+    data = task.data(100)
+    with Path("data.csv").open("w", newline="") as stream:
+        csv.writer(stream).writerows([("Body", "Mood"), *zip(data.texts, data.labels, strict=True), ("x1", "")])
+    Path("synonyms.json").write_text(json.dumps(task.synonyms))
+    robustemb.save(task.vectors, "vectors.txt")
+
+
+def test_fit_then_evaluate(run, files):
+    data = "--data", "data.csv", "--label-column", "mood"
+    options = "--vectors vectors.txt --synonyms synonyms.json -o model --size 8 --epochs 3 --defense ftml"
+    fitted = run("fit", *data, *options.split(), "--export-vectors", "learned.vec")
+    assert "100 rows in 2 classes ('down' 50, 'up' 50); skipped 1 without a label" in fitted.stderr
+    assert "Words without a vector: 0.0%" in fitted.stderr
+    assert robustemb.load("learned.vec").words == robustemb.load("vectors.txt").words
+
+    attack = "evaluate", "model", *data, "--attack", "greedy", "--attack", "PWWS", "--certify", "--sample", 20
+    result = json.loads(run(*attack, "--json").stdout)
+    assert list(result["attacks"]) == ["greedy", "pwws"]
+    shown = run(*attack).stdout
+    assert f"Clean accuracy: {result['clean']:.1%}" in shown
+    assert f"Certified accuracy: {result['certified']:.1%}" in shown
+    assert f"synonyms.json ({result['synonyms'][0]['sha256'][:8]})" in shown
+    assert "not trained on: wordnet-all" in shown
+
+
+def test_predict_gives_a_line_for_each_line_or_row(run, files, standard):
+    standard.save("model")
+    lines = run("predict", "model", input="up0 up1\n\ndown0, down1\n").stdout.splitlines()
+    assert lines == [f"{label}\t{p:.4f}" for label, p in standard.predict(["up0 up1", "", "down0, down1"])]
+    rows = [json.loads(line) for line in run("predict", "model", "data.csv", "--json").stdout.splitlines()]
+    assert [row["label"] for row in rows[:-1]] == ["down", "up"] * 50
+
+
+def test_a_missing_column_leaves_the_earlier_model(run, files, standard):
+    standard.save("model")
+    result = run("fit", "--data", "data.csv", "--vectors", "vectors.txt", "-o", "model", status=1)
+    assert "--label-column" in result.stderr
+    assert robustemb.Classifier.load("model").record == standard.record

@@ -1,0 +1,61 @@
+import pytest
+import torch
+from click.testing import CliRunner
+
+import robustemb
+from helpers import Task
+from robustemb_cli.main import commands
+
+torch.set_num_threads(1)  # the models here are so small that threads only wait for each other
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_network(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROBUSTEMB_OFFLINE", "1")
+        patch.setenv("ROBUSTEMB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ROBUSTEMB_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def run():
+    """Run a command line, and check its exit status and that it did not crash."""
+
+    def invoke(*arguments, status=0, input=None):
+        result = CliRunner().invoke(commands, list(map(str, arguments)), input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def task():
+    return Task()
+
+
+@pytest.fixture(scope="session")
+def fit_task(task):
+    def fit(output=None, data=None, **settings):
+        settings = {"size": 8, "epochs": 6, "batch_size": 16, "rate": 0.01, "device": "cpu"} | settings
+        return robustemb.fit(data or task.data(200), task.vectors, output, synonyms=task.synonyms, **settings)
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def standard(fit_task):
+    return fit_task(defense="standard")

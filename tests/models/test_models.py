@@ -1,0 +1,122 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from helpers import random_vectors
+from robustemb import Embeddings
+from robustemb.models import MODELS
+from robustemb.models.batch import BLANK, Batcher, Corpus, Vocabulary
+from robustemb.models.cnn import Cnn, PlainCnn
+
+SYNONYMS = {"w0": ["w1", "w2", "nowhere"], "w3": ["w4"], "w5": ["w0", "two words"], "lost": ["w6"]}
+TEXTS = ["w0 w3 w7 w5 lost w8 w0 w9 w10", "", "w3", "unknown w5 w11", ("w0 w3", "w0 w12")]
+
+
+def build(kind, seed=0, device="cpu"):
+    vocabulary, matrix = Vocabulary.select(random_vectors(20, dim=6, seed=seed), set(), 20)
+    torch.manual_seed(seed)
+    model = kind(matrix, 5, 3, 0.0).to(device)
+    model.fine_tune = True
+    model.embedding.requires_grad_()
+    batcher = Batcher(Corpus(TEXTS, 50), vocabulary, SYNONYMS, [0, 1, 2, 0, 1])
+    return model, batcher.batch(np.arange(len(TEXTS))).to(device), batcher
+
+
+def mixture(batch):
+    torch.manual_seed(0)
+    scores = torch.randn(batch.candidates[batch.words].shape).to(batch.words.device)
+    return scores.masked_fill(~batch.distinct[batch.words], -torch.inf).softmax(dim=2)
+
+
+OUTPUTS = {
+    "features": lambda model, batch: model.features(batch.rows, batch.lengths),
+    "clean hull": lambda model, batch: model.hull(batch)(None),
+    "mixed hull": lambda model, batch: model.hull(batch)(mixture(batch)),
+    "bounds": lambda model, batch: torch.cat(model.bounds(batch)),
+}
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_shortcuts_give_the_values_and_gradients_of_plain_pytorch(output, seed, device):
+    results = []
+    for kind, where in (Cnn, "cpu"), (PlainCnn, device):
+        model, batch, _ = build(kind, seed, where)
+        model.bias.data += 0.1
+        values = OUTPUTS[output](model, batch)
+        (values * torch.linspace(-1, 2, values.numel(), device=where).view_as(values)).sum().backward()
+        results.append([values, model.taps.grad, model.bias.grad, model.embedding.weight.grad.to_dense()])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3, check_device=False)
+
+
+def test_the_shortcut_gives_the_mixtures_gradient():
+    gradients = []
+    for kind in (Cnn, PlainCnn):
+        model, batch, _ = build(kind)
+        scores = mixture(batch).log().requires_grad_()
+        gradients.append(torch.autograd.grad(model.hull(batch)(scores.softmax(dim=2)).square().sum(), scores)[0])
+    assert gradients[0].abs().max() > 0.01
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_the_cnn_by_hand():
+    model = Cnn(np.array([[0], [1], [2]], "f"), 1, 2, 0.0)
+    model.taps.data = torch.tensor([1.0, 10, 100, -1, -1, -1, -1, 5, 0, 0, 0, 1]).view(12, 1, 1)
+    model.bias.data = torch.tensor([[0.0], [0.5], [1]])
+    # Width 3 peaks on (blank, 1, 2), width 4 on the word 1 alone, which ReLU cuts off, and width 5 with 2 in front.
+    assert model.features(torch.tensor([[1, 2]]), torch.tensor([2])).tolist() == [[210, 0, 11]]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_padding_changes_nothing(name):
+    model, batch, batcher = build(MODELS[name])
+    alone = torch.cat([model(batcher.batch(np.array([n]))) for n in range(len(TEXTS))])
+    torch.testing.assert_close(model(batch), alone, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 17])
+@torch.no_grad()
+def test_one_swap_is_rescored_as_if_the_text_were_read_again(length):
+    random = np.random.default_rng(length)
+    rows, text = np.arange(21)[::-1].copy(), random.integers(21, size=length)
+    swaps = np.repeat(np.arange(length), 4), random.integers(21, size=4 * length)
+    fast, plain = (build(kind)[0].swap_scorer(rows)(text, *swaps) for kind in (Cnn, PlainCnn))
+    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name, kind in MODELS.items() if kind.has_bounds()])
+@torch.no_grad()
+def test_bounds_hold_every_combination_of_swaps(name):
+    model, batch, _ = build(MODELS[name])
+    _, low, high = model.bounds(batch)
+    for n, length in enumerate(batch.lengths):
+        choices = [set(rows.tolist()) for rows in batch.candidates[batch.words[n]]]
+        rows = torch.tensor(list(itertools.product(*choices)))
+        features = model.features(rows, length.expand(len(rows)))
+        assert (features >= low[n] - 1e-5).all()
+        torch.testing.assert_close(features.amax(dim=0), high[n], atol=1e-5, rtol=1e-4)
+
+
+def test_candidates():
+    _, batch, _ = build(Cnn)
+    candidates = [[list(dict.fromkeys(rows)) for rows in text] for text in batch.candidates[batch.words].tolist()]
+    assert candidates[0][:5] == [[1, 2, 3, BLANK], [4, 5], [8], [6, 1], [BLANK, 7]]
+    assert candidates[4][:4] == [[1], [4], [1, 2, 3, BLANK], [13]], "a premise is never attacked"
+    narrow = batch.narrowed(1)
+    assert narrow.candidates[:, 0].equal(batch.candidates[:, 0])
+    assert narrow.distinct.sum(dim=1).equal(batch.distinct.sum(dim=1).clamp(max=2))
+
+
+def test_the_vocabulary_shares_rows_and_keeps_what_is_needed():
+    vectors = Embeddings(["Good", "good", "fine", "n't", "rare", "rarer"], [[9], [1], [1], [2], [3], [4]])
+    vocabulary, matrix = Vocabulary.select(vectors, {"rarer"}, commonest=3)
+    assert [matrix[vocabulary.row(word)].item() for word in ("good", "isn't", "rare", "rarer")] == [1, 2, 0, 4]
+    assert vocabulary.row("good") == vocabulary.row("fine")
+
+
+def test_an_epoch_holds_every_text_once():
+    batcher = Batcher(Corpus(["w0 " * (n % 7) for n in range(100)], 50), Vocabulary({}), labels=range(100))
+    batches = batcher.shuffled(4, np.arange(3, 100), np.random.default_rng(0))
+    assert sorted(torch.cat([batch.labels for batch in batches]).tolist()) == list(range(3, 100))

@@ -1,0 +1,63 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from helpers import STORED
+from robustemb import Classifier, RobustembError, RobustembWarning
+
+
+@pytest.mark.parametrize("model", ["cnn", "bilstm"])
+def test_a_saved_model_predicts_the_same(fit_task, task, model):
+    trained, texts = fit_task("model", model=model, defense="standard", epochs=1), task.data(9).texts
+    loaded = Classifier.load(shutil.move("model", "elsewhere"), device="cpu")
+    assert loaded.predict(texts) == trained.predict(texts)
+    assert (loaded.record, loaded._synonyms) == (trained.record, trained._synonyms)
+
+
+@pytest.mark.parametrize("name", ["classifier-v1-cnn", "classifier-v1-bilstm"])
+def test_every_stored_version_opens(name):
+    expected = json.loads((STORED / "classifier-v1-predictions.json").read_text())[name]
+    np.testing.assert_allclose(
+        Classifier.load(STORED / name).probabilities(expected), list(expected.values()), atol=1e-4
+    )
+
+
+def test_every_text_gets_a_prediction(standard):
+    with pytest.warns(RobustembWarning, match=r"1 text\(s\) are longer than 512"):
+        empty, unknown, long, plain = standard.predict(["", "¿qué? \ud800", "up0 " * 512 + "down0 " * 50_000, "UP1!"])
+    assert long.label == plain.label == "up"
+    assert 0.5 <= min(empty.probability, unknown.probability) < plain.probability <= 1
+    assert standard.predict([]) == []
+
+
+def test_what_is_no_text(standard):
+    with pytest.raises(TypeError, match="list of texts"):
+        standard.predict("up0")
+    with pytest.raises(RobustembError, match="Text 1 is nan"):
+        standard.predict(["up0", float("nan")])
+
+
+def edit(name, old, new):
+    Path(name).write_bytes(Path(name).read_bytes().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda: Path("m/classifier.json").unlink(), "not a model folder"),
+        (lambda: Path("m/vocabulary.json").unlink(), "damaged"),
+        (lambda: Path("m/classifier.json").write_text("{"), "damaged"),
+        (lambda: Path("m/classifier.json").write_text("[]"), "damaged"),
+        (lambda: edit("m/weights.safetensors", b"\x3e", b"\x3d"), "weights.safetensors has changed"),
+        (lambda: edit("m/classifier.json", b'"size": 8', b'"size": 999999999'), "damaged"),
+        (lambda: edit("m/classifier.json", b'"version": 1', b'"version": 99'), "Upgrade"),
+    ],
+)
+def test_a_damaged_folder(standard, damage, message):
+    standard.save("m")
+    damage()
+    with pytest.raises(RobustembError, match=message):
+        Classifier.load("m")

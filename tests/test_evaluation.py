@@ -1,0 +1,88 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import robustemb
+from robustemb import Dataset, RobustembError, RobustembWarning
+from robustemb.evaluation import intervals
+
+SYNONYMS = {"good": ["okay"]}
+# One is broken by a swap, one has a spare "good", one has no synonym, and one is wrong to begin with.
+DATA = Dataset(
+    ["=Good film, all told", "good good film indeed", "dull film", "good grief"], ["pos", "pos", "neg", "neg"]
+)
+
+
+def counts_good(texts):
+    return [{"pos": (p := 1 - 0.9 * 0.3 ** text.lower().count("good")), "neg": 1 - p} for text in texts]
+
+
+def test_every_figure_by_hand():
+    result = robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, attacks="greedy", held_out=False)
+    attack = result["attacks"]["greedy"]
+    assert (result["clean"], result["swappable"], result["certified"], result["held_out"]) == (0.75, 4 / 12, None, None)
+    assert (attack["accuracy"], attack["success_rate"], attack["changed"]) == (0.5, 1 / 3, 0.25)
+    assert attack["queries"] == pytest.approx((2 + 3 + 0) / 3)
+    assert (result["budget"], result["sample"], result["seed"]) == (0.25, 4, 0)
+    assert json.loads(json.dumps(result)) == result
+
+
+@pytest.mark.parametrize(("hits", "total"), [(0, 10), (7, 10), (10, 10), (811, 1000)])
+def test_intervals_match_scipy(hits, total):
+    expected = stats.binomtest(hits, total).proportion_ci(method="wilson")
+    assert intervals.share("x", hits, total)["x_interval"] == pytest.approx(list(expected))
+
+
+def test_saved_examples_are_marked_and_load_as_data():
+    for name in ("found.jsonl", "found.csv"):
+        robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, held_out=False, save=name)
+    saved = json.loads(Path("found.jsonl").read_text())
+    assert (saved["marked"], saved["row"], saved["prediction"]) == ("=[Good -> Okay] film, all told", 0, "neg")
+    assert robustemb.read_dataset("found.jsonl") == Dataset(["=Okay film, all told"], ["pos"])
+    assert next(csv.DictReader(Path("found.csv").read_text().splitlines()))["text"].startswith(" =")
+
+
+def test_a_set_that_it_was_not_trained_on_is_shown_too(standard, task):
+    result = robustemb.evaluate(standard, task.data(10), certify=True)
+    assert [result["synonyms"][0]["name"], result["held_out"]["synonyms"][0]["name"]] == ["custom", "wordnet-all"]
+    assert result["certified"] <= result["attacks"]["pwws"]["accuracy"] < result["held_out"]["certified"]
+
+
+def test_the_sample_follows_the_seed(standard, task):
+    def rows(seed):
+        robustemb.evaluate(standard, task.data(40), sample=8, seed=seed, held_out=False, save="found.jsonl")
+        return [json.loads(line)["row"] for line in Path("found.jsonl").read_text().splitlines()]
+
+    assert rows(0) == rows(0) != rows(1)
+
+
+def test_numeric_labels_are_ordered_by_value():
+    data = (["good", "good"], [10, 2])
+    assert (
+        robustemb.evaluate(lambda texts: np.eye(2)[::-1][: len(texts)], data, synonyms=SYNONYMS, attacks=[])["clean"]
+        == 1
+    )
+
+
+def test_a_flattering_result_is_called_that(standard, task):
+    with pytest.warns(RobustembWarning, match="ran out of queries on 2"):
+        robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, max_queries=1, held_out=False)
+    with pytest.warns(RobustembWarning, match="says little"):
+        robustemb.evaluate(counts_good, DATA, synonyms={"gut": ["fein"]}, held_out=False)
+    with pytest.warns(RobustembWarning, match="no vector in this model"):
+        robustemb.evaluate(standard, task.data(10), synonyms={"up0": ["nowhere"], "up1": ["lost"]}, held_out=False)
+
+
+def test_refused(standard):
+    with pytest.raises(RobustembError, match="not trained on: 'neg', 'pos'"):
+        robustemb.evaluate(standard, DATA)
+    with pytest.raises(RobustembError, match="can be certified"):
+        robustemb.evaluate(counts_good, DATA, certify=True)
+    with pytest.raises(RobustembError, match="Unknown attack"):
+        robustemb.evaluate(counts_good, DATA, attacks="typo")
+    with pytest.raises(RobustembError, match="finite probability for each"):
+        robustemb.evaluate(lambda texts: ["pos"] * len(texts), DATA, synonyms=SYNONYMS)
