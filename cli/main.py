@@ -1,5 +1,6 @@
 """The command group, and the one place where an error becomes a message."""
 
+import io
 import signal
 import sys
 from typing import Any
@@ -52,4 +53,6 @@ def commands() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill also clears away temporary files
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a word need not fit the terminal's encoding
     commands(prog_name="robustemb")

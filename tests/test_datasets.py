@@ -39,7 +39,7 @@ def test_a_tsv_may_leave_its_quotes_open():
 
 
 def test_the_headerless_form():
-    data = read('"3","Title","One\\nTwo"\n"1","Review","Body"\n')
+    data = read('My news,,\n"3","Title","One\\nTwo"\n"1","Review","Body"\n')
     assert (data.texts, data.labels) == (["Title One\nTwo", "Review Body"], ["3", "1"])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from robustemb.datasets.tables import Table, normal
+from robustemb.datasets.tables import Table, is_class_number, normal
 from robustemb.errors import RobustembError, listing
 
 # In order of preference.
@@ -65,5 +65,9 @@ def find_columns(
 def _class_column(table: Table) -> list[int]:
     """Without a header: the first column if it holds class numbers, as in AG News, or else the last."""
     rows = [cells for _, cells in table.rows[:1000] if len(cells) == table.width > 1]
-    ends = [column for column in (0, table.width - 1) if rows and all(row[column].strip().isdigit() for row in rows)]
-    return [column for column in ends if len({row[column] for row in rows}) <= max(10, len(rows) // 2)]
+    ends = {column: [row[column].strip() for row in rows if row[column].strip()] for column in (0, table.width - 1)}
+    return [
+        column
+        for column, values in ends.items()
+        if values and all(map(is_class_number, values)) and len(set(values)) <= max(10, len(rows) // 2)
+    ]

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,10 @@ def normal(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
+def is_class_number(cell: str) -> bool:
+    return re.fullmatch(r"-?\d+(\.0)?", cell) is not None
+
+
 def read_table(path: Path, known: Container[str], encoding: str) -> Table:
     """The header is the first row with a `known` name in it. What stands above it is a title."""
     with open_text(path, encoding) as stream:
@@ -64,8 +68,9 @@ def _from_delimited(content: str, path: Path, known: Container[str]) -> Table:
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     for index, (_, cells) in enumerate(rows[:_OPENING]):
         filled = [cell.strip() for cell in cells if cell.strip()]
-        if len(filled) > 1 and (cells[0].strip().isdigit() or filled[-1].isdigit()):
-            break  # data already: a "review" from here on is somebody's text
+        if len(filled) > 1 and (is_class_number(filled[0]) or is_class_number(filled[-1])):
+            # Data already: a "review" from here on is somebody's text. Lone cells above it were a title.
+            return Table([], list(dropwhile(lambda row: not any(map(str.strip, row[1][1:])), rows)))
         if any(normal(cell) in known for cell in filled) and (len(filled) > 1 or width == 1):
             return Table(cells, [row for row in rows[index + 1 :] if row[1] != cells])  # joined files repeat it
     return Table([], rows)

@@ -16,15 +16,15 @@ from robustemb.models.batch import Batch
 
 
 class Ascl(Defense):
-    epochs = 4
-    beta = 4.0
+    epochs = 8
+    rate = 5e-3
+    vector_rate = 2e-2
     uses_synonyms = True
 
     def loss(self, model: Model, batch: Batch, progress: float) -> Tensor:
         batch, settings = batch.narrowed(MOST_CANDIDATES), self.settings
         hull, allowed = model.hull(batch), batch.distinct[batch.words]
-        head = model.logits
-        return _loss(hull, allowed, head, batch.labels, settings.tau, self.beta, settings.inner_steps)
+        return _loss(hull, allowed, model.logits, batch.labels, settings.tau, self.beta, settings.inner_steps)
 
     def withstands(self, model: Model, batch: Batch) -> Tensor:
         return withstands_hull(model, batch)
@@ -51,7 +51,8 @@ def ascl_loss(
     def hull(weights: Tensor | None) -> Tensor:
         return encode(candidates[:, :, 0] if weights is None else torch.einsum("tpk,tpkd->tpd", weights, candidates))
 
-    return _loss(hull, allowed, head, labels, tau, beta, inner_steps)
+    itself = torch.arange(allowed.shape[2], device=allowed.device) == 0  # even padding must be something
+    return _loss(hull, allowed | itself, head, labels, tau, beta, inner_steps)
 
 
 def _loss(

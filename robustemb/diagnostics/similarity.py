@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustemb.diagnostics.study import Study
-from robustemb.errors import RobustembError
+from robustemb.errors import RobustembError, warn
 from robustemb.geometry import cosines
 from robustemb.synonyms.files import read_rows
 
@@ -21,13 +21,20 @@ class Ratings:
 
     @classmethod
     def read(cls, path: Path, encoding: str) -> "Ratings":
-        """Two words and then, in the first column that has a number, their rating. A header or title has none."""
-        pairs = []
+        """In each row, the first two cells that are words and the first that is a number. A header has no number."""
+        pairs, unrated = [], 0
         for row in read_rows(path, encoding):
-            words = [re.sub(r"-[nvj]$", "", cell.lower()) for cell in row[:2]]  # MEN's lemma form marks the word class
-            scores = [score for cell in row[2:] if math.isfinite(score := _number(cell))]
-            if scores:
-                pairs.append((words[0], words[1], scores[0]))
+            scores = [score for score in map(_number, row) if math.isfinite(score)]
+            words = [cell for cell in row if cell and not math.isfinite(_number(cell))]
+            if len(words) < 2 < len(scores) + len(words):  # the pair holds a number, such as 1990
+                words, scores = row[:2], scores[2 - len(words) :]
+            if scores and len(words) > 1:
+                a, b = (re.sub(r"-[nvj]$", "", word.lower()) for word in words[:2])  # MEN may mark the word class
+                pairs.append((a, b, scores[0]))
+            elif pairs:
+                unrated += 1
+        if unrated:
+            warn(f"{path}: skipped {unrated:,} row(s) without two words and a number.")
         if not pairs:
             raise RobustembError(f"{path} holds no ratings. Expected two words and a number on each line.")
         return cls(path.name, pairs)

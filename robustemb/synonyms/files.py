@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain, compress, repeat
 from pathlib import Path
 
 from robustemb import formats
@@ -20,9 +21,7 @@ MOST_PAIRS = 20_000_000
 MOST_VECTORS = 500_000
 
 _SEPARATORS = "\t;,|"
-_SCORE_NAMES = ("score", "weight", "similarity")
-_WORD_NAMES = ("word", "term", "lemma", "synonym", "syn", "antonym", "replacement", "source", "target")
-_HEADING = re.compile(rf"({'|'.join(_WORD_NAMES + _SCORE_NAMES)})s?[ _]?(\d*|[ab])")
+_HEADING = re.compile(r"(?i)(word|term|lemma|syn(onym)?|antonym|replacement|source|target)s?[ _]?(\d*|[ab])")
 _SCORE = re.compile(r"[-+]?\d*[.,]\d+")
 
 
@@ -60,12 +59,13 @@ def from_text(path: Path, encoding: str) -> Mapping[str, Iterable[str]]:
             raise RobustembError(f"{path} is not valid JSON: {error}.") from error
     rows = _rows(content, path)
     # A header, and any title above it, is no group of synonyms.
-    headers = [n for n, row in enumerate(rows[:10]) if _is_header(row, first=n == 0)]
-    groups = rows[headers[0] + 1 :] if headers else rows
-    scored = headers and rows[headers[0]][-1].lower() in _SCORE_NAMES
-    return from_data(
-        [[cell for cell in row[: -1 if scored else None] if not _SCORE.fullmatch(cell)] for row in groups], str(path)
-    )
+    header = next((n for n, row in enumerate(rows[:10]) if _is_header(row, first=n == 0)), None)
+    if header is not None:
+        named = [bool(_HEADING.fullmatch(cell)) for cell in rows[header]]
+        rows = [list(compress(row, chain(named, repeat(named[-1])))) for row in rows[header + 1 :]]
+    # A cell may itself be a list, as in: good<TAB>great, fine
+    groups = ([word.strip() for cell in row for word in re.split(r"[;|]|,(?!\d)", cell)] for row in rows)
+    return from_data([[word for word in group if word and not _SCORE.fullmatch(word)] for group in groups], str(path))
 
 
 def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
@@ -91,7 +91,7 @@ def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
 
 def read_words(path: Path, encoding: str) -> list[str]:
     """A plain list of words, however they are separated."""
-    return [word for row in read_rows(path, encoding) for cell in row for word in cell.split()]
+    return [word for row in read_rows(path, encoding) for cell in row for word in re.findall(r"[^\s,;]+", cell)]
 
 
 def read_rows(path: Path, encoding: str) -> list[list[str]]:
@@ -118,15 +118,14 @@ def _rows(content: str, path: Path) -> list[list[str]]:
         cells = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     except csv.Error as error:
         raise RobustembError(f"{path}: {error}. Put one group of synonyms on each line.") from error
-    # A cell may itself be a list, as in: good<TAB>great, fine
-    return [[word.strip() for cell in row for word in re.split(r"[;|]|,(?!\d)", cell) if word.strip()] for row in cells]
+    return [[cell.strip() for cell in row] for row in cells if any(map(str.strip, row))]
 
 
 def _is_header(row: list[str], first: bool) -> bool:
-    names = [cell.lower() for cell in row]
-    # "word term" further down is a pair of synonyms; "word synonym" and "word1 word2" never are.
+    names = [cell.lower() for cell in row if _HEADING.fullmatch(cell)]
+    # "word term" may well be a pair of synonyms; "word synonym" and "word1 word2" never are.
     unmistakable = any(name.startswith(("syn", "ant")) or name[-1].isdigit() for name in names)
-    return len(names) > 1 and all(map(_HEADING.fullmatch, names)) and (first or unmistakable)
+    return len(names) > 1 and (unmistakable or (first and len(names) == len(row)))
 
 
 def _is_words(items: object) -> bool:

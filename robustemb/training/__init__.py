@@ -5,7 +5,7 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,6 @@ from robustemb.text import is_word
 from robustemb.training.checkpoint import Checkpoint
 from robustemb.training.loop import run_epochs
 from robustemb.version import __version__
-
-_FEWEST_STEPS, _MOST_EPOCHS = 600, 40  # small data gets more epochs by default
 
 
 def fit(
@@ -61,9 +59,8 @@ def fit(
     if len(labels) < 2:
         raise RobustembError(f"Every row has the label {listing(labels)}. A classifier needs at least two classes.")
     texts, targets, training, held = _split(dataset, validation, labels, chosen)
-    steps = math.ceil(len(training) / chosen.batch_size)
-    epochs = chosen.epochs or max(method.epochs, min(_MOST_EPOCHS, math.ceil(_FEWEST_STEPS / steps)))
-    defense = method(chosen := replace(chosen, epochs=epochs))
+    defense = method(chosen, math.ceil(len(training) / chosen.batch_size))
+    chosen = defense.settings
 
     embeddings = pretrained.load(vectors)
     sets = [sources.load_synonyms(source) for source in sources.as_list(synonyms)] or _recorded_sets(embeddings)
@@ -77,7 +74,7 @@ def fit(
     name = str(vectors) if isinstance(vectors, str | os.PathLike) else None
     record: dict[str, Any] = {
         "package": __version__,
-        "settings": asdict(chosen) | {"beta": defense.beta},
+        "settings": asdict(chosen),
         "vectors": {"name": name, "sha256": hashlib.sha256(matrix.data).hexdigest(), "record": provenance(embeddings)},
         "synonyms": [each.identity() for each in sets],
         "data": {"sha256": _digest([texts, targets]), "training": len(training), "validation": len(held)},

@@ -31,12 +31,12 @@ def run_epochs(
 ) -> dict[str, Any]:
     """Train on from `state`, saving it to `path` after each epoch. Leaves the model at the best, and gives that."""
     settings = defense.settings
-    epochs, steps = settings.epochs or 1, math.ceil(len(training) / settings.batch_size)
+    epochs, steps = defense.epochs, math.ceil(len(training) / settings.batch_size)
     learned = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
     dense = [tensor for name, tensor in learned.items() if name != "embedding.weight"]
-    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, settings.rate, fused=True)]
+    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(dense, defense.rate, fused=True)]
     if model.embedding.weight.requires_grad:
-        optimizers.append(torch.optim.SparseAdam([model.embedding.weight], settings.vector_rate, eps=1e-12))
+        optimizers.append(torch.optim.SparseAdam([model.embedding.weight], defense.vector_rate, eps=1e-12))
     if state.history:
         log.info("Resuming after epoch %d, from %s", len(state.history), path)
         model.load_state_dict(state.part("last"), strict=False)

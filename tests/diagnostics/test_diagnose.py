@@ -73,6 +73,7 @@ def test_neighbourhoods_match_gensim():
     ("header", "row"),
     [
         ("", "{}\t{}\t{}"),
+        ("", "{2} {0} {1}"),
         ("My ratings\nWord 1,Word 2,Human (mean)\n", "{},{},{}"),
         ("a;b;POS;score\n", "{};{};N;{};0.5"),
     ],

@@ -26,6 +26,7 @@ def load(content, name="s.txt"):
         "My synonym list\nword1 word2\nbig large\nschön hübsch\n",
         "word,synonym,score\nbig,large,0.9\nschön,hübsch,0.75\n",
         "word,synonym,score\nbig,large,1\nschön,hübsch,1\n",
+        "id,word,synonyms,note\n1,big,large,checked\n2,schön,hübsch,\n",
         "sep=|\nbig|large\nschön|hübsch\n",
         '[["big", "large"], ["schön", "hübsch"]]',
         '{"big": ["large", "big"], "large": "big", "schön": ["hübsch"], "hübsch": ["schön"], "the": []}',

@@ -1,0 +1,53 @@
+"""Collect the figures for the pretrained vectors' cards, from results/ and from `diagnose`.
+
+python benchmarks/cards.py --similarity simlex999.tsv men3000.tsv && python -m robustemb.bundle cards
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import robustemb
+from robustemb import pretrained
+from robustemb.files import sha256
+
+METHOD = """\
+A standard CNN on the frozen file, trained on IMDB (Maas et al. 2011) by `benchmarks/robustness.py` ({machine}). Clean
+and certified accuracy are on all 25,000 test reviews. The attack is `greedy`, on 1,000 of them (seed 0), changing up to
+25% of the words with no query limit. Ranges are 95% intervals.
+"""
+
+
+def figure(result: dict, key: str) -> str:
+    return "{:.1f} ({:.1f}–{:.1f})".format(*(100 * share for share in (result[key], *result[f"{key}_interval"])))
+
+
+def lines(name: str, similarity: list[str]) -> list[str]:
+    run = json.loads((Path(__file__).parent / "results" / f"{name}.json").read_text())
+    if run["vectors_sha256"] != sha256(pretrained.locate(name)):
+        raise SystemExit(f"results/{name}.json was measured on another file. Delete it, and run robustness.py again.")
+    found = robustemb.diagnose(name, similarity=similarity, synonyms=list(run["results"]))
+    rows = [
+        f"| `{each['name']}` | {'yes' if each['seen'] else 'no'} | {figure(result, 'clean')} | "
+        f"{figure(result['attacks']['greedy'], 'accuracy')} | {figure(result, 'certified')} |"
+        for each, result in zip(found["synonyms"], run["results"].values(), strict=True)
+    ]
+    meaning = " and ".join(f"{each['after']:.3f} on {Path(each['name']).stem}" for each in found["similarity"])
+    return [
+        *METHOD.format(**run).splitlines(),
+        "",
+        "| Synonyms | Refined on | Clean | After attack | Certified |",
+        "|---|---|---|---|---|",
+        *rows,
+        "",
+        f"Spearman's correlation with human ratings (Hill et al. 2015; Bruni et al. 2014) is {meaning}.",
+        f"The largest group of fused words has {found['damage']['largest_groups'][0]['size']:,}.",
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--similarity", nargs="+", required=True)
+    similarity = parser.parse_args().similarity
+    figures = {sha256(pretrained.locate(name)): lines(name, similarity) for name in pretrained.NAMES[:2]}
+    pretrained.bundled("figures.json").write_text(json.dumps(figures, indent=1) + "\n")
