@@ -2,7 +2,8 @@
 
 python benchmarks/robustness.py glove.685k.txt --data DATA --work FOLDER [RUN]...
 
-DATA holds imdb/ and ag_news/, each with train.csv.gz and test.csv.gz. Finished runs are skipped, and broken ones resume.
+DATA holds imdb/ and ag_news/, each with train.csv.gz and test.csv.gz.
+Finished runs are skipped, and broken ones resume.
 """
 
 import argparse
@@ -28,27 +29,26 @@ class Run(NamedTuple):
     settings: dict[str, Any]
     data: str = "imdb"
     attacks: tuple[str, ...] = ("pwws",)
-    sets: tuple[str, ...] = (CF, "wordnet-all")
+    sets: tuple[str, ...] = (CF,)
 
 
 REFINED = {"train-cf": [CF], "train-default": []}
 STANDARD = {"defense": "standard"}
+SMALL = {"size": 64, "dropout": 0.2, "epochs": 4, "beta": 1.5, "rate": 0.002}  # ASCL on plain GloVe, for two cores
 RUNS = {
     "glove-standard": Run("glove", STANDARD, attacks=("pwws", "greedy")),
     "glove-ftml": Run("glove", {"defense": "ftml"}),
-    "glove-ascl": Run("glove", {"epochs": 3}),
-    "glove-ascl-fine-tuned": Run("glove", {"fine_tune": True, "epochs": 4, "beta": 1.5, "rate": 0.002}),
+    "glove-ascl": Run("glove", SMALL),
+    "glove-ascl-fine-tuned": Run("glove", SMALL | {"fine_tune": True}, sets=(CF, "wordnet-all")),
     "train-cf-standard": Run("train-cf", STANDARD, attacks=("pwws", "greedy")),
     "train-default-standard": Run("train-default", STANDARD),
-    "train-cf-ascl": Run("train-cf", {}),
+    "train-cf-ascl": Run("train-cf", {}, sets=(CF, "wordnet-all")),
     "train-cf-ibp": Run("train-cf", {"defense": "ibp"}),
     "ag-glove-standard": Run("glove", STANDARD, "ag_news"),
     "ag-glove-ascl": Run("glove", {}, "ag_news"),
     "ag-train-cf-ascl": Run("train-cf", {}, "ag_news"),
-    **{
-        name: Run(name, STANDARD, attacks=("greedy",), sets=(CF, "wordnet", "wordnet-all"))
-        for name in pretrained.NAMES[:2]
-    },
+    "robust-glove": Run("robust-glove", STANDARD, attacks=("greedy",), sets=(CF, "wordnet", "wordnet-all")),
+    "robust-glove-strict": Run("robust-glove-strict", STANDARD, attacks=("greedy",), sets=(CF, "wordnet-all")),
 }
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from robustemb.settings import Settings, setting
 
 MOST_TOKENS = 100_000
-_BY_DEFENSE = "  [default: by defense]"
 ATTACK_NAMES = ("pwws", "greedy")
+
+_BY_DEFENSE = "  [default: by defense]"
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class FitSettings(Settings):
     batch_size: int = setting(64, "Texts in a step.", low=2, high=4096)
     rate: float | None = setting(None, "Adam's first learning rate, which decays to 0." + _BY_DEFENSE, low=1e-9)
     vector_rate: float | None = setting(None, "The same for word vectors that move." + _BY_DEFENSE, low=1e-9)
-    size: int = setting(64, "Filters of each width, or LSTM cells.", low=1, high=4096)
-    dropout: float = setting(0.2, "Dropout before the output layer.", high=0.99)
+    size: int = setting(128, "Filters of each width, or LSTM cells.", low=1, high=4096)
+    dropout: float = setting(0.1, "Dropout before the output layer.", high=0.99)
     max_tokens: int = setting(512, "Tokens read from each text.", low=2, high=MOST_TOKENS)
     keep_words: int = setting(100_000, "Commonest words saved beside those of the data and the synonym sets.")
     validation_share: float = setting(0.1, "Share of the data held out to pick the best epoch.", low=0.001, high=0.5)

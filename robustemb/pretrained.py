@@ -28,7 +28,7 @@ def locate(source: StrPath) -> Path:
     if source in NAMES:
         return bundled(f"{source}.h5")
     path = Path(source).expanduser()
-    if not on_disk(path).exists() and not path.suffix and str(path) == path.name != "-":
+    if not on_disk(path).exists() and not path.suffix and str(path) == path.name:
         raise RobustembError(f"{source} is neither a file nor a pretrained name ({', '.join(NAMES)}).")
     return path
 

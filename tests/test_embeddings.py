@@ -38,6 +38,20 @@ def test_the_lower_case_row_stands_for_its_variants():
     assert rows_by_lower_case(["The", "PARIS", "the", "Paris"]) == {"the": 2, "paris": 1}
 
 
+def test_the_cuda_kernel_needs_none_of_what_a_bare_gpu_machine_lacks():
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["faiss", "gensim", "nltk", "polars", "pooch", "numba"]))
+import numpy, robustemb
+from robustemb.refine import cuda, optimise
+optimise.make_kernel = cuda.CudaKernel
+vectors = robustemb.Embeddings(list("abcdef"), numpy.eye(6))
+refined = robustemb.train(vectors, synonyms={"a": ["b"]}, device="cpu")
+assert (refined["a"] == refined["b"]).all()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
 def test_using_vectors_imports_neither_torch_nor_faiss():
     script = """
 import sys, robustemb

@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import robustemb
 from robustemb import Dataset, RobustembError, RobustembWarning
@@ -58,6 +61,14 @@ def test_the_sample_follows_the_seed(standard, task):
         return [json.loads(line)["row"] for line in Path("found.jsonl").read_text().splitlines()]
 
     assert rows(0) == rows(0) != rows(1)
+
+
+def test_a_scikit_learn_pipeline(task):
+    train = task.data(100)
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression()).fit(train.texts, train.labels)
+    result = robustemb.evaluate(pipeline.predict_proba, task.data(20, seed=1), synonyms=task.synonyms, held_out=False)
+    assert result["clean"] == 1
+    assert result["attacks"]["pwws"]["accuracy"] < 0.8, "it knows no synonym, so it is left to guess"
 
 
 def test_numeric_labels_are_ordered_by_value():

@@ -123,6 +123,13 @@ def test_synonyms_that_training_never_saw_keep_their_vectors(fit_task, task):
     np.testing.assert_array_equal(Classifier.load("model").vectors()["up0a"], task.vectors["up0a"])
 
 
+def test_offline_the_recorded_sets_go_on_without_counter_fitted():
+    data = Dataset(["a good film", "a bad film"] * 10, ["up", "down"] * 10)
+    with pytest.warns(RobustembWarning, match="Using wordnet alone"):
+        model = robustemb.fit(data, "robust-glove", size=2, epochs=1, keep_words=0)
+    assert [each["name"] for each in model.record["synonyms"]] == ["wordnet"]
+
+
 def test_refused(fit_task, task):
     with pytest.raises(RobustembError, match="at least two classes"):
         fit_task(data=Dataset(["x1", "x2"], ["a", "a"]))

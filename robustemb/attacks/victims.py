@@ -1,8 +1,9 @@
 """What is attacked: any function from texts to probabilities, or a classifier with its own faster way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -89,8 +90,9 @@ class FunctionVictim:
     labels: list[str]
     max_tokens: int
 
-    def read(self, texts: Sequence[Text]) -> Probabilities:
-        return np.concatenate([self._call(list(texts[n : n + _CHUNK])) for n in range(0, len(texts), _CHUNK)])
+    def read(self, texts: Iterable[Text]) -> Probabilities:
+        remaining = iter(texts)
+        return np.concatenate([self._call(chunk) for chunk in iter(lambda: list(islice(remaining, _CHUNK)), [])])
 
     def scorer(self, target: Target) -> Scorer:
         def edited(choice: Ints, slot: int, value: int) -> Text:
@@ -98,9 +100,7 @@ class FunctionVictim:
             choice[slot] = value
             return target.render(choice)
 
-        return lambda choice, slots, values: self.read(
-            [edited(choice, *swap) for swap in zip(slots, values, strict=True)]
-        )
+        return lambda choice, slots, values: self.read(map(partial(edited, choice), slots, values))
 
     def _call(self, texts: list[Text]) -> Probabilities:
         result = self.function(texts)

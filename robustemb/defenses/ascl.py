@@ -16,8 +16,7 @@ from robustemb.models.batch import Batch
 
 
 class Ascl(Defense):
-    epochs = 8
-    rate = 5e-3
+    rate = 3e-3
     vector_rate = 2e-2
     uses_synonyms = True
 

@@ -17,8 +17,8 @@ _FEWEST_STEPS, _MOST_EPOCHS = 600, 40  # small data gets more epochs
 
 class Defense:
     # The defaults of the settings that depend on the defense. An instance has the values in force.
-    epochs: int = 5
-    rate: float = 2e-3
+    epochs: int = 7
+    rate: float = 1e-3
     vector_rate: float = 1e-3
     beta: float = 1.0
 

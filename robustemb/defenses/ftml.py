@@ -15,7 +15,8 @@ _POOL = 256  # the words of a batch draw their negatives from one pool, so that 
 
 
 class Ftml(Defense):
-    vector_rate = 1e-2
+    epochs = 6
+    vector_rate = 1.5e-2
     uses_synonyms = True
 
     def prepare(self, model: Model) -> None:

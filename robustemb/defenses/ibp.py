@@ -12,8 +12,7 @@ WORST_CASE_SHARE = 0.8
 
 
 class Ibp(Defense):
-    epochs = 8
-    rate = 5e-3
+    rate = 3e-3
     uses_synonyms = needs_bounds = True
 
     def loss(self, model: Model, batch: Batch, progress: float) -> Tensor:

@@ -1,7 +1,7 @@
 """`diagnose`: what is fused in a vector file, what is still open, and what it cost."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -71,14 +71,10 @@ def diagnose(
 
 def _default_sets(record: Mapping[str, Any]) -> list[SynonymSet]:
     """The sets in the record, else `train`'s default; and `wordnet-all`, which most vectors were not trained on."""
-    identities: Sequence[Mapping[str, str]] = record.get("synonyms") or [
-        {"name": "counter-fitted"},
-        {"name": "wordnet"},
-    ]
     sets = {}
-    for identity in [*identities, {"name": "wordnet-all"}]:
+    for identity in [*(record.get("synonyms") or sources.DEFAULT), {"name": "wordnet-all"}]:
         try:
-            found = sources.find_again(identity) if "sha256" in identity else sources.load_synonyms(identity["name"])
+            found = sources.find_again(identity)
             sets[found.sha256] = found
         except RobustembError as error:
             warn(f"Leaving out {identity['name']}. {error}")

@@ -30,7 +30,9 @@ def read(path: Path) -> Embeddings:
             if "rows" in file:
                 check_memory(path, len(file["rows"]) * vectors[0].nbytes, f"it holds {len(file['rows']):,} rows")
                 vectors = vectors[_dataset(file, "rows", path)]
-            return Embeddings(words, vectors, dict(record))
+            if not all(isinstance(each[key], str) for each in record.get("synonyms", ()) for key in ("name", "sha256")):
+                raise ValueError("its record is malformed")
+            return Embeddings(words, vectors, record)
     except (OSError, LookupError, ValueError, TypeError, AttributeError) as error:
         raise RobustembError(f"{path} looks cut off or damaged ({error}). Download or write it again.") from error
 

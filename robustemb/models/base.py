@@ -89,22 +89,21 @@ class Model(nn.Module):
         worst = self.worst_logits(*self.bounds(batch)[1:], batch.labels)
         return worst.scatter(1, batch.labels[:, None], -torch.inf).amax(dim=1) < -_ROUNDING
 
-    def read(self, texts: Ints) -> Tensor:
-        """Logits of equally long texts, given as rows [texts, positions]."""
-        padded = functional.pad(torch.from_numpy(texts), (0, 1), value=BLANK).to(self.device)
-        chunks = padded.split(max(1, _POSITIONS // padded.shape[1]))
-        lengths = torch.full((len(padded),), texts.shape[1], device=self.device)
-        return torch.cat([self.logits(self.features(chunk, lengths[: len(chunk)])) for chunk in chunks])
-
     def swap_scorer(self, rows: Ints) -> SwapScorer:
         """A function from a text, positions and replacements to the logits after each single swap.
 
         Text and replacements are indices into `rows`, which a model may prepare once for a whole attack.
         """
 
-        def score(text: Ints, positions: Ints, replacements: Ints) -> Tensor:
-            edited = np.tile(rows[text], (len(positions), 1))
+        def read(text: Ints, positions: Ints, replacements: Ints) -> Tensor:
+            edited = np.tile(np.append(rows[text], BLANK), (len(positions), 1))
             edited[np.arange(len(positions)), positions] = rows[replacements]
-            return self.read(edited)
+            lengths = torch.full((len(edited),), len(text), device=self.device)
+            return self.logits(self.features(torch.from_numpy(edited).to(self.device), lengths))
+
+        def score(text: Ints, positions: Ints, replacements: Ints) -> Tensor:
+            step = max(1, _POSITIONS // len(text))
+            parts = (slice(start, start + step) for start in range(0, len(positions), step))
+            return torch.cat([read(text, positions[part], replacements[part]) for part in parts])
 
         return score

@@ -119,7 +119,7 @@ def _default_sets(vectors: object) -> tuple[list[SynonymSet], str | None]:
 
 
 def _hash(embeddings: Embeddings, path: Path | None) -> str:
-    if path is not None and not path.is_dir() and str(path) != "-":
+    if path is not None and not path.is_dir():
         return sha256(path)
     digest = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
     digest.update(embeddings.vectors.data)

@@ -16,7 +16,7 @@ _SEARCHES = 3  # for hard negatives, as the vectors move
 _ANCHORS = 4000  # the most frequent words, which carry most of the weight, get hard negatives
 _SEARCH_DEPTH = 32  # neighbours fetched beyond the count wanted, since many are synonyms
 _HARD_CAP = 0.5  # of alpha: near words are kept from fusing, and stay near
-_COHESION = 0.4  # weight that every pair gets whatever its frequency, so that rare words are not torn from their kin
+_COHESION = 0.2  # weight that every pair gets whatever its frequency, so that rare words are not torn from their kin
 
 
 def minimise(problem: Problem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:

@@ -17,7 +17,7 @@ class TrainSettings(Settings):
     p: float = setting(2.0, "Order of the norm.", low=1, high=8)
     alpha: float | None = setting(None, "Distance out to which negatives are pushed.  [default: follows the scale]")
     negatives: int = setting(8, "Random negatives for each word in each step.", high=256)
-    negative_weight: float = setting(0.3, "Weight of their push; a word's pull on its synonyms weighs 1.", high=100)
+    negative_weight: float = setting(0.25, "Weight of their push; a word's pull on its synonyms weighs 1.", high=100)
     hard_negatives: int = setting(4, "Nearest non-synonyms for each frequent word.", high=64)
     hard_weight: float = setting(0.02, "Weight of their push.", high=100)
     antonym_weight: float = setting(0.15, "Weight of the push on antonyms.", high=100)
@@ -31,7 +31,7 @@ class TrainSettings(Settings):
     def resolved(self, typical_distance: float) -> "TrainSettings":
         """With a number for each setting that was left to the strength and to the scale of the vectors."""
         derived = {
-            "alpha": (0.9 - 0.3 * self.strength) * typical_distance,
+            "alpha": (0.8 - 0.3 * self.strength) * typical_distance,
             "pull": 0.6 * (1 - self.strength) ** 2,
             "tension": 12 * self.strength**2,
         }

@@ -17,6 +17,7 @@ SynonymSource = StrPath | Mapping[str, Iterable[str]] | SynonymSet
 SynonymSources = SynonymSource | Sequence[SynonymSource]
 
 NAMES = ("counter-fitted", "wordnet", "wordnet-all")
+DEFAULT = ({"name": "counter-fitted"}, {"name": "wordnet"})
 DATA = Path(__file__).parent / "data"
 NEIGHBORS, MIN_COSINE = 8, 0.75  # FTML's own set: the 8 nearest unit vectors within squared distance 0.5
 
@@ -60,22 +61,32 @@ def as_list(sources: SynonymSources | None) -> list[SynonymSource]:
     return [sources] if isinstance(sources, str | os.PathLike | Mapping | SynonymSet) else list(sources)
 
 
-def default_sets() -> tuple[list[SynonymSet], str | None]:
-    """`counter-fitted` and `wordnet`; or, when the first is out of reach, `wordnet` and the warning given."""
-    try:
-        return [load_synonyms("counter-fitted"), bundled("wordnet")], None
-    except DownloadError as error:
-        message = f"Using wordnet alone, so the result will NOT stop the published attacks. {error}"
-        warn(message)
-        return [bundled("wordnet")], message
+def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[SynonymSet], str | None]:
+    """The sets to use when the user named none: those `recorded` with the vectors, or else the default ones.
+
+    When `counter-fitted` is out of reach, the others go on alone. The warning given then is returned too.
+    """
+    sets, failure = [], None
+    for identity in recorded or DEFAULT:
+        try:
+            sets.append(find_again(identity))
+        except DownloadError as error:
+            failure = error
+    if failure is None:
+        return sets, None
+    if not sets:
+        raise failure
+    names = " and ".join(each.name for each in sets)
+    warn(message := f"Using {names} alone, so the result will NOT stop the published attacks. {failure}")
+    return sets, message
 
 
 def find_again(identity: Mapping[str, str]) -> SynonymSet:
-    """The set that a record names, provided that it has not changed."""
+    """The set that a record names, provided that it still has the hash there."""
     name = identity["name"]
     if name in NAMES or Path(name).is_file():
         found = load_synonyms(name)
-        if found.sha256 == identity["sha256"]:
+        if found.sha256 == identity.get("sha256", found.sha256):
             return found
     raise RobustembError(
         f"The vectors were refined on the synonym set {name!r}, which is gone or has changed. Pass it with --synonyms."

@@ -18,7 +18,7 @@ from robustemb.classifier import MANIFEST, Classifier
 from robustemb.datasets import Dataset, DataSource, as_dataset
 from robustemb.defenses import DEFENSES
 from robustemb.devices import pick_device
-from robustemb.embeddings import Embeddings, Ints
+from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError, listing, warn
 from robustemb.files import StrPath, check_output
 from robustemb.fit_settings import FitSettings
@@ -26,7 +26,7 @@ from robustemb.models import MODELS
 from robustemb.models.batch import BLANK, Batcher, Corpus, Vocabulary
 from robustemb.overlay import provenance
 from robustemb.progress import log, stage
-from robustemb.synonyms.table import SynonymSet, Table, union, words_of
+from robustemb.synonyms.table import Table, union, words_of
 from robustemb.text import is_word
 from robustemb.training.checkpoint import Checkpoint
 from robustemb.training.loop import run_epochs
@@ -63,7 +63,8 @@ def fit(
     chosen = defense.settings
 
     embeddings = pretrained.load(vectors)
-    sets = [sources.load_synonyms(source) for source in sources.as_list(synonyms)] or _recorded_sets(embeddings)
+    sets = [sources.load_synonyms(source) for source in sources.as_list(synonyms)]
+    sets = sets or sources.default_sets(embeddings.record.get("synonyms", ()))[0]
     table = union(sets)
     with stage("Tokenizing"):
         corpus = Corpus(texts, chosen.max_tokens)
@@ -115,12 +116,6 @@ def _split(
     if not len(held):
         raise RobustembError("No label occurs twice, so there is nothing to validate on. Check --label-column.")
     return dataset.texts, targets, np.setdiff1d(everything, held), held
-
-
-def _recorded_sets(embeddings: Embeddings) -> list[SynonymSet]:
-    """The sets that the vectors were refined on, or else the default ones."""
-    recorded = embeddings.record.get("synonyms")
-    return [sources.find_again(identity) for identity in recorded] if recorded else sources.default_sets()[0]
 
 
 def _needed_words(corpus: Corpus, table: Table) -> set[str]:

@@ -8,6 +8,7 @@ from robustemb.attacks import ATTACKS
 from robustemb.attacks.referee import FoulError, Referee
 from robustemb.attacks.victims import UNKNOWN, ClassifierVictim, FunctionVictim, Target
 from robustemb.fit_settings import ATTACK_NAMES
+from robustemb.models.batch import Batcher, Corpus
 from robustemb.text import tokenize
 
 WEIGHTS = {"good": 2, "fine": 1, "okay": -1, "fun": 1, "silly": -0.5, "film": 0, "movie": 0.2}
@@ -98,8 +99,6 @@ def test_the_fast_scorer_leads_to_the_same_attack_as_the_plain_function(attack, 
 
 
 def test_a_certified_text_never_flips(fit_task, task):
-    from robustemb.models.batch import Batcher, Corpus
-
     synonyms = task.synonyms | {"x20": ["up0", "nowhere"], "x21": ["down1"], "nowhere": ["down2"]}
     data = task.data(150, seed=3, length=5)
     texts = [text.replace("x30", "nowhere") for text in data.texts]
