@@ -68,7 +68,10 @@ def measure(glove: Path, scratch: Path) -> Iterator[list[str]]:
     vectors = robustemb.load(glove)
     loading = time.perf_counter() - start
     measuring = seconds(lambda: robustemb.diagnose(vectors))
-    yield [*ratio(f"Load and `diagnose`, {total:,} rows; against our own loading", loading + measuring, loading), ""]
+    yield [
+        *ratio(f"Load and `diagnose`, {total:,} rows, against loading", loading + measuring, loading),
+        "",
+    ]
 
 
 if __name__ == "__main__":

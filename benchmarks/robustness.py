@@ -9,11 +9,9 @@ Finished runs are skipped, and broken ones resume.
 import argparse
 import json
 import logging
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from common import machine, table
 
 import robustemb
@@ -60,15 +58,13 @@ def measure(name: str, glove: Path, data: Path, work: Path) -> dict[str, Any]:
     if not folder.exists():
         robustemb.fit(data / run.data / "train.csv.gz", vectors, folder, synonyms=CF, **run.settings)
     model, test = robustemb.Classifier.load(folder), robustemb.read_dataset(data / run.data / "test.csv.gz")
-    start = time.perf_counter()
     options = {"attacks": run.attacks, "certify": True, "held_out": False, "sample": 1000, "seed": 0}
     results = {each: robustemb.evaluate(model, test, synonyms=each, **options) for each in run.sets}
-    facts = {key: model.record[key] for key in ("settings", "history", "best")}
+    facts = {"settings": model.record["settings"], "best_epoch": model.record["best"]["epoch"]}
     facts["vectors_sha256"] = sha256(pretrained.locate(vectors))
     return {
-        "machine": f"{machine()}, {torch.get_num_threads()} used",
+        "machine": machine(),
         **facts,
-        "evaluate_seconds": time.perf_counter() - start,
         "results": results,
     }
 

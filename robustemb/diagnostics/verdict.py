@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_RESISTS, _PARTLY = 0.65, 0.3  # shares of swaps that are fused, by frequency
+_RESISTS, _PARTLY = 0.75, 0.5  # shares of swaps that are fused, by frequency; at 0.3, attacks still break everything
 _FEW_COVERED = 0.05
 _HUGE_GROUP = 500
 

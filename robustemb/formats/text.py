@@ -17,7 +17,7 @@ from robustemb.files import is_utf8
 from robustemb.formats.collect import CUT_OFF, LONGEST_LINE, Collector, parse_header
 from robustemb.progress import Advance
 
-_BLOCK_BYTES = 24 << 20
+_BLOCK_BYTES = 12 << 20
 _BLOCK_NUMBERS = 1 << 24
 _NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE)
 

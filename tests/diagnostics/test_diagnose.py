@@ -50,7 +50,7 @@ def test_damage_by_hand(found):
     }
     assert damage["largest_groups"][0] == {"size": 3, "words": ["good", "bad", "fine"]}
     assert [each["word"] for each in damage["moved_most"]] == ["bad", "also", "friday", "fine"]
-    assert [finding["title"] for finding in found["verdict"]] == ["Resists custom", "Much meaning is lost"]
+    assert [finding["title"] for finding in found["verdict"]] == ["Partly resists custom", "Much meaning is lost"]
 
 
 def test_one_word(found):
