@@ -45,7 +45,7 @@ def test_onto_the_real_glove_840b(run):
     run("download", "robust-glove", "--onto", path, "-o", "out.txt")
     real, result, shipped = robustemb.load(path), robustemb.load("out.txt"), robustemb.load("robust-glove")
     assert result.words == real.words
-    np.testing.assert_array_equal(result["the"], real["the"])
+    np.testing.assert_array_equal(result[","], real[","])
     np.testing.assert_array_equal(result["all"], shipped["all"])
 
 
