@@ -97,6 +97,8 @@ def check_output(path: Path, inputs: Iterable[object] = (), *, marker: str | Non
                 raise RobustembError(f"Writing {path} would overwrite the input {source}. Choose another output.")
         if marker is None and not path.is_file():
             raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
+        if marker is not None and Path.cwd().is_relative_to(path.resolve()):
+            raise RobustembError(f"{path} is the current folder, or holds it. Choose a new folder as the output.")
         if marker is not None and not (path.is_dir() and ((path / marker).is_file() or not any(path.iterdir()))):
             raise RobustembError(f"{path} exists and holds something else. Choose a new folder as the output.")
     with scratch_beside(path):
@@ -105,7 +107,10 @@ def check_output(path: Path, inputs: Iterable[object] = (), *, marker: str | Non
 
 @contextmanager
 def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
-    """Yield a temporary path for a file or folder, which takes the place of `path` once the block has succeeded."""
+    """Yield a temporary path for a file or folder, which takes the place of `path` once the block has succeeded.
+
+    Whatever else the user kept in an earlier folder moves into the new one.
+    """
     target = path.resolve()
     with scratch_beside(path, parents=parents) as scratch:
         new, old = scratch / "new", scratch / "old"
@@ -117,6 +122,10 @@ def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
         finally:
             if old.exists() and not target.exists():
                 old.rename(target)
+            elif old.exists():
+                for entry in list(old.iterdir()):
+                    if not os.path.lexists(target / entry.name):
+                        entry.rename(target / entry.name)
 
 
 @contextmanager

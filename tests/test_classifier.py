@@ -25,6 +25,16 @@ def test_every_stored_version_opens(name):
     )
 
 
+def test_saving_again_keeps_the_users_own_files(standard, monkeypatch):
+    standard.save("model")
+    Path("model/notes.txt").write_text("mine")
+    standard.save("model")
+    assert Path("model/notes.txt").read_text() == "mine"
+    monkeypatch.chdir("model")
+    with pytest.raises(RobustembError, match="current folder"):
+        standard.save(".")
+
+
 def test_every_text_gets_a_prediction(standard):
     with pytest.warns(RobustembWarning, match=r"1 text\(s\) are longer than 512"):
         empty, unknown, long, plain = standard.predict(["", "¿qué? \ud800", "up0 " * 512 + "down0 " * 50_000, "UP1!"])

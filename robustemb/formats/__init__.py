@@ -82,7 +82,7 @@ def check_target(path: Path, format: str | None, *inputs: object) -> str:
         raise RobustembError(f"The {format} format cannot be gzipped. Remove .gz from {path}.")
     if format == "spacy":
         require("spacy", "spacy")
-    check_output(path, inputs, marker=spacy.CONFIG if format == "spacy" else None)
+    check_output(path, inputs, marker=spacy.RECORD if format == "spacy" else None)
     return format
 
 

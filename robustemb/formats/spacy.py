@@ -1,5 +1,6 @@
 """spaCy pipelines: the vectors of one, and a blank one that holds ours."""
 
+import json
 import shutil
 from importlib import resources
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, require
 
-CONFIG = "textcat.cfg"  # travels with the vectors, and marks a folder as one that we wrote
+CONFIG = "textcat.cfg"
+RECORD = "robustemb.json"  # says how the vectors were made, and marks a folder as one that we may replace
 
 
 def read(folder: Path) -> Embeddings:
@@ -35,3 +37,4 @@ def from_vocab(vocab: Any, place: str) -> Embeddings:
 def write(embeddings: Embeddings, folder: Path) -> None:
     embeddings.to_spacy().to_disk(folder)
     shutil.copyfile(str(resources.files("robustemb_vectors") / CONFIG), folder / CONFIG)
+    (folder / RECORD).write_text(json.dumps(embeddings.record, indent=2))

@@ -48,7 +48,7 @@ def train(
         formats.check_target(Path(output), format, path, corpus, antonyms, *sources.as_list(synonyms))
     sets = [sources.load_synonyms(source, encoding=encoding) for source in sources.as_list(synonyms)]
     sets, shortfall = (sets, None) if sets else _default_sets(vectors)
-    opposites = sources.bundled("wordnet-antonyms") if antonyms is None else sources.load_synonyms(antonyms)
+    opposites = sources.load_synonyms(antonyms or sources.bundled("wordnet-antonyms"), encoding=encoding)
     protected = {word.lower() for word in ([protect] if isinstance(protect, str) else protect)}
     counts, corpus_hash = ({}, None) if corpus is None else count_words(corpus, encoding)
 

@@ -41,7 +41,7 @@ def load_synonyms(
     name = source.lower().replace("_", "-") if isinstance(source, str) else None
     if name in ("wordnet", "wordnet-all"):
         return bundled(name)
-    path = _counter_fitted() if name == "counter-fitted" else Path(source).expanduser()
+    path, encoding = (_counter_fitted(), "utf-8") if name == "counter-fitted" else (Path(source).expanduser(), encoding)
     if not on_disk(path).exists():
         raise RobustembError(f"{source} is neither a file nor a named synonym set ({', '.join(NAMES)}).")
     if files.holds_vectors(path):

@@ -24,7 +24,7 @@ def upstream(monkeypatch, tmp_path):
 
 
 def test_counter_fitted_is_downloaded_once(upstream, monkeypatch):
-    assert robustemb.load_synonyms("counter-fitted").table == {"good": ("fine",)}
+    assert robustemb.load_synonyms("counter-fitted", encoding="utf-16").table == {"good": ("fine",)}
     monkeypatch.setenv("ROBUSTEMB_OFFLINE", "1")
     assert [each.name for each in synonyms.default_sets()[0]] == ["counter-fitted", "wordnet"]
     assert upstream == ["/set.json"]
