@@ -34,13 +34,13 @@ REFINED = {"train-cf": [CF], "train-default": []}
 STANDARD = {"defense": "standard"}
 SMALL = {"size": 64, "dropout": 0.2, "epochs": 4, "beta": 1.5, "rate": 0.002}  # ASCL on plain GloVe, for two cores
 RUNS = {
-    "glove-standard": Run("glove", STANDARD, attacks=("pwws", "greedy")),
+    "glove-standard": Run("glove", STANDARD),
     "glove-ftml": Run("glove", {"defense": "ftml"}),
     "glove-ascl": Run("glove", SMALL),
     "glove-ascl-fine-tuned": Run("glove", SMALL | {"fine_tune": True}, sets=(CF, "wordnet-all")),
     "train-cf-standard": Run("train-cf", STANDARD, attacks=("pwws", "greedy")),
     "train-default-standard": Run("train-default", STANDARD),
-    "train-cf-ascl": Run("train-cf", {}, sets=(CF, "wordnet-all")),
+    "train-cf-ascl": Run("train-cf", {}),
     "train-cf-ibp": Run("train-cf", {"defense": "ibp"}),
     "ag-glove-standard": Run("glove", STANDARD, "ag_news"),
     "ag-glove-ascl": Run("glove", {}, "ag_news"),
@@ -58,7 +58,7 @@ def measure(name: str, glove: Path, data: Path, work: Path) -> dict[str, Any]:
     if not folder.exists():
         robustemb.fit(data / run.data / "train.csv.gz", vectors, folder, synonyms=CF, **run.settings)
     model, test = robustemb.Classifier.load(folder), robustemb.read_dataset(data / run.data / "test.csv.gz")
-    options = {"attacks": run.attacks, "certify": True, "held_out": False, "sample": 1000, "seed": 0}
+    options = {"attacks": run.attacks, "certify": run.vectors != "glove", "held_out": False, "sample": 1000, "seed": 0}
     results = {each: robustemb.evaluate(model, test, synonyms=each, **options) for each in run.sets}
     facts = {"settings": model.record["settings"], "best_epoch": model.record["best"]["epoch"]}
     facts["vectors_sha256"] = sha256(pretrained.locate(vectors))
@@ -71,7 +71,8 @@ def measure(name: str, glove: Path, data: Path, work: Path) -> dict[str, Any]:
 
 def row(name: str, results: dict[str, Any]) -> list[str]:
     attacked = (
-        f"{each}: certified {found['certified']:.1%}, "
+        f"{each}: "
+        + ("" if found["certified"] is None else f"certified {found['certified']:.1%}, ")
         + ", ".join(f"{attack} {after['accuracy']:.1%}" for attack, after in found["attacks"].items())
         for each, found in results.items()
     )

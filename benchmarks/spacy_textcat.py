@@ -40,8 +40,8 @@ def train(kind: str, work: Path) -> None:
         config = work / "stock.cfg"
         shell("spacy", "init", "config", config, "--pipeline", "textcat", "--optimize", "accuracy", "--force")
         encoder = "--components.tok2vec.model.encode"
-        overrides = [f"{encoder}.width", 64, f"{encoder}.depth", 1, "--training.max_steps", 6000]
-        overrides += ["--training.eval_frequency", 1500, "--training.patience", 0, "--nlp.batch_size", 64]
+        overrides = [f"{encoder}.width", 64, f"{encoder}.depth", 1, "--training.max_steps", 3000]
+        overrides += ["--training.eval_frequency", 1000, "--training.patience", 0, "--nlp.batch_size", 64]
     paths = [item for name in ("train", "dev") for item in (f"--paths.{name}", work / f"{name}.spacy")]
     shell("spacy", "train", config, "-o", work / kind, "--paths.vectors", work / "vectors", *paths, *overrides)
 
@@ -71,7 +71,7 @@ if __name__ == "__main__":
     parser.add_argument("kind", choices=["static", "stock"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--sample", type=int, default=200)
+    parser.add_argument("--sample", type=int, default=100)
     arguments = parser.parse_args()
     kind, work = arguments.kind, arguments.work
     work.mkdir(exist_ok=True)

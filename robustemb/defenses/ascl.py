@@ -16,7 +16,7 @@ from robustemb.models.batch import Batch
 
 
 class Ascl(Defense):
-    rate = 3e-3
+    epochs = 5
     vector_rate = 2e-2
     uses_synonyms = True
 

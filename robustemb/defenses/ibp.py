@@ -12,7 +12,6 @@ WORST_CASE_SHARE = 0.8
 
 
 class Ibp(Defense):
-    rate = 3e-3
     uses_synonyms = needs_bounds = True
 
     def loss(self, model: Model, batch: Batch, progress: float) -> Tensor:
