@@ -22,8 +22,7 @@ def masked_max(windows: Tensor, real: Tensor) -> Tensor:
 def contended_max(windows: Tensor, real: Tensor) -> Tensor:
     """The same maximum, with its gradient shared among the windows by how near each comes to winning.
 
-    The true gradient reaches only the winner. An attacker turns a loser into the winner, and a search that followed
-    the true gradient would never see that coming.
+    The true gradient reaches only the winner, while an attacker can also turn a loser into the winner.
     """
     with torch.no_grad():
         top = masked_max(windows, real)[..., None]
