@@ -58,7 +58,7 @@ def measure(name: str, glove: Path, data: Path, work: Path) -> dict[str, Any]:
     if not folder.exists():
         robustemb.fit(data / run.data / "train.csv.gz", vectors, folder, synonyms=CF, **run.settings)
     model, test = robustemb.Classifier.load(folder), robustemb.read_dataset(data / run.data / "test.csv.gz")
-    options = {"attacks": run.attacks, "certify": run.vectors != "glove", "held_out": False, "sample": 1000, "seed": 0}
+    options = {"attacks": run.attacks, "certify": True, "held_out": False, "sample": 1000, "seed": 0}
     results = {each: robustemb.evaluate(model, test, synonyms=each, **options) for each in run.sets}
     facts = {"settings": model.record["settings"], "best_epoch": model.record["best"]["epoch"]}
     facts["vectors_sha256"] = sha256(pretrained.locate(vectors))
