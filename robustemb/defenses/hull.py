@@ -10,7 +10,6 @@ from robustemb.models import Model
 from robustemb.models.batch import Batch
 
 RATE = 10.0  # ASCC's: one step can carry a word to a corner of its hull
-SPREAD = 1.0
 MOST_CANDIDATES = 15  # a word with more gets another draw of them in each batch
 _VALIDATION_STEPS = 10
 
@@ -19,7 +18,7 @@ def worst_mixture(objective: Callable[[Tensor], Tensor], allowed: Tensor, steps:
     """Weights that sum to 1 over the `allowed` candidates [texts, positions, k], after Adam steps up `objective`."""
     # Candidates go first, since softmax is several times as fast over an outer axis as over a short last one.
     ruled_out = torch.where(allowed, 0, -torch.inf).permute(2, 0, 1).contiguous()
-    scores = (SPREAD * torch.randn_like(ruled_out)).requires_grad_()
+    scores = torch.randn_like(ruled_out).requires_grad_()
 
     def weights() -> Tensor:
         return (scores + ruled_out).softmax(dim=0).permute(1, 2, 0)

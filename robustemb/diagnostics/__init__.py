@@ -33,7 +33,7 @@ def diagnose(
     if html is not None:
         check_output(Path(html), [vectors, before, *files, *sources.as_list(synonyms)])
     ratings = [Ratings.read(Path(file), encoding) for file in files]
-    sets = [sources.load_synonyms(source, encoding=encoding) for source in sources.as_list(synonyms)]
+    sets = sources.load_all(synonyms, encoding)
     now = pretrained.load(vectors, encoding=encoding)
     earlier = None if before is None else pretrained.load(before, encoding=encoding)
     sets = sets or _default_sets(now.record)

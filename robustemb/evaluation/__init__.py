@@ -59,7 +59,7 @@ def evaluate(
             model, _sorted(dataset.labels) if labels is None else list(map(str, labels)), MOST_TOKENS
         )
     targets = dataset.targets(victim.labels)
-    sets = [sources.load_synonyms(source) for source in sources.as_list(synonyms)]
+    sets = sources.load_all(synonyms)
     sets = sets or (classifier._synonyms if classifier else sources.default_sets()[0])
 
     with stage("Predicting"):

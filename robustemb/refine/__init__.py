@@ -46,7 +46,7 @@ def train(
     path = pretrained.locate(vectors) if isinstance(vectors, str | os.PathLike) else None
     if output is not None:
         formats.check_target(Path(output), format, path, corpus, antonyms, *sources.as_list(synonyms))
-    sets = [sources.load_synonyms(source, encoding=encoding) for source in sources.as_list(synonyms)]
+    sets = sources.load_all(synonyms, encoding)
     sets, shortfall = (sets, None) if sets else _default_sets(vectors)
     opposites = sources.load_synonyms(antonyms or sources.bundled("wordnet-antonyms"), encoding=encoding)
     protected = {word.lower() for word in ([protect] if isinstance(protect, str) else protect)}

@@ -55,6 +55,10 @@ def load_synonyms(
     return found
 
 
+def load_all(sources: SynonymSources | None, encoding: str = "utf-8") -> list[SynonymSet]:
+    return [load_synonyms(source, encoding=encoding) for source in as_list(sources)]
+
+
 def as_list(sources: SynonymSources | None) -> list[SynonymSource]:
     if sources is None:
         return []

@@ -63,7 +63,7 @@ def fit(
     chosen = defense.settings
 
     embeddings = pretrained.load(vectors)
-    sets = [sources.load_synonyms(source) for source in sources.as_list(synonyms)]
+    sets = sources.load_all(synonyms)
     sets = sets or sources.default_sets(embeddings.record.get("synonyms", ()))[0]
     table = union(sets)
     with stage("Tokenizing"):
