@@ -18,24 +18,24 @@ import robustemb
 UNSEEN_BUDGET = 0.05
 
 
-def trained(contender: str, train: robustemb.Dataset, terms: dict, seed: int) -> object:
+def trained(contender: str, train: robustemb.Dataset, config: dict, seed: int) -> object:
     if contender == "tf-idf":
         scores = tfidf(train)
         return lambda texts: softmax(scores(texts), axis=1)
     defense, _, vectors = contender.partition(":")
-    return robustemb.fit(train, vectors or None, defense=defense, seed=seed, **terms if defense == "auto" else {})
+    return robustemb.fit(train, vectors or None, defense=defense, seed=seed, **config if defense == "auto" else {})
 
 
 def rows(given: argparse.Namespace) -> Iterator[list[object]]:
     train, test = map(robustemb.read_dataset, (given.train, given.test))
     threats = given.threat or ["synonyms"]
-    terms = {"threats": threats} | ({"max_edits": given.max_edits} if given.max_edits else {})
-    terms |= {"synonyms": "counter-fitted"} if "synonyms" in threats else {}
+    config = {"threats": threats} | ({"max_edits": given.max_edits} if given.max_edits else {})
+    config |= {"synonyms": "counter-fitted"} if "synonyms" in threats else {}
     asked = {"sample": given.sample, "seed": given.seed, "held_out": False}
     for contender in given.contenders:
         start = time.process_time()
-        model, seconds = trained(contender, train, terms, given.seed), time.process_time() - start
-        result = robustemb.evaluate(model, test, **terms, **asked)
+        model, seconds = trained(contender, train, config, given.seed), time.process_time() - start
+        result = robustemb.evaluate(model, test, **config, **asked)
         shares = [result["clean"], result["attacks"]["pwws"]["accuracy"], result["certified"]]
         for source in given.unseen:
             found = robustemb.evaluate(

@@ -21,11 +21,11 @@ from textattack.constraints import PreTransformationConstraint
 from textattack.constraints.pre_transformation import RepeatModification
 
 import robustemb
-from robustemb.evaluation.examination import draw_sample
+from robustemb.evaluation.evaluator import draw_sample
 from robustemb.evaluation.figures import share
+from robustemb.synonyms import SynonymSet
 from robustemb.text import is_word, tokenize
-from robustemb.threats import Synonyms, Terms
-from robustemb.threats.synonym_sets import SynonymSet
+from robustemb.threats import Synonyms, ThreatConfig
 
 nltk.download = lambda *_, **__: True  # TextAttack's recipe calls it, though the data is there
 
@@ -52,7 +52,10 @@ class Budget(PreTransformationConstraint):
 
 def theirs(model: robustemb.Classifier, data: robustemb.Dataset, synonyms: SynonymSet) -> set[int]:
     """The texts that it breaks."""
-    recipe, threat = textattack.attack_recipes.PWWSRen2019.build(model.to_textattack()), Synonyms(Terms([synonyms]))
+    recipe, threat = (
+        textattack.attack_recipes.PWWSRen2019.build(model.to_textattack()),
+        Synonyms(ThreatConfig([synonyms])),
+    )
     swap, limits = recipe.transformation, recipe.pre_transformation_constraints
     if synonyms.name != "wordnet-all":
         swap, limits = FromSet(threat), [RepeatModification()]

@@ -1,6 +1,6 @@
 """Collect the figures for the pretrained vectors' cards, from docs/results/ and from `diagnose`.
 
-python benchmarks/cards.py robust-glove-3 --similarity simlex999.tsv men3000.tsv && python -m robustemb._build cards
+python benchmarks/cards.py robust-glove-3 --similarity simlex999.tsv men3000.tsv && python -m scripts cards
 """
 
 import argparse
@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 import robustemb
-from robustemb._support.files import sha256
+from robustemb._utils.files import sha256
 from robustemb.embeddings import sources as vector_sources
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results" / "cpu"

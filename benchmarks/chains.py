@@ -11,8 +11,8 @@ from itertools import combinations
 from common import table
 
 import robustemb
+from robustemb.synonyms.table import union
 from robustemb.text import is_word, tokenize
-from robustemb.threats.synonym_sets.table import union
 
 CAUSES = ["One row in the source", "A set lists them", "Only a chain joins them"]
 FEWEST_TIMES = 10

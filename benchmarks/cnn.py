@@ -13,13 +13,13 @@ from common import ratio, seconds, table
 
 import robustemb
 from robustemb.attacks import ATTACKS
-from robustemb.attacks.referee import Referee
+from robustemb.attacks.goal_function import GoalFunction
+from robustemb.attacks.model_wrappers import ClassifierWrapper
 from robustemb.attacks.space import EditSpace
-from robustemb.attacks.subjects import ClassifierSubject
-from robustemb.classifier.predictor import Predictor
-from robustemb.models.batcher import Batcher
-from robustemb.models.cnn import PlainCnn
-from robustemb.threats import Synonyms, Terms, Threats
+from robustemb.inference.predictor import Predictor
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.neural.cnn import PlainCnn
+from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training.loop import Trainer
 from robustemb.training.recipe import resolve
 from robustemb.training.settings import FitSettings
@@ -47,12 +47,12 @@ def step_seconds(predictor: Predictor, data: Batcher, name: str) -> float:
 
 def attack_seconds(predictor: Predictor, labels: list[str], threat: Synonyms, texts: list[str]) -> float:
     predictor.model.eval()
-    subject = ClassifierSubject(predictor, labels)
-    predictions = subject.read(texts).argmax(axis=1)
+    wrapper = ClassifierWrapper(predictor, labels)
+    predictions = wrapper.read(texts).argmax(axis=1)
 
     def run(count: int) -> None:
         for text, label in zip(texts[:count], predictions, strict=False):
-            Referee(subject, EditSpace.of(subject.passage(text), threat), label).judge(ATTACKS["pwws"])
+            GoalFunction(wrapper, EditSpace.of(wrapper.attacked_text(text), threat), label).judge(ATTACKS["pwws"])
 
     run(1)
     return seconds(lambda: run(len(texts))) / len(texts)
@@ -68,7 +68,7 @@ if __name__ == "__main__":
     trained = robustemb.fit(
         some, arguments.glove, synonyms="counter-fitted", defense="standard", size=SIZE, epochs=2, device="cpu"
     )
-    fast, labels, threat = trained.predictor, trained.labels, Synonyms(Terms(trained.synonyms))
+    fast, labels, threat = trained.predictor, trained.labels, Synonyms(ThreatConfig(trained.synonyms))
     twin = PlainCnn(fast.model.embedding.weight.numpy(), SIZE, len(labels), fast.model.dropout.p)
     twin.load_state_dict(fast.model.state_dict())
     twin.vocabulary = fast.model.vocabulary

@@ -12,18 +12,18 @@ import transformers
 from common import seconds, table
 
 from robustemb import load_synonyms
-from robustemb._support.devices import pick_device
-from robustemb.models.batcher import Batcher
-from robustemb.models.bert import Bert
-from robustemb.models.corpus import Corpus
-from robustemb.text import Reading
-from robustemb.threats import Synonyms, Terms, Threats
+from robustemb._utils.devices import pick_device
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.neural.corpus import Corpus
+from robustemb.models.transformer.bert import Bert
+from robustemb.text import Preprocessor
+from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training.loop import Trainer
 from robustemb.training.recipe import resolve
 from robustemb.training.settings import FitSettings
 
 WORDS = [f"w{n}" for n in range(30_000)]
-SWAPS = Synonyms(Terms([load_synonyms({word: WORDS[n + 1 : n + 5] for n, word in enumerate(WORDS) if n % 2})]))
+SWAPS = Synonyms(ThreatConfig([load_synonyms({word: WORDS[n + 1 : n + 5] for n, word in enumerate(WORDS) if n % 2})]))
 
 
 def step(name: str, precision: str, device: str, texts: list[str]) -> tuple[float, float, torch.Tensor]:
@@ -33,7 +33,7 @@ def step(name: str, precision: str, device: str, texts: list[str]) -> tuple[floa
     encoder = transformers.BertForSequenceClassification(transformers.BertConfig())
     model = Bert(encoder, transformers.BertTokenizer(pieces), 0, {}).eval()  # no dropout, so that the two compare
     recipe, defense, _ = resolve(FitSettings(model="bert", defense=name, precision=precision), len(texts))
-    corpus, every = Corpus(texts, Reading(recipe.max_tokens)), np.arange(len(texts))
+    corpus, every = Corpus(texts, Preprocessor(recipe.max_tokens)), np.arange(len(texts))
     defense.prepare(model, SWAPS, corpus.counts())
     trainer = Trainer(model.to(device), defense, recipe)
     batch = Batcher(corpus, model.vocabulary, Threats([SWAPS]), every % 2).batch(every).to(model.device)

@@ -17,12 +17,12 @@ from common import table
 from scipy.special import softmax
 
 import robustemb
-from robustemb.integrations.hardening.encoders import locate, open_encoder
-from robustemb.integrations.hardening.fusing import fuse
-from robustemb.integrations.hardening.measuring import probe
-from robustemb.integrations.hardening.settings import HardenSettings
-from robustemb.integrations.hardening.table import WordTable
-from robustemb.threats.synonym_sets import default_sets
+from robustemb.hardening.encoders import locate, open_encoder
+from robustemb.hardening.fusing import fuse
+from robustemb.hardening.measuring import probe
+from robustemb.hardening.settings import HardenSettings
+from robustemb.hardening.table import WordTable
+from robustemb.synonyms import default_sets
 
 WAYS = "original", "harden", "corpus", "ftml", "canonical", "distilled", "tf-idf"
 

@@ -7,9 +7,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 import robustemb
 from robustemb.embeddings.geometry import unit
-from robustemb.integrations.hardening.fusing import settle
-from robustemb.integrations.hardening.measuring import Twins
-from robustemb.threats.synonym_sets.table import union
+from robustemb.hardening.fusing import settle
+from robustemb.hardening.measuring import Twins
+from robustemb.synonyms.table import union
 
 STEPS, BATCH, RATE = 50, 32, 0.01
 

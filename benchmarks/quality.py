@@ -11,7 +11,7 @@ from common import table
 
 import robustemb
 from robustemb.embeddings.geometry import typical_distance
-from robustemb.threats.synonym_sets.table import edges, undirected, union
+from robustemb.synonyms.table import edges, undirected, union
 
 BOTH = ["counter-fitted", "wordnet"]
 RUNS = [

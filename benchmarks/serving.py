@@ -154,5 +154,14 @@ if __name__ == "__main__":
     for name in arguments.only:
         if not (arguments.folder / name).exists():
             CONTENDERS[name].train(robustemb.Dataset(*parts[0::2]), arguments.folder / name)
-    headings = ["Model", "Accuracy", "First answer", "Memory", "One new text", "Again", "New texts a second", "Again"]
+    headings = [
+        "NeuralModel",
+        "Accuracy",
+        "First answer",
+        "Memory",
+        "One new text",
+        "Again",
+        "New texts a second",
+        "Again",
+    ]
     table(headings, (measure(name, arguments.folder, len(parts[1])) for name in arguments.only))

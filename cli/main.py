@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._support.devices import exhausted_memory
+from robustemb._utils.devices import exhausted_memory
 
 from . import terminal
 from .commands.convert import convert

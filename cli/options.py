@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._support.settings import Settings, kind
+from robustemb import synonyms as synonym_sets
+from robustemb._utils.settings import Settings, kind
 from robustemb.embeddings import formats
-from robustemb.threats import THREATS, synonym_sets
+from robustemb.threats import THREATS
 
 Decorator = Callable[[Any], Any]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from robustemb._support.stored import Json
+from robustemb._utils.stored import Json
 from robustemb.evaluation import wording
 from robustemb.evaluation.wording import Table, percent
 

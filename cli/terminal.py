@@ -19,7 +19,7 @@ from typing import Any
 
 import click
 
-from robustemb._support.processes import Processes
+from robustemb._utils.processes import Processes
 from robustemb.errors import RobustembError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -6,37 +6,37 @@ The names here are the whole public interface; docs/python.md describes them.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from robustemb._support.version import __version__
+from robustemb._utils.version import __version__
 from robustemb.data import Dataset, read_dataset
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings.formats import save
 from robustemb.embeddings.sources import convert, load
 from robustemb.errors import RequirementError, RobustembError, RobustembWarning
 from robustemb.hub import available, download, publish
-from robustemb.threats.synonym_sets import load_synonyms
+from robustemb.synonyms import load_synonyms
 
 if TYPE_CHECKING:
-    from robustemb.classifier import Classifier
-    from robustemb.classifier.pruning import prune
     from robustemb.defenses.ascl import ascl_loss
     from robustemb.diagnostics.diagnosing import diagnose
     from robustemb.evaluation.evaluating import evaluate
     from robustemb.experiments.reproducing import reproduce
-    from robustemb.integrations.hardening.hardening import harden
-    from robustemb.integrations.onnx_export import export
+    from robustemb.hardening.hardening import harden
+    from robustemb.inference import Classifier
+    from robustemb.inference.onnx_export import export
+    from robustemb.inference.pruning import prune
     from robustemb.refinement.refining import train
     from robustemb.training.fitting import fit
 
 # Imported on first use, since using vectors must not need torch.
 _LAZY = {
-    "Classifier": "classifier",
+    "Classifier": "inference",
     "ascl_loss": "defenses.ascl",
     "diagnose": "diagnostics.diagnosing",
     "evaluate": "evaluation.evaluating",
-    "export": "integrations.onnx_export",
+    "export": "inference.onnx_export",
     "fit": "training.fitting",
-    "harden": "integrations.hardening.hardening",
-    "prune": "classifier.pruning",
+    "harden": "hardening.hardening",
+    "prune": "inference.pruning",
     "reproduce": "experiments.reproducing",
     "train": "refinement.refining",
 }

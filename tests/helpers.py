@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from robustemb import Embeddings, load_synonyms
-from robustemb.models.batcher import Batcher
-from robustemb.models.corpus import Corpus
-from robustemb.text import Reading
-from robustemb.threats import Synonyms, Terms, Threats
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.neural.corpus import Corpus
+from robustemb.text import Preprocessor
+from robustemb.threats import Synonyms, ThreatConfig, Threats
 
 STORED = Path(__file__).parent / "stored"
 SHARED = Path(__file__).parents[2] / "shared"
@@ -30,11 +30,11 @@ def triples(count):
 
 
 def swapping(table, share=None):
-    return Synonyms(Terms([load_synonyms(table)] if table else [], share))
+    return Synonyms(ThreatConfig([load_synonyms(table)] if table else [], share))
 
 
 def batcher_of(texts, vocabulary, synonyms=None, labels=None):
-    return Batcher(Corpus(texts, Reading(9999)), vocabulary, synonyms and Threats([swapping(synonyms)]), labels)
+    return Batcher(Corpus(texts, Preprocessor(9999)), vocabulary, synonyms and Threats([swapping(synonyms)]), labels)
 
 
 def assert_same(a, b):

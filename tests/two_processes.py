@@ -9,7 +9,7 @@ import torch
 
 import robustemb
 from helpers import batcher_of, swapping
-from robustemb._support.processes import Processes
+from robustemb._utils.processes import Processes
 from robustemb.defenses import DEFENSES
 from robustemb.experiments.generated import Task
 from robustemb.models import MODELS

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from robustemb._support.files import check_output
+from robustemb._utils.files import check_output
 
 from .. import options
 from ..terminal import plain, say, say_json, say_table

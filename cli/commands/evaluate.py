@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._support.files import check_output
-from robustemb._support.stored import Json
+from robustemb._utils.files import check_output
+from robustemb._utils.stored import Json
 from robustemb.attacks import ATTACKS
 from robustemb.evaluation.settings import EvaluateSettings
 

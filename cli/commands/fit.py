@@ -6,15 +6,15 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._support import huggingface
-from robustemb._support.files import check_output
-from robustemb._support.processes import Processes
+from robustemb._utils import huggingface
+from robustemb._utils.files import check_output
+from robustemb._utils.processes import Processes
 from robustemb.defenses import DEFENSES
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.models import MODELS
 from robustemb.text import Care
-from robustemb.threats import THREATS, Terms, Threats
+from robustemb.threats import THREATS, ThreatConfig, Threats
 from robustemb.threats.combination import threat_names
 from robustemb.training.settings import FitSettings
 
@@ -50,13 +50,13 @@ def fit(
 
     If it is cut short, the same command goes on from the last whole epoch.
     """
-    from robustemb.classifier import exports
-    from robustemb.classifier.storage import MANIFEST
+    from robustemb.inference import exports
+    from robustemb.inference.storage import MANIFEST
     from robustemb.training.method import model_for
 
     inputs = data, validation, vectors and vector_sources.locate(vectors), rest["encoder"], *rest["synonyms"]
     check_output(output, inputs, marker=MANIFEST)
-    threats = Threats.of(threat_names(rest["threats"]), Terms())
+    threats = Threats.of(threat_names(rest["threats"]), ThreatConfig())
     model = MODELS[rest["model"] or model_for(threats, has_target=rest["target_class"] is not None)]
     for export in filter(None, (export_vectors, export_transformers)):
         if export.resolve() == output.resolve():

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._support.files import check_output
+from robustemb._utils.files import check_output
+from robustemb.hardening.settings import HardenSettings
 from robustemb.hub.encoders import RECORD
-from robustemb.integrations.hardening.settings import HardenSettings
 
 from .. import options
 from ..terminal import say, say_json, say_table

@@ -10,9 +10,9 @@ import click
 
 import robustemb
 from robustemb import data as datasets
-from robustemb.classifier.results import Certificate, Prediction
 from robustemb.data.sheet import inert
 from robustemb.errors import TruncationWarning
+from robustemb.inference.results import Certificate, Prediction
 from robustemb.text import Text, body_of
 
 from .. import options
@@ -41,19 +41,19 @@ def predict(
     certify: bool,
     as_json: bool,
     device: str,
-    **terms: Any,
+    **config: Any,
 ) -> None:
     """Print a label and its probability for each text, as the texts come.
 
     FILE is a table (CSV, TSV, JSON, Parquet, Excel) or has one text a line. Without it, standard input is read.
     """
-    if not certify and (terms["threats"] or terms["synonyms"] or terms["max_edits"]):
+    if not certify and (config["threats"] or config["synonyms"] or config["max_edits"]):
         raise click.UsageError("--threat, --synonyms and --max-edits say what to prove. Add --certify.")
     classifier = robustemb.Classifier.load(model, device=device)
-    synonyms = options.take_synonyms(terms, encoding)
+    synonyms = options.take_synonyms(config, encoding)
 
     def answer(texts: list[Text]) -> Sequence[Prediction | Certificate]:
-        return classifier.certify(texts, synonyms=synonyms, **terms) if certify else classifier.predict(texts)
+        return classifier.certify(texts, synonyms=synonyms, **config) if certify else classifier.predict(texts)
 
     answer([])  # what cannot be proved is refused before any input is awaited
     texts, truncated = datasets.read_texts(file, text_column, premise_column, encoding), 0

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb.classifier.pruning import USUAL_MEGABYTES
+from robustemb.inference.pruning import DEFAULT_MEGABYTES
 
 from .. import options
 from ..terminal import say, say_json, say_table
@@ -22,7 +22,7 @@ _ROWS = {
 @click.command()
 @click.argument("model", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FOLDER", help="The folder to write.")
-@click.option("--megabytes", default=USUAL_MEGABYTES, show_default=True, help="The most that it may hold.")
+@click.option("--megabytes", default=DEFAULT_MEGABYTES, show_default=True, help="The most that it may hold.")
 @click.option("--data", type=options.PATH, help="Labelled texts on which to compare the two models.")
 @options.text_columns
 @click.option("--label-column", metavar="NAME", help="By name or number.")

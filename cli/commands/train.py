@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._support.files import stem
+from robustemb._utils.files import stem
 from robustemb.data.word_labels import Usage
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.refinement.settings import TrainSettings
-from robustemb.threats.synonym_sets.files import read_words
+from robustemb.synonyms.files import read_words
 
 from .. import options
 from ..terminal import as_flags, loading_line, say, say_table

@@ -1,16 +1,16 @@
 """The most harmful swap, again and again."""
 
+from robustemb.attacks.goal_function import GoalFunction
 from robustemb.attacks.moves import ORIGINAL, harms
-from robustemb.attacks.referee import Referee
 from robustemb.embeddings import Ints
 
 
-def greedy(referee: Referee) -> Ints:
-    choice, margin = referee.unchanged(), ORIGINAL
-    for _ in range(min(referee.budget, len(choice))):
+def greedy(goal: GoalFunction) -> Ints:
+    choice, margin = goal.unchanged(), ORIGINAL
+    for _ in range(min(goal.budget, len(choice))):
         free = (choice == 0).nonzero()[0]
-        which, values = referee.swaps(free)
-        margins = referee.score(choice, free[which], values)
+        which, values = goal.swaps(free)
+        margins = goal.score(choice, free[which], values)
         best = margins.argmin()
         if not harms(margins[best], margin):
             break

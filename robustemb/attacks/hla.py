@@ -5,7 +5,7 @@ Its measure of similarity is here the number of swaps, and the referee stops it 
 
 import numpy as np
 
-from robustemb.attacks.referee import Referee
+from robustemb.attacks.goal_function import GoalFunction
 from robustemb.embeddings import Ints
 
 POPULATION, ITERATIONS = 30, 100
@@ -13,55 +13,55 @@ _STARTS = [POPULATION] * 4 + [240] * 82  # random texts in each call: about as m
 _MOST_UNDONE = 512  # in one call, whose size would otherwise grow with the square of a text's
 
 
-def hla(referee: Referee) -> Ints:
-    start = _random_start(referee)
+def hla(goal: GoalFunction) -> Ints:
+    start = _random_start(goal)
     if start is None:
-        return referee.unchanged()
-    population, random = _undone(referee, start)[None], referee.random
+        return goal.unchanged()
+    population, random = _undone(goal, start)[None], goal.random
     for _ in range(ITERATIONS):
         mothers, fathers = population[random.integers(len(population), size=(2, POPULATION))]
-        children = _mutated(referee, np.where(random.random(mothers.shape) < 0.5, mothers, fathers))
-        pool = np.concatenate([children[referee.read(children) < 0], population])
+        children = _mutated(goal, np.where(random.random(mothers.shape) < 0.5, mothers, fathers))
+        pool = np.concatenate([children[goal.read(children) < 0], population])
         population = pool[np.argsort(np.count_nonzero(pool, axis=1), kind="stable")[:POPULATION]]
-    return referee.unchanged()
+    return goal.unchanged()
 
 
-def _at_random(referee: Referee, count: int) -> Ints:
-    return referee.random.integers(1, referee.sizes + 1, (count, len(referee.sizes)))
+def _at_random(goal: GoalFunction, count: int) -> Ints:
+    return goal.random.integers(1, goal.sizes + 1, (count, len(goal.sizes)))
 
 
-def _random_start(referee: Referee) -> Ints | None:
+def _random_start(goal: GoalFunction) -> Ints | None:
     """Any text that flips the label, however many words it changes.
 
     Nothing guides this search, so the texts should differ as widely as they can: each changes its own share of the
     words, and half of them give a word the same synonym wherever it stands.
     """
     for count in _STARTS:
-        choices = _at_random(referee, count)
-        choices *= referee.random.random(choices.shape) < referee.random.uniform(0.4, 1.3, (count, 1))
-        choices[::2] = choices[::2, referee.firsts]
-        if (flipped := referee.read(choices) < 0).any():
+        choices = _at_random(goal, count)
+        choices *= goal.random.random(choices.shape) < goal.random.uniform(0.4, 1.3, (count, 1))
+        choices[::2] = choices[::2, goal.firsts]
+        if (flipped := goal.read(choices) < 0).any():
             return min(choices[flipped], key=np.count_nonzero)
     return None
 
 
-def _undone(referee: Referee, choice: Ints) -> Ints:
+def _undone(goal: GoalFunction, choice: Ints) -> Ints:
     """Without the swaps that the flip does not need."""
     while choice.any():
-        changed = referee.random.permutation(choice.nonzero()[0])
-        needless = changed[referee.score(choice, changed, np.zeros_like(changed)) < 0][:_MOST_UNDONE]
+        changed = goal.random.permutation(choice.nonzero()[0])
+        needless = changed[goal.score(choice, changed, np.zeros_like(changed)) < 0][:_MOST_UNDONE]
         if not len(needless):
             break
         # They may be needless only one at a time, so take the longest run of them that can go together.
         runs = np.tile(choice, (len(needless), 1))
         runs[:, needless] *= ~np.tri(len(needless), dtype=bool)
-        choice = runs[(referee.read(runs) < 0).nonzero()[0].max(initial=0)]
+        choice = runs[(goal.read(runs) < 0).nonzero()[0].max(initial=0)]
     return choice
 
 
-def _mutated(referee: Referee, choices: Ints) -> Ints:
+def _mutated(goal: GoalFunction, choices: Ints) -> Ints:
     """Each with about one swap undone, one redrawn, and at times a new one."""
-    draw = referee.random.random(choices.shape)
+    draw = goal.random.random(choices.shape)
     swaps = np.count_nonzero(choices, axis=1, keepdims=True).clip(min=1)
     redrawn = np.where(choices, draw * swaps < 2, draw * choices.shape[1] < 0.5)
-    return np.where(redrawn, _at_random(referee, len(choices)), choices) * ((choices == 0) | (draw * swaps >= 1))
+    return np.where(redrawn, _at_random(goal, len(choices)), choices) * ((choices == 0) | (draw * swaps >= 1))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from robustemb.attacks.referee import Margins, Referee
+from robustemb.attacks.goal_function import GoalFunction, Margins
 from robustemb.embeddings import Ints
 
 ORIGINAL = 1.0  # the margin before any edit
@@ -15,34 +15,34 @@ def harms(after: float, before: float) -> bool:
     return after < before - 1e-5
 
 
-def best_swaps(referee: Referee, choices: Ints, owners: Ints, slots: Ints) -> tuple[Ints, Margins]:
+def best_swaps(goal: GoalFunction, choices: Ints, owners: Ints, slots: Ints) -> tuple[Ints, Margins]:
     """The most harmful value for each slot, in the choice that owns it, and the margin with that value."""
-    which, values = referee.swaps(slots)
-    margins = referee.score_each(choices, owners[which], slots[which], values)
+    which, values = goal.swaps(slots)
+    margins = goal.score_each(choices, owners[which], slots[which], values)
     best = np.lexsort([margins, which])[which.searchsorted(np.arange(len(slots)))]
     return values[best], margins[best]
 
 
-def in_turn(referee: Referee, order: Iterable[int]) -> Ints:
+def in_turn(goal: GoalFunction, order: Iterable[int]) -> Ints:
     """Make each slot's best swap, unless it does no harm, until the budget is spent."""
-    choice, margin = referee.unchanged(), ORIGINAL
+    choice, margin = goal.unchanged(), ORIGINAL
     for slot in order:
-        values = np.arange(referee.sizes[slot]) + 1
-        margins = referee.score(choice, np.full_like(values, slot), values)
+        values = np.arange(goal.sizes[slot]) + 1
+        margins = goal.score(choice, np.full_like(values, slot), values)
         if harms(margins.min(), margin):
             choice[slot], margin = values[margins.argmin()], margins.min()
-        if np.count_nonzero(choice) == referee.budget:
+        if np.count_nonzero(choice) == goal.budget:
             break
     return choice
 
 
-def trimmed(referee: Referee, choices: Ints, most: int) -> Ints:
+def trimmed(goal: GoalFunction, choices: Ints, most: int) -> Ints:
     """With swaps undone at random, until each choice has at most `most`."""
-    place = (referee.random.random(choices.shape) + (choices == 0)).argsort(axis=1).argsort(axis=1)
+    place = (goal.random.random(choices.shape) + (choices == 0)).argsort(axis=1).argsort(axis=1)
     return choices * (place < most)
 
 
-def free_slots(referee: Referee, choices: Ints, weights: np.ndarray, count: int) -> Ints:
+def free_slots(goal: GoalFunction, choices: Ints, weights: np.ndarray, count: int) -> Ints:
     """For each choice, `count` different slots drawn by weight. Those that it has changed come last."""
-    keys = np.log(weights) + referee.random.gumbel(size=choices.shape) - 1000 * (choices != 0)
+    keys = np.log(weights) + goal.random.gumbel(size=choices.shape) - 1000 * (choices != 0)
     return np.argsort(-keys, axis=1)[:, :count]

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
+from robustemb.attacks.goal_function import GoalFunction
 from robustemb.attacks.moves import ORIGINAL, best_swaps, free_slots, trimmed
-from robustemb.attacks.referee import Referee
 from robustemb.embeddings import Ints
 
 PARTICLES, ITERATIONS = 60, 40
@@ -14,39 +14,39 @@ FASTEST = 3
 LOOKS = 3
 
 
-def pso(referee: Referee) -> Ints:
-    random, every, each = referee.random, np.arange(len(referee.sizes)), np.arange(PARTICLES)
-    values, alone = best_swaps(referee, referee.unchanged()[None], np.zeros_like(every), every)
+def pso(goal: GoalFunction) -> Ints:
+    random, every, each = goal.random, np.arange(len(goal.sizes)), np.arange(PARTICLES)
+    values, alone = best_swaps(goal, goal.unchanged()[None], np.zeros_like(every), every)
     harm = (ORIGINAL - alone).clip(min=0)
     weights = harm + harm.mean() + 1e-300
     particles: Ints = np.zeros((PARTICLES, len(every)), np.int64)
-    first = free_slots(referee, particles, harm + 1e-300, 1)[:, 0]
+    first = free_slots(goal, particles, harm + 1e-300, 1)[:, 0]
     particles[each, first] = values[first]
     own_best, lowest = particles.copy(), alone[first]
     velocity = random.uniform(-FASTEST, FASTEST, (PARTICLES, 1))
 
     for progress in np.arange(ITERATIONS) / ITERATIONS:
         best, early = own_best[lowest.argmin()], 0.8 - 0.6 * progress  # inertia and self-reliance fade together
-        pulls = sum(np.where(particles == goal, -FASTEST, FASTEST) for goal in (own_best, best))
+        pulls = sum(np.where(particles == attractor, -FASTEST, FASTEST) for attractor in (own_best, best))
         velocity = early * velocity + (1 - early) * pulls
-        for goal, chance in (own_best, early), (best, 1 - early):
+        for attractor, chance in (own_best, early), (best, 1 - early):
             moves = (random.random((PARTICLES, 1)) < chance) & (random.random(particles.shape) < expit(velocity))
-            particles = np.where(moves, goal, particles)
-        particles = trimmed(referee, particles, referee.budget)
-        restless = random.random(PARTICLES) < 1 - 2 * np.count_nonzero(particles, axis=1) / referee.words
+            particles = np.where(moves, attractor, particles)
+        particles = trimmed(goal, particles, goal.budget)
+        restless = random.random(PARTICLES) < 1 - 2 * np.count_nonzero(particles, axis=1) / goal.words
         if restless.any():
-            particles[restless] = _mutated(referee, particles[restless], weights)
-        margins = referee.read(particles)
+            particles[restless] = _mutated(goal, particles[restless], weights)
+        margins = goal.read(particles)
         better = margins < lowest
         own_best[better], lowest[better] = particles[better], margins[better]
     return own_best[lowest.argmin()]
 
 
-def _mutated(referee: Referee, choices: Ints, weights: np.ndarray) -> Ints:
+def _mutated(goal: GoalFunction, choices: Ints, weights: np.ndarray) -> Ints:
     """Each with one more swap: the best at a few places."""
-    choices, each = trimmed(referee, choices, referee.budget - 1), np.arange(len(choices))
-    slots = free_slots(referee, choices, weights, LOOKS)
-    values, margins = best_swaps(referee, choices, each.repeat(slots.shape[1]), slots.ravel())
+    choices, each = trimmed(goal, choices, goal.budget - 1), np.arange(len(choices))
+    slots = free_slots(goal, choices, weights, LOOKS)
+    values, margins = best_swaps(goal, choices, each.repeat(slots.shape[1]), slots.ravel())
     best = margins.reshape(slots.shape).argmin(axis=1)
     choices[each, slots[each, best]] = values.reshape(slots.shape)[each, best]
     return choices

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from robustemb._support.registry import Registry
+from robustemb._utils.registry import Registry
 
 if TYPE_CHECKING:
-    from robustemb.attacks.referee import Attack
+    from robustemb.attacks.goal_function import Attack
 
 ATTACKS: "Registry[Attack]" = Registry(
     "robustemb.attacks",

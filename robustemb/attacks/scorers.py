@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from robustemb._support.devices import computing_in
+from robustemb._utils.devices import computing_in
 from robustemb.attacks.space import EditSpace
-from robustemb.classifier.predictor import Predictor
 from robustemb.embeddings import Ints
-from robustemb.models.vocabulary import BLANK
+from robustemb.inference.predictor import Predictor
+from robustemb.models.vocabulary import PAD_ID
 from robustemb.text import Edit, Text, is_word
 
 Scores = NDArray[np.float64]  # [texts, classes]: logits or log-probabilities, in which a confident model still moves
@@ -75,16 +75,16 @@ class RowScorer:
     @torch.no_grad()
     def __init__(self, predictor: Predictor, row: Callable[[str], int], space: EditSpace, precision: str) -> None:
         # Every row that may be asked about: the text, then for each slot the blank, its own row, and its options.
-        premise, body, joined, _ = space.passage.tokens
+        premise, body, joined, _ = space.attacked_text.tokens
         inserted = sum(slot.position is None for slot in space.slots)
-        rows = [*map(row, premise), *[BLANK] * inserted, *map(row, body + joined)]
+        rows = [*map(row, premise), *[PAD_ID] * inserted, *map(row, body + joined)]
         spare = iter(range(inserted))
         places = (next(spare) if slot.position is None else inserted + slot.position for slot in space.slots)
         self.original, self.positions = np.arange(len(rows)), len(premise) + np.fromiter(places, np.int64)
         self.own = np.empty_like(self.positions)
         for n, slot in enumerate(space.slots):
             self.own[n] = len(rows) + 1
-            rows += [BLANK, rows[self.positions[n]], *map(row, slot.options)]
+            rows += [PAD_ID, rows[self.positions[n]], *map(row, slot.options)]
         self.reader = predictor.model.reader(np.array(rows), len(premise))
         self.precision, self.device = precision, predictor.model.device.type
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from robustemb.attacks.goal_function import GoalFunction
 from robustemb.attacks.moves import in_turn
-from robustemb.attacks.referee import Referee
 from robustemb.embeddings import Ints
 
 
-def textfooler(referee: Referee) -> Ints:
-    return in_turn(referee, np.argsort(referee.deleted(), kind="stable"))
+def textfooler(goal: GoalFunction) -> Ints:
+    return in_turn(goal, np.argsort(goal.deleted(), kind="stable"))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from robustemb._support.files import StrPath
+from robustemb._utils.files import StrPath
 from robustemb.errors import RobustembError, listing
 from robustemb.text import Text
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from robustemb._support.files import StrPath, named, open_text
-from robustemb._support.progress import log
+from robustemb._utils.files import StrPath, named, open_text
+from robustemb._utils.progress import log
 from robustemb.data import records
 from robustemb.data.columns import Wanted, find_columns
 from robustemb.data.dataset import Dataset, DataSource, Frame, as_texts

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from robustemb._support.files import inner_suffix, named
-from robustemb._support.progress import log
+from robustemb._utils.files import inner_suffix, named
+from robustemb._utils.progress import log
 from robustemb.data import records, tables
 from robustemb.data.columns import TEXT_NAMES, USUAL, Wanted, find_columns
 from robustemb.data.delimited import SEPARATORS

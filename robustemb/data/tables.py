@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from robustemb._support import kinds
-from robustemb._support.files import as_text, inner_suffix, kind_of, named, open_bytes
+from robustemb._utils import kinds
+from robustemb._utils.files import as_text, inner_suffix, kind_of, named, open_bytes
 from robustemb.data import delimited, records
 from robustemb.data.sheet import Sheet, as_cell, filled
 from robustemb.errors import RobustembError, listing, warn

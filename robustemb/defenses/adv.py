@@ -11,8 +11,8 @@ from torch.nn.functional import normalize
 from robustemb.defenses.base import Defense, set_by
 from robustemb.defenses.task import TaskLoss
 from robustemb.embeddings.geometry import typical_distance
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
 from robustemb.threats import Synonyms
 
 RADIUS_SHARE = 0.1  # of the distance between random words, for all the words of a text together
@@ -26,20 +26,20 @@ class Adv(Defense):
     recipe: ClassVar = {"epochs": 5}
     uses_threat = False
 
-    def prepare(self, model: Model, threat: Synonyms, counts: Counter[str]) -> None:
+    def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         vectors = model.embedding.weight.detach().cpu().numpy()
         self._radius = self.radius or RADIUS_SHARE * typical_distance(vectors)
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         clean, adversarial = (task(logits) for logits in self._logits(model, batch, task))
         return clean + self.adversarial_weight * adversarial
 
-    def withstands(self, model: Model, batch: Batch, task: TaskLoss) -> Tensor:
+    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return self._logits(model, batch, task)[1].argmax(dim=1) == batch.labels
 
     @torch.enable_grad()
-    def _logits(self, model: Model, batch: Batch, task: TaskLoss) -> tuple[Tensor, Tensor]:
-        vectors, encode = model.inputs(batch.rows, batch.spans)
+    def _logits(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> tuple[Tensor, Tensor]:
+        vectors, encode = model.inputs(batch.token_ids, batch.spans)
         clean = model.logits(encode(vectors.requires_grad_()))
         (gradient,) = torch.autograd.grad(task.for_adversary(clean), vectors, retain_graph=True)
         return clean, model.logits(encode(vectors + steepest_step(gradient, self._radius)))

@@ -9,8 +9,8 @@ from robustemb.defenses.base import Defense, set_by
 from robustemb.defenses.contrastive import divergence
 from robustemb.defenses.hull import MOST_CANDIDATES, start_of, worst_mixture
 from robustemb.defenses.task import TaskLoss
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
 
 SPARSITY = 15  # weight of the mean entropy, against the KL summed over the batch
 
@@ -22,7 +22,7 @@ class Ascc(Defense):
 
     recipe: ClassVar = {"epochs": 5, "vector_rate": 2e-2}
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         batch = batch.narrowed(MOST_CANDIDATES)
         hull = model.hull(batch)
         clean = model.logits(hull(None))

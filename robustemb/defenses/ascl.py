@@ -12,8 +12,8 @@ from robustemb.defenses.contrastive import contrastive_loss, divergence
 from robustemb.defenses.hull import MOST_CANDIDATES, start_of, worst_mixture
 from robustemb.defenses.task import TaskLoss
 from robustemb.errors import RobustembError
-from robustemb.models.base import Hull, Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import Hull, NeuralModel
+from robustemb.models.neural.batch import Batch
 
 Layer = Callable[[Tensor], Tensor]
 
@@ -29,7 +29,7 @@ class Ascl(Defense):
     supervised = True  # texts of one label are positives; otherwise only a text and its adversarial twin
     searches_by_contrast = True  # otherwise by KL alone
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         batch, labels = batch.narrowed(MOST_CANDIDATES), batch.whole.labels
         groups = labels if self.supervised else torch.arange(len(labels), device=labels.device)
         return self.loss_over(model.hull(batch), model.logits, start_of(batch), task, groups, batch.gather)

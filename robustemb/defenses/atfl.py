@@ -11,8 +11,8 @@ from torch.nn.functional import one_hot
 from robustemb.defenses.base import Defense, set_by
 from robustemb.defenses.hull import MOST_CANDIDATES
 from robustemb.defenses.task import TaskLoss
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
 from robustemb.threats import Synonyms
 
 
@@ -23,18 +23,18 @@ class Atfl(Defense):
 
     recipe: ClassVar = {"epochs": 5, "vector_rate": 2e-2}
 
-    def prepare(self, model: Model, threat: Synonyms, counts: Counter[str]) -> None:
+    def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         self._threat = threat
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         clean, adversarial = model(batch), self._attacked(model, batch, task)
         pairing = torch.linalg.vector_norm(clean - adversarial, dim=1).mean()
         return (task(clean) + task(adversarial)) / 2 + self.pairing_weight * pairing
 
-    def withstands(self, model: Model, batch: Batch, task: TaskLoss) -> Tensor:
+    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return self._attacked(model, batch, task).argmax(dim=1) == batch.labels
 
-    def _attacked(self, model: Model, batch: Batch, task: TaskLoss) -> Tensor:
+    def _attacked(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         """The logits after the swaps. Each step spends an equal part of the budget, on texts that are still right."""
         batch, steps = batch.narrowed(MOST_CANDIDATES), self.search_steps
         hull, allowed, choice = model.hull(batch), batch.distinct[batch.words], torch.zeros_like(batch.words)

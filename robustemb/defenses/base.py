@@ -9,8 +9,8 @@ from torch import Tensor
 
 from robustemb.defenses.hull import withstands_hull
 from robustemb.defenses.task import TaskLoss
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
 from robustemb.threats import Synonyms, Threats
 
 T = TypeVar("T")
@@ -44,13 +44,13 @@ class Defense:
         """Whether it may be a model's default against them."""
         return True
 
-    def prepare(self, model: Model, threat: Synonyms, counts: Counter[str]) -> None:
+    def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         """Called once, before any text is turned into rows. `counts` are of the tokens in the data."""
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         """A mean over the batch's texts. `progress` runs from 0 to 1 over the whole training."""
         return task(model(batch))
 
-    def withstands(self, model: Model, batch: Batch, task: TaskLoss) -> Tensor:
+    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         """Which validation texts this defense's own adversary fails to turn wrong."""
         return withstands_hull(model, batch, task)

@@ -10,12 +10,12 @@ from torch import Tensor
 from robustemb.defenses.base import Defense, set_by
 from robustemb.defenses.task import TaskLoss
 from robustemb.embeddings.geometry import typical_distance
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
-from robustemb.models.vocabulary import BLANK
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
+from robustemb.models.vocabulary import PAD_ID
+from robustemb.synonyms.table import words_of
 from robustemb.text import is_word
 from robustemb.threats import Synonyms
-from robustemb.threats.synonym_sets.table import words_of
 
 MARGIN_SHARE = 0.65  # of the distance between random words: the paper's alpha of 6, for 300-d GloVe
 NEGATIVES = 8
@@ -30,18 +30,18 @@ class Ftml(Defense):
     recipe: ClassVar = {"epochs": 6, "vector_rate": 1.5e-2}
     refines = True
 
-    def prepare(self, model: Model, threat: Synonyms, counts: Counter[str]) -> None:
+    def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         usual = MARGIN_SHARE * typical_distance(model.embedding.weight.detach().cpu().numpy())
         self._margin = self.margin or usual
         model.add_words(sorted(filter(is_word, words_of(threat.table))))
         model.embedding.requires_grad_()
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         return super().loss(model, batch, task, progress) + self.triplet_weight * self.triplets(model, batch.whole)
 
-    def triplets(self, model: Model, batch: Batch) -> Tensor:
+    def triplets(self, model: NeuralModel, batch: Batch) -> Tensor:
         """The mean of the triplet loss over the words of the batch; one without synonyms adds nothing."""
-        related = batch.distinct & (batch.candidates != BLANK)
+        related = batch.distinct & (batch.candidates != PAD_ID)
         anchors = (related[:, 0] & related[:, 1:].any(dim=1)).nonzero()[:, 0]
         candidates, related = batch.candidates[anchors], related[anchors, 1:]
         random = batch.random()

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from robustemb.defenses.task import TaskLoss
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
 
 RATE = 10.0  # ASCC's: one step can carry a word to a corner of its hull
 MOST_CANDIDATES = 15  # a word with more gets another draw of them in each batch
@@ -37,7 +37,7 @@ def worst_mixture(objective: Callable[[Tensor], Tensor], start: Tensor, steps: i
     return weights().detach()
 
 
-def withstands_hull(model: Model, batch: Batch, task: TaskLoss) -> Tensor:
+def withstands_hull(model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
     """Which texts are right at the worst mixture found."""
     batch = batch.narrowed(MOST_CANDIDATES)
     hull = model.hull(batch)

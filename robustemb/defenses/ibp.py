@@ -7,8 +7,8 @@ from torch import Tensor
 
 from robustemb.defenses.base import Defense, set_by
 from robustemb.defenses.task import TaskLoss
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
 
 RAMP = 0.2  # share of the training over which the intervals and the worst case's weight grow
 
@@ -27,7 +27,7 @@ class Ibp(Defense):
     }
     needs_bounds = True
 
-    def loss(self, model: Model, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
+    def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         ramp = min(1, progress / RAMP)
         clean, worst = model.worst_case(batch, task.targets, ramp)
         return task(clean).lerp(task.mean(self.price(task.each_at_most(clean, worst))), min(1, self.worst_share) * ramp)
@@ -35,5 +35,5 @@ class Ibp(Defense):
     def price(self, worst_losses: Tensor) -> Tensor:
         return worst_losses
 
-    def withstands(self, model: Model, batch: Batch, task: TaskLoss) -> Tensor:
+    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return model.certifies(batch) | ~task.attacked

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from robustemb._support.registry import Registry
+from robustemb._utils.registry import Registry
 
 if TYPE_CHECKING:
     from robustemb.defenses.base import Defense
@@ -24,4 +24,4 @@ DEFENSES: "Registry[type[Defense]]" = Registry(
         "scl": "ascl:Scl",
     },
 )
-USUAL_DEFENSE = "ascl"
+DEFAULT_DEFENSE = "ascl"

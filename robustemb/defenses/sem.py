@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from robustemb.defenses.base import Defense
-from robustemb.models.base import Model
-from robustemb.models.vocabulary import BLANK
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.vocabulary import PAD_ID
 from robustemb.threats import Synonyms
 
 SYNONYMS = 10
@@ -16,10 +16,10 @@ SYNONYMS = 10
 class Sem(Defense):
     refines = recodes_words = True
 
-    def prepare(self, model: Model, threat: Synonyms, counts: Counter[str]) -> None:
+    def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         vocabulary = model.vocabulary
         commonest_first = sorted(threat.table, key=lambda word: (-counts[word], word))
-        vocabulary.recode(encode((word for word in commonest_first if vocabulary.row(word) != BLANK), threat))
+        vocabulary.recode(encode((word for word in commonest_first if vocabulary.row(word) != PAD_ID), threat))
 
 
 def encode(words: Iterable[str], threat: Synonyms) -> dict[str, str]:

@@ -39,6 +39,6 @@ class TaskLoss:
         return cross_entropy(logits, self.labels)
 
     def each_at_most(self, logits: Tensor, worst_logits: Tensor) -> Tensor:
-        """The upper bound of each text's loss, from what `Model.worst_case` gives for `targets`."""
+        """The upper bound of each text's loss, from what `NeuralModel.worst_case` gives for `targets`."""
         bound = worst_logits.float().logsumexp(dim=1)
         return bound if self.target is None else bound.where(self.attacked, self.each(logits))

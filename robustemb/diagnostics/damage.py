@@ -9,8 +9,8 @@ from robustemb.diagnostics.measures import ROWS_SHOWN
 from robustemb.diagnostics.study import COMMON, Study
 from robustemb.embeddings import Ints
 from robustemb.embeddings.geometry import FUSED_WITHIN
-from robustemb.threats.synonym_sets.contrasts import KINDS, NEGATIONS
-from robustemb.threats.synonym_sets.table import undirected
+from robustemb.synonyms.contrasts import KINDS, NEGATIONS
+from robustemb.synonyms.table import undirected
 
 WORDS = {*NEGATIONS, *(word for kind in KINDS.values() for word in kind)}
 

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from robustemb._support.files import StrPath, check_output
-from robustemb._support.progress import stage
+from robustemb import synonyms as synonym_sets
+from robustemb._utils.files import StrPath, check_output
+from robustemb._utils.progress import stage
 from robustemb.data import DataSource, as_dataset
 from robustemb.data.word_labels import WordLabels
 from robustemb.diagnostics import damage, measures, probe, report, verdict
@@ -19,10 +20,9 @@ from robustemb.diagnostics.study import Study, View
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError, listing, warn
+from robustemb.synonyms.language import is_foreign, warn_of_foreign
+from robustemb.synonyms.table import SynonymSet, edges, union, words_of
 from robustemb.text.normalising import lower_case
-from robustemb.threats import synonym_sets
-from robustemb.threats.synonym_sets.language import is_foreign, warn_of_foreign
-from robustemb.threats.synonym_sets.table import SynonymSet, edges, union, words_of
 
 
 def diagnose(

@@ -7,7 +7,7 @@ import numpy as np
 from robustemb.diagnostics.study import COMMON, Change, Study, View
 from robustemb.embeddings import Ints
 from robustemb.embeddings.geometry import FUSED_WITHIN, random_pairs
-from robustemb.threats.synonym_sets.table import SynonymSet, edges, mean_over_partners, non_synonyms, words_of
+from robustemb.synonyms.table import SynonymSet, edges, mean_over_partners, non_synonyms, words_of
 
 BINS = np.linspace(0, 1.5, 31)  # the first holds the fused pairs, and the last all that is further still
 ROWS_SHOWN = 15

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustemb._support.pages import write_page
+from robustemb._utils.pages import write_page
 from robustemb.diagnostics.diagnosis import Diagnosis
 from robustemb.diagnostics.measures import BINS
 from robustemb.diagnostics.tables import tables

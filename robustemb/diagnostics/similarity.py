@@ -10,8 +10,8 @@ import numpy as np
 from robustemb.diagnostics.study import Change, Study, View
 from robustemb.embeddings.geometry import cosines
 from robustemb.errors import RobustembError, warn
+from robustemb.synonyms.files import read_rows
 from robustemb.text.normalising import lower_case
-from robustemb.threats.synonym_sets.files import read_rows
 
 
 @dataclass(frozen=True)

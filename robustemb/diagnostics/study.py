@@ -11,8 +11,8 @@ from robustemb.embeddings import Embeddings, Floats, Ints, rows_by_lower_case, z
 from robustemb.embeddings.geometry import FUSED_WITHIN, distances, groups_of, typical_distance, unit
 from robustemb.embeddings.neighbors import nearest
 from robustemb.errors import RobustembError, warn
+from robustemb.synonyms.table import undirected
 from robustemb.text.normalising import lower_case
-from robustemb.threats.synonym_sets.table import undirected
 
 COMMON = 20_000  # words among which neighbours are sought, so that time does not grow with the file
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustemb.diagnostics.study import Change, Study, View
-from robustemb.threats.synonym_sets.table import Replacements
+from robustemb.synonyms.table import Replacements
 
 SHOWCASE = ("good", "bad", "movie", "love", "hate", "funny")
 

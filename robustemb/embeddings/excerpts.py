@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustemb._support.files import StrPath, is_utf8
-from robustemb._support.progress import stage
+from robustemb._utils.files import StrPath, is_utf8
+from robustemb._utils.progress import stage
 from robustemb.embeddings import Embeddings, Ints, formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import text

@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from robustemb._support.files import StrPath, on_disk
+from robustemb._utils.files import StrPath, on_disk
 from robustemb.embeddings import Embeddings, formats
 from robustemb.errors import RobustembError
 

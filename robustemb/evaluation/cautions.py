@@ -6,26 +6,26 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from robustemb.attacks.registry import SEES_ONLY_LABELS
-from robustemb.classifier import Classifier
-from robustemb.classifier.seen import checksums
 from robustemb.embeddings import Ints
 from robustemb.errors import listing
-from robustemb.evaluation.examination import Examination
+from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.results import Evaluation
-from robustemb.models.vocabulary import BLANK
+from robustemb.inference import Classifier
+from robustemb.inference.seen import checksums
+from robustemb.models.vocabulary import PAD_ID
 from robustemb.text import Text
 from robustemb.threats import THREATS
 
 _ENOUGH_TEXTS = 50  # to tell a constant answer from chance
 
 
-def unknown_words(examination: Examination) -> float | None:
+def unknown_words(examination: Evaluator) -> float | None:
     """The share of the sample's words that the model reads as blanks."""
-    subject, texts = examination.subject, examination.texts
-    if subject.row is None:
+    wrapper, texts = examination.wrapper, examination.texts
+    if wrapper.row is None:
         return None
-    rows = [subject.row(word.lower) for row in examination.sample for word in subject.passage(texts[row]).words]
-    return rows.count(BLANK) / max(1, len(rows))
+    rows = [wrapper.row(word.lower) for row in examination.sample for word in wrapper.attacked_text(texts[row]).words]
+    return rows.count(PAD_ID) / max(1, len(rows))
 
 
 def repeats(classifier: Classifier | None, texts: list[Text]) -> int | None:

@@ -5,17 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robustemb._support.devices import pick_device, pick_precision
-from robustemb._support.downloads import cache_folder
-from robustemb._support.files import StrPath, check_output, digest
-from robustemb._support.processes import Processes
-from robustemb._support.progress import log
-from robustemb._support.stored import Json
+from robustemb import synonyms as synonym_sets
+from robustemb._utils.devices import pick_device, pick_precision
+from robustemb._utils.downloads import cache_folder
+from robustemb._utils.files import StrPath, check_output, digest
+from robustemb._utils.processes import Processes
+from robustemb._utils.progress import log
+from robustemb._utils.stored import Json
 from robustemb.data import DataSource, as_dataset
 from robustemb.errors import RequirementError, RobustembError
 from robustemb.evaluation import examples, report, requirements
 from robustemb.evaluation import transfer as transfers
-from robustemb.evaluation.examination import Examination
+from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.figures import as_json
 from robustemb.evaluation.findings import examine
 from robustemb.evaluation.journal import FIRST_RELEASE, journal_at
@@ -23,8 +24,7 @@ from robustemb.evaluation.labels import Naming
 from robustemb.evaluation.scope import Scope, attack_names
 from robustemb.evaluation.settings import EvaluateSettings
 from robustemb.evaluation.subjects import ModelSource, name_of, open_model
-from robustemb.threats import synonym_sets
-from robustemb.threats.base import USUAL_SHARE
+from robustemb.threats.base import DEFAULT_SHARE
 from robustemb.threats.combination import ThreatNames, threat_names
 
 
@@ -71,15 +71,15 @@ def evaluate(
     dataset = as_dataset(data, "test")
     log.info("Read %s", dataset)
     naming = Naming(None if labels is None else list(map(str, labels)), frozenset(dataset.labels), chosen.target_class)
-    subject, classifier = open_model(model, naming, device, chosen.precision)
-    targets = dataset.targets(subject.labels)
-    scope = Scope.of(named, synonyms, chosen, classifier, subject.labels, any(each.needs_proof for each in required))
+    wrapper, classifier = open_model(model, naming, device, chosen.precision)
+    targets = dataset.targets(wrapper.labels)
+    scope = Scope.of(named, synonyms, chosen, classifier, wrapper.labels, any(each.needs_proof for each in required))
     if scope.target_class is not None and scope.target_class not in targets:
-        raise RobustembError(f"No text of the data has the target class, {subject.labels[scope.target_class]!r}.")
+        raise RobustembError(f"No text of the data has the target class, {wrapper.labels[scope.target_class]!r}.")
     foreign = None if transfer is None else transfers.read(Path(transfer), dataset)
 
     chosen = replace(chosen, certify=scope.certify)
-    examination = Examination(subject, dataset.texts, targets, scope.target_class, chosen, processes)
+    examination = Evaluator(wrapper, dataset.texts, targets, scope.target_class, chosen, processes)
     with journal_at(*(_place_of_journal(examination, checkpoint) if attacks else (None, ""))) as examination.journal:
         result, findings = examine(examination, scope, attacks, classifier)
         result = replace(
@@ -96,10 +96,10 @@ def evaluate(
     return as_json(result)
 
 
-def _place_of_journal(examination: Examination, path: StrPath | None) -> tuple[Path | None, str]:
+def _place_of_journal(examination: Evaluator, path: StrPath | None) -> tuple[Path | None, str]:
     """`path`, or else one in the cache, provided that the model can be known again; and the hash of the run."""
-    settings, model, rank = examination.settings, examination.subject.fingerprint(), examination.processes.rank
-    rules = USUAL_SHARE if settings.budget is None else settings.budget, settings.max_queries, settings.seed
+    settings, model, rank = examination.settings, examination.wrapper.fingerprint(), examination.processes.rank
+    rules = DEFAULT_SHARE if settings.budget is None else settings.budget, settings.max_queries, settings.seed
     answers = examination.targets.tolist(), examination.correct.tolist()
     run = digest(FIRST_RELEASE, model, examination.texts, *answers, (*rules, settings.precision))
     if path is None and model:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from robustemb._support.files import check_output, replacing
-from robustemb._support.stored import Json
+from robustemb._utils.files import check_output, replacing
+from robustemb._utils.stored import Json
 from robustemb.data.sheet import inert
 from robustemb.errors import RobustembError
-from robustemb.evaluation.examination import Examination, Finding
+from robustemb.evaluation.evaluator import Evaluator, Finding
 from robustemb.evaluation.outcomes import Outcome
 from robustemb.evaluation.results import Example
 from robustemb.text import Edit, body_of, splice
@@ -29,9 +29,9 @@ def successes(findings: Sequence[Finding]) -> Iterator[tuple[Finding, str, int, 
             yield from ((finding, attack, row, outcome) for row, outcome in outcomes.items() if outcome.won)
 
 
-def shown(examination: Examination, findings: Sequence[Finding]) -> list[Example]:
+def shown(examination: Evaluator, findings: Sequence[Finding]) -> list[Example]:
     """For each threat, a few texts that it broke. The classes take turns, from the rarest."""
-    labels, found, sizes = examination.subject.labels, [], np.bincount(examination.targets)
+    labels, found, sizes = examination.wrapper.labels, [], np.bincount(examination.targets)
     for finding in findings:
         firsts = {row: (attack, outcome) for _, attack, row, outcome in reversed([*successes([finding])])}
         broken = np.array(sorted(firsts), np.int64)
@@ -53,9 +53,9 @@ def _pieces(original: str, edits: Sequence[Edit]) -> list[tuple[str, str | None]
     return [piece for piece in [*pieces, (original[done:], None)] if piece != ("", None)]
 
 
-def rows(examination: Examination, findings: Sequence[Finding], target_class: str | None) -> Iterator[Json]:
+def rows(examination: Evaluator, findings: Sequence[Finding], target_class: str | None) -> Iterator[Json]:
     """The adversarial text is under `text`, so that the file is itself a data set; and the edits are [old -> new]."""
-    labels = examination.subject.labels
+    labels = examination.wrapper.labels
     for finding, attack, row, outcome in successes(findings):
         text, threats = examination.texts[row], finding.threats
         original = body_of(text)

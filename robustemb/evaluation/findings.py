@@ -5,27 +5,27 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from robustemb.attacks.registry import SEES_ONLY_LABELS
-from robustemb.classifier import Classifier
 from robustemb.errors import warn
 from robustemb.evaluation import cautions, classes, examples, sets
-from robustemb.evaluation.examination import Examination, Finding
+from robustemb.evaluation.evaluator import Evaluator, Finding
 from robustemb.evaluation.figures import share
 from robustemb.evaluation.results import Certificate, ClassResult, Evaluation, HeldOut, Robustness, SetCoverage
 from robustemb.evaluation.scope import Scope
+from robustemb.inference import Classifier
 from robustemb.threats import THREATS, Synonyms, Threats
-from robustemb.threats.base import USUAL_SHARE
+from robustemb.threats.base import DEFAULT_SHARE
 
 
 def examine(
-    examination: Examination, scope: Scope, attacks: list[str], classifier: Classifier | None
+    examination: Evaluator, scope: Scope, attacks: list[str], classifier: Classifier | None
 ) -> tuple[Evaluation, list[Finding]]:
     """The result, and the findings that hold its adversarial texts."""
-    subject, settings, threats = examination.subject, examination.settings, scope.threats
-    matrix = classes.confusion_matrix(examination.targets, examination.scores.argmax(axis=1), len(subject.labels))
-    flat = subject.is_flat(examination.scores)
+    wrapper, settings, threats = examination.wrapper, examination.settings, scope.threats
+    matrix = classes.confusion_matrix(examination.targets, examination.scores.argmax(axis=1), len(wrapper.labels))
+    flat = wrapper.is_flat(examination.scores)
     if adds_attack := bool(flat and attacks and SEES_ONLY_LABELS not in attacks):
         attacks = [*attacks, SEES_ONLY_LABELS]
-    warnings = _warned(cautions.about_answers(matrix, subject.labels, adds_attack))
+    warnings = _warned(cautions.about_answers(matrix, wrapper.labels, adds_attack))
 
     alone = [examination.against(Threats([threat]), attacks) for threat in threats]
     together = examination.against(threats, attacks, alone) if alone[1:] else alone[0]
@@ -34,8 +34,8 @@ def examine(
         known = sets.trained_on(classifier) if classifier else None
         coverage = sets.coverage(examination, listed, known)
         wanted = settings.held_out and (attacks or settings.certify)
-        if wanted and (other := sets.held_out([*scope.terms.sets, *(known or ())])):
-            unseen = Synonyms(replace(scope.terms, sets=[other]))
+        if wanted and (other := sets.held_out([*scope.config.sets, *(known or ())])):
+            unseen = Synonyms(replace(scope.config, sets=[other]))
             findings = [*findings, examination.against(Threats([unseen]), attacks)]
             held_out = HeldOut(sets.coverage(examination, unseen, known), findings[-1].robustness)
 
@@ -50,10 +50,10 @@ def examine(
         flat_scores=flat,
         sample=len(examination.sample),
         seed=settings.seed,
-        budget=USUAL_SHARE if settings.budget is None else settings.budget,
-        max_edits=scope.terms.max_edits,
+        budget=DEFAULT_SHARE if settings.budget is None else settings.budget,
+        max_edits=scope.config.max_edits,
         max_queries=settings.max_queries,
-        target_class=None if scope.target_class is None else subject.labels[scope.target_class],
+        target_class=None if scope.target_class is None else wrapper.labels[scope.target_class],
         coverage=coverage,
         together=together.robustness,
         certificate=_certificate(examination, threats),
@@ -61,9 +61,9 @@ def examine(
         not_covered=sorted(THREATS.keys() - set(threats.names)),
         classes={
             label: _class_result(label, scores, drawn[n], together.robustness)
-            for n, (label, scores) in enumerate(classes.by_class(matrix, subject.labels).items())
+            for n, (label, scores) in enumerate(classes.by_class(matrix, wrapper.labels).items())
         },
-        confusions=classes.commonest_confusions(matrix, subject.labels),
+        confusions=classes.commonest_confusions(matrix, wrapper.labels),
         held_out=held_out,
         transfer=None,
         examples=examples.shown(examination, alone),
@@ -78,10 +78,10 @@ def _warned(messages: Iterable[str]) -> list[str]:
     return listed
 
 
-def _certificate(examination: Examination, threats: Threats) -> Certificate | None:
-    if not (examination.settings.certify and examination.subject.predictor):
+def _certificate(examination: Evaluator, threats: Threats) -> Certificate | None:
+    if not (examination.settings.certify and examination.wrapper.predictor):
         return None
-    covered = examination.subject.predictor.provable(threats)
+    covered = examination.wrapper.predictor.provable(threats)
     others = [name for name in threats.names if name not in covered.names]
     return Certificate(covered.names, others, examination.prove(covered)[1])
 

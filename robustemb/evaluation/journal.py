@@ -7,9 +7,9 @@ from pathlib import Path
 
 import filelock
 
-from robustemb._support.files import replacing
-from robustemb._support.progress import log
-from robustemb._support.stored import StoredFormat
+from robustemb._utils.files import replacing
+from robustemb._utils.progress import log
+from robustemb._utils.stored import StoredFormat
 from robustemb.errors import RobustembError, warn
 from robustemb.evaluation.outcomes import Outcome
 from robustemb.text import Edit

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from robustemb.attacks.referee import Attack, Referee
+from robustemb.attacks.goal_function import Attack, GoalFunction
+from robustemb.attacks.model_wrappers import ModelWrapper
 from robustemb.attacks.space import EditSpace
-from robustemb.attacks.subjects import Subject
 from robustemb.text import Edit, Text, body_of, differences
-from robustemb.threats import Lures, Threats
+from robustemb.threats import Threats, TriggerWords
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Outcome:
 class Match:
     """A correctly classified text, and the rules for attacking it."""
 
-    subject: Subject
+    wrapper: ModelWrapper
     text: Text
     label: int
-    lures: Lures
+    trigger_words: TriggerWords
     max_queries: int | None
     seed: Sequence[int]
 
@@ -38,15 +38,15 @@ class Match:
         """Each threat goes on from the most harmful text that the attack found with the one before."""
         text, queries, count = self.text, 0, 0
         for threat in threats:
-            space = EditSpace.of(self.subject.passage(text, self.lures), threat)
+            space = EditSpace.of(self.wrapper.attacked_text(text, self.trigger_words), threat)
             left = None if self.max_queries is None else self.max_queries - queries
-            verdict = Referee(self.subject, space, self.label, left, self.seed).judge(attack)
+            verdict = GoalFunction(self.wrapper, space, self.label, left, self.seed).judge(attack)
             edits, text = space.edits(verdict.choice), space.render(verdict.choice)
             queries, count = queries + verdict.queries, count + len(edits)
             if verdict.out_of_queries:
                 return Outcome(queries, out_of_queries=True)
             if verdict.flipped_to is not None:
-                if space.passage.text != self.text:
+                if space.attacked_text.text != self.text:
                     edits = differences(body_of(self.text), body_of(text))
                 return Outcome(queries, False, verdict.flipped_to, count, edits)
         return Outcome(queries)

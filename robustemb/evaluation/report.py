@@ -7,10 +7,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from robustemb._support.pages import write_page
-from robustemb._support.stored import Json
+from robustemb._utils.pages import write_page
+from robustemb._utils.stored import Json
 from robustemb.evaluation import wording
-from robustemb.threats import THREATS, Terms
+from robustemb.threats import THREATS, ThreatConfig
 
 _MOST_CLASSES = 200
 _CONTEXT, _LONGEST_EDIT = 150, 120  # characters that are kept at each end
@@ -55,7 +55,7 @@ def write(result: Json, model: str, path: Path) -> None:
         charts={name: chart for name, front in fronts.items() if (chart := _chart(front, result["sample_clean"]))},
         plot=(_LEFT, _RIGHT, _TOP, _BOTTOM),
         examples=[(each, _runs(each["pieces"]), _disguises(each["pieces"])) for each in result["examples"]],
-        not_covered={name: THREATS[name](Terms()).allows for name in result["not_covered"]},
+        not_covered={name: THREATS[name](ThreatConfig()).allows for name in result["not_covered"]},
     )
 
 

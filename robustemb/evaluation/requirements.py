@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from types import NoneType, UnionType
 from typing import Annotated, Any, Self, get_args, get_origin
 
-from robustemb._support.stored import Json
+from robustemb._utils.stored import Json
 from robustemb.errors import RobustembError, listing
 from robustemb.evaluation.figures import Figure
 from robustemb.evaluation.results import Evaluation, Verdict

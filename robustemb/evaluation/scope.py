@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from robustemb._support.progress import log
+from robustemb import synonyms as synonym_sets
+from robustemb._utils.progress import log
 from robustemb.attacks import ATTACKS
-from robustemb.classifier import Classifier
-from robustemb.classifier.predictor import check_certifiable
 from robustemb.errors import RobustembError, warn
 from robustemb.evaluation.labels import class_index
 from robustemb.evaluation.settings import EvaluateSettings
-from robustemb.threats import THREATS, Terms, Threats, synonym_sets
-from robustemb.threats.base import USUAL_EDITS
-from robustemb.threats.combination import USUAL_THREATS, threat_names, use_sets
+from robustemb.inference import Classifier
+from robustemb.inference.predictor import check_certifiable
+from robustemb.threats import THREATS, ThreatConfig, Threats
+from robustemb.threats.base import DEFAULT_EDITS
+from robustemb.threats.combination import DEFAULT_THREATS, threat_names, use_sets
 
 
 @dataclass(frozen=True)
 class Scope:
     threats: Threats
-    terms: Terms
+    config: ThreatConfig
     target_class: int | None
     certify: bool
 
@@ -33,15 +34,15 @@ class Scope:
         labels: list[str],
         needs_proof: bool = False,
     ) -> Self:
-        trained = classifier.threats if classifier else USUAL_THREATS
+        trained = classifier.threats if classifier else DEFAULT_THREATS
         sets = synonym_sets.load_all(synonyms)
-        names = named or threat_names([*trained, *USUAL_THREATS] if sets else trained)
+        names = named or threat_names([*trained, *DEFAULT_THREATS] if sets else trained)
         if use_sets(names):
             sets = sets or (classifier and classifier.synonyms) or synonym_sets.default_sets()[0]
         elif sets:
             raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')
-        edits = settings.max_edits or (classifier.max_edits if classifier else USUAL_EDITS)
-        terms = Terms(sets, settings.budget, edits, settings.masked_lm, settings.device)
+        edits = settings.max_edits or (classifier.max_edits if classifier else DEFAULT_EDITS)
+        config = ThreatConfig(sets, settings.budget, edits, settings.masked_lm, settings.device)
 
         target = None if settings.target_class is None else class_index(settings.target_class, labels)
         if target is None and classifier and (own := classifier.target_class) is not None:
@@ -56,13 +57,15 @@ class Scope:
             check_certifiable(model)
         wanted = needs_proof or named or (classifier and "threats" in classifier.record)
         expected = bool(model and model.has_bounds() and wanted)
-        return cls(_available(names, terms), terms, target, expected if settings.certify is None else settings.certify)
+        return cls(
+            _available(names, config), config, target, expected if settings.certify is None else settings.certify
+        )
 
 
-def _available(names: list[str], terms: Terms) -> Threats:
+def _available(names: list[str], config: ThreatConfig) -> Threats:
     """If all were asked for, one that cannot be had does not stop the others."""
     found = []
-    for threat in Threats.of(names, terms):
+    for threat in Threats.of(names, config):
         try:
             threat.prepare()
             found.append(threat)

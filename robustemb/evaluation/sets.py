@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
-from robustemb._support.downloads import DownloadError
-from robustemb._support.progress import log
-from robustemb.classifier import Classifier
+from robustemb import synonyms as synonym_sets
+from robustemb._utils.downloads import DownloadError
+from robustemb._utils.progress import log
 from robustemb.errors import RobustembError
-from robustemb.evaluation.examination import Examination
+from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.results import SetCoverage
-from robustemb.models.vocabulary import BLANK
-from robustemb.threats import Synonyms, synonym_sets
-from robustemb.threats.synonym_sets import SynonymSet
-from robustemb.threats.synonym_sets.table import Replacements
+from robustemb.inference import Classifier
+from robustemb.models.vocabulary import PAD_ID
+from robustemb.synonyms import SynonymSet
+from robustemb.synonyms.table import Replacements
+from robustemb.threats import Synonyms
 
 _MOST_OVERLAP = 0.5
 
@@ -47,16 +48,16 @@ def held_out(known: Sequence[SynonymSet]) -> SynonymSet | None:
     return None
 
 
-def coverage(examination: Examination, threat: Synonyms, known: Sequence[SynonymSet] | None) -> SetCoverage:
+def coverage(examination: Evaluator, threat: Synonyms, known: Sequence[SynonymSet] | None) -> SetCoverage:
     """How much of the sample an attack can touch, and how often it would put in a word that has no vector."""
-    subject = examination.subject
-    words = [word.lower for row in examination.sample for word in subject.passage(examination.texts[row]).words]
+    wrapper = examination.wrapper
+    words = [word.lower for row in examination.sample for word in wrapper.attacked_text(examination.texts[row]).words]
     options = list(map(cache(threat.replacements), words))
-    rows = [subject.row(word) for each in options for word in each] if subject.row else []
+    rows = [wrapper.row(word) for each in options for word in each] if wrapper.row else []
     return SetCoverage(
-        synonyms=[each.identity() for each in threat.terms.sets],
+        synonyms=[each.identity() for each in threat.config.sets],
         swappable=sum(map(bool, options)) / max(1, len(words)),
-        unknown_replacements=rows.count(BLANK) / len(rows) if rows else None,
+        unknown_replacements=rows.count(PAD_ID) / len(rows) if rows else None,
         left_out=threat.left_out,
         overlap=None if known is None else overlap(threat.table, known),
     )

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from robustemb._support.devices import PRECISIONS
-from robustemb._support.settings import Settings, setting
-from robustemb.threats.base import USUAL_EDITS, USUAL_MASKED_LM
+from robustemb._utils.devices import PRECISIONS
+from robustemb._utils.settings import Settings, setting
+from robustemb.threats.base import DEFAULT_EDITS, DEFAULT_MASKED_LM
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class EvaluateSettings(Settings):
         "[default: 0.25; 1 for typos and lookalikes]",
         high=1,
     )
-    max_edits: int | None = setting(None, f"Edits of any-word.  [default: as in fit, else {USUAL_EDITS}]", 1, 10_000)
-    masked_lm: str = setting(USUAL_MASKED_LM, "For that threat: a Hugging Face name or folder.")
+    max_edits: int | None = setting(None, f"Edits of any-word.  [default: as in fit, else {DEFAULT_EDITS}]", 1, 10_000)
+    masked_lm: str = setting(DEFAULT_MASKED_LM, "For that threat: a Hugging Face name or folder.")
     max_queries: int | None = setting(None, "Queries allowed for each text.  [default: no limit]", low=1)
     held_out: bool = setting(True, "Also attack with a synonym set that the model was not trained on.")
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")

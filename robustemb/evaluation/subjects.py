@@ -9,15 +9,15 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from robustemb._support import huggingface
-from robustemb._support.files import StrPath
+from robustemb._utils import huggingface
+from robustemb._utils.files import StrPath
+from robustemb.attacks.model_wrappers import ClassifierWrapper, FunctionWrapper, ModelWrapper
 from robustemb.attacks.scorers import Scores
-from robustemb.attacks.subjects import ClassifierSubject, FunctionSubject, Subject
-from robustemb.classifier import Classifier
-from robustemb.classifier.storage import MANIFEST
 from robustemb.errors import RobustembError
 from robustemb.evaluation.labels import Naming
-from robustemb.evaluation.transformers import TransformersSubject
+from robustemb.evaluation.transformers import TransformersWrapper
+from robustemb.inference import Classifier
+from robustemb.inference.storage import MANIFEST
 
 
 class Estimator(Protocol):
@@ -29,21 +29,23 @@ class Estimator(Protocol):
 ModelSource: TypeAlias = StrPath | Classifier | Estimator | Callable[[list[Any]], Any]
 
 
-def open_model(model: ModelSource, naming: Naming, device: str, precision: str) -> tuple[Subject, Classifier | None]:
+def open_model(
+    model: ModelSource, naming: Naming, device: str, precision: str
+) -> tuple[ModelWrapper, Classifier | None]:
     """The classifier too, if it is one of ours."""
     if isinstance(model, str | os.PathLike):
         if _is_transformers(Path(model)):
             if not Path(model).exists() and not find_spec("transformers"):
                 raise RobustembError(f"There is no folder {model}. A Hugging Face name needs robustemb's [bert] extra.")
-            return TransformersSubject(model, naming, device, precision), None
+            return TransformersWrapper(model, naming, device, precision), None
         model = Classifier.load(model, device=device)
     if isinstance(ours := getattr(model, "classifier_", model), Classifier):  # alone, or in a `RobustClassifier`
-        return ClassifierSubject(ours.predictor, naming.renamed(ours.labels), precision), ours
+        return ClassifierWrapper(ours.predictor, naming.renamed(ours.labels), precision), ours
     if hasattr(model, "classes_"):
-        return FunctionSubject(partial(_scores_of, model), naming.renamed(list(map(str, model.classes_)))), None
+        return FunctionWrapper(partial(_scores_of, model), naming.renamed(list(map(str, model.classes_)))), None
     if not callable(model):
         raise RobustembError(f"Cannot evaluate a {type(model).__name__}: it is no function, and no fitted classifier.")
-    return FunctionSubject(model, naming.in_order()), None
+    return FunctionWrapper(model, naming.in_order()), None
 
 
 def name_of(model: ModelSource) -> str:

@@ -13,12 +13,12 @@ from robustemb.data.sheet import normal
 from robustemb.data.tables import read_table
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
-from robustemb.evaluation.examination import Examination, draw_sample
+from robustemb.evaluation.evaluator import Evaluator, draw_sample
 from robustemb.evaluation.examples import COLUMNS
 from robustemb.evaluation.figures import share
 from robustemb.evaluation.results import Transfer
 from robustemb.text import Text, body_of, tokenize, with_body
-from robustemb.threats.combination import USUAL_THREATS
+from robustemb.threats.combination import DEFAULT_THREATS
 
 _NEEDED = ("row", "text", "original", "attack", "synonyms", "sample", "seed")
 _NO_ROWS = re.compile(rb"\s*(row[,\t]attack[\w,\t]*)?\s*")
@@ -52,7 +52,7 @@ def read(path: Path, dataset: Dataset) -> list[Foreign]:
         try:
             named = defaultdict(str, zip(map(normal, table.names), map(str.strip, cells), strict=False))
             row, changed, original, attack, synonyms, sample, seed = (named[name] for name in _NEEDED)
-            index, threat = int(row), named["threat"] or USUAL_THREATS[0]
+            index, threat = int(row), named["threat"] or DEFAULT_THREATS[0]
             origin = Origin(
                 attack.lower(), threat, synonyms, int(sample), int(seed), bool(named[normal("target_class")])
             )
@@ -72,11 +72,11 @@ def read(path: Path, dataset: Dataset) -> list[Foreign]:
     return foreign
 
 
-def measure(examination: Examination, foreign: Foreign) -> Transfer:
+def measure(examination: Evaluator, foreign: Foreign) -> Transfer:
     """On the sample that was attacked then. A text that withstood that attack is read as it is."""
     origin, sample, texts = foreign
     rows = [row for row in texts if examination.correct[row]]
-    scores = examination.subject.read([texts[row] for row in rows]) if rows else examination.scores[:0]
+    scores = examination.wrapper.read([texts[row] for row in rows]) if rows else examination.scores[:0]
     broken = int((scores.argmax(axis=1) != examination.targets[rows]).sum())
     accuracy = share(int(examination.correct[sample].sum()) - broken, len(sample))
     return Transfer(*origin[:3], len(sample), origin.seed, len(texts), accuracy, share(broken, len(rows)))

@@ -7,21 +7,21 @@ from itertools import islice
 import numpy as np
 import torch
 
-from robustemb._support import huggingface
-from robustemb._support.devices import computing_in
-from robustemb._support.files import StrPath
-from robustemb._support.progress import log, stage
+from robustemb._utils import huggingface
+from robustemb._utils.devices import computing_in
+from robustemb._utils.files import StrPath
+from robustemb._utils.progress import log, stage
+from robustemb.attacks.model_wrappers import ModelWrapper, fingerprint
 from robustemb.attacks.scorers import Scorer, Scores, TextScorer
 from robustemb.attacks.space import EditSpace
-from robustemb.attacks.subjects import Subject, fingerprint
 from robustemb.errors import RobustembError, listing
 from robustemb.evaluation.labels import Naming
-from robustemb.text import Reading, Text
+from robustemb.text import Preprocessor, Text
 
 _BATCH, _POOL = 16, 1024  # texts in one pass, and texts that are sorted by length to make batches
 
 
-class TransformersSubject(Subject):
+class TransformersWrapper(ModelWrapper):
     def __init__(self, source: StrPath, naming: Naming, device: str, precision: str) -> None:
         with stage(f"Loading {source}"):
             self.model, self.tokenizer, untrained = huggingface.load(source)
@@ -45,7 +45,7 @@ class TransformersSubject(Subject):
         else:
             self.labels = naming.no_and_yes(own[self.sole_logit])
             log.info("Reading the logit %r as %r below 0, and as %r above", own[self.sole_logit], *self.labels)
-        self.reading, self.precision = Reading(huggingface.most_pieces(self.model, self.tokenizer)), precision
+        self.preprocessor, self.precision = Preprocessor(huggingface.most_pieces(self.model, self.tokenizer)), precision
 
     def read(self, texts: Iterable[Text], precision: str = "float32") -> Scores:
         remaining = iter(texts)
@@ -58,12 +58,12 @@ class TransformersSubject(Subject):
 
     def fingerprint(self) -> str:
         words, head = dict(sorted(self.tokenizer.get_vocab().items())), self.sole_logit
-        return fingerprint(self.model, words, self.reading.max_tokens, *([] if head is None else [head]))
+        return fingerprint(self.model, words, self.preprocessor.max_tokens, *([] if head is None else [head]))
 
     @torch.no_grad()
     def _logits(self, texts: list[Text], precision: str) -> Scores:
         """Only texts of one length share a pass. Some models have no padding, and a decoder would pool it."""
-        inputs = self.tokenizer(texts, truncation=True, max_length=self.reading.max_tokens)
+        inputs = self.tokenizer(texts, truncation=True, max_length=self.preprocessor.max_tokens)
         lengths, device = np.array(list(map(len, inputs["input_ids"]))), self.model.device
         size = 1 if getattr(self.model.config, "pad_token_id", None) is None else _BATCH  # GPT-2 refuses more
         found = np.zeros((len(texts), self.model.config.num_labels))

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from robustemb._support.stored import Json
+from robustemb._utils.stored import Json
 
 TOGETHER, HELD_OUT = "together", "held out"
 ALWAYS_OPEN = "rewording a whole text"  # which no threat allows

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robustemb._support.stored import Json
+from robustemb._utils.stored import Json
 from robustemb.errors import RobustembError
 from robustemb.experiments.runs import Run
 
@@ -34,7 +34,7 @@ class Experiment(NamedTuple):
 @cache
 def experiments() -> dict[str, Experiment]:
     """In the order of the page."""
-    setup = "Data", "Model", "Defense"
+    setup = "Data", "NeuralModel", "Defense"
     return {
         "record": Experiment(
             "The record on IMDB",

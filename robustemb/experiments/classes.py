@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from robustemb.classifier import Classifier
 from robustemb.data import Dataset
 from robustemb.embeddings import Floats, Ints
 from robustemb.embeddings.geometry import cosines, unit
 from robustemb.experiments.results import ClassLayout
+from robustemb.inference import Classifier
 
 _POINTS = 600
 

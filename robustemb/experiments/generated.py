@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from robustemb._support import huggingface
+from robustemb._utils import huggingface
 from robustemb.data import Dataset
 from robustemb.embeddings import Embeddings
 from robustemb.models import MODELS

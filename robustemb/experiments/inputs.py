@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robustemb._support.files import sha256
+from robustemb._utils.files import sha256
 from robustemb.data import Dataset, read_dataset
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError
@@ -51,13 +51,13 @@ class Inputs:
 
     def source(self, plan: Plan) -> dict[str, Any]:
         """The argument of `fit` that says where the vectors come from."""
-        if MODELS[plan.model].usual_encoder:
+        if MODELS[plan.model].default_encoder:
             return {"encoder": plan.encoder}
         return {"vectors": self._load(self._file(plan.vectors))}
 
     def describe(self, plan: Plan) -> VectorsUsed:
         """What a result says of them."""
-        if MODELS[plan.model].usual_encoder:
+        if MODELS[plan.model].default_encoder:
             return VectorsUsed(str(plan.encoder))
         vectors = self._load(path := self._file(plan.vectors))
         return VectorsUsed(path.name, self._hash(path), len(vectors), vectors.dim)
@@ -80,7 +80,7 @@ class GeneratedInputs(Inputs):
         return self.task.synonyms
 
     def source(self, plan: Plan) -> dict[str, Any]:
-        if MODELS[plan.model].usual_encoder:
+        if MODELS[plan.model].default_encoder:
             return {"encoder": self.task.encoder(self.work / "encoder")}
         return {"vectors": self.task.vectors}
 

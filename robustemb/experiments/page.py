@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from robustemb._support.files import replacing
+from robustemb._utils.files import replacing
 from robustemb.experiments import claims
 from robustemb.experiments.catalog import Experiment, experiments, runs_of
 from robustemb.experiments.plots import PLOTS

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from robustemb._support.devices import pick_device
-from robustemb._support.files import StrPath
-from robustemb._support.processes import Processes
+from robustemb._utils.devices import pick_device
+from robustemb._utils.files import StrPath
+from robustemb._utils.processes import Processes
 from robustemb.errors import RobustembError, require, warn
 from robustemb.experiments.catalog import runs_of
 from robustemb.experiments.runs import SIZES, Run

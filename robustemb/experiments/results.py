@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
-from robustemb._support.files import replacing
-from robustemb._support.stored import Json, StoredFormat
+from robustemb._utils.files import replacing
+from robustemb._utils.stored import Json, StoredFormat
 from robustemb.errors import RobustembError
 from robustemb.experiments.measures import WORST, Measure
 from robustemb.experiments.runs import Plan

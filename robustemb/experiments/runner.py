@@ -9,12 +9,11 @@ from pathlib import Path
 
 import torch
 
-from robustemb._support.files import digest
-from robustemb._support.processes import Processes
-from robustemb._support.progress import log
-from robustemb._support.stored import Json
+from robustemb._utils.files import digest
+from robustemb._utils.processes import Processes
+from robustemb._utils.progress import log
+from robustemb._utils.stored import Json
 from robustemb.attacks import ATTACKS
-from robustemb.classifier import Classifier
 from robustemb.evaluation.evaluating import evaluate
 from robustemb.experiments import classes
 from robustemb.experiments.catalog import measures_of
@@ -22,6 +21,7 @@ from robustemb.experiments.inputs import Inputs
 from robustemb.experiments.measures import WORST, Measure
 from robustemb.experiments.results import RunResult
 from robustemb.experiments.runs import Plan, Run
+from robustemb.inference import Classifier
 from robustemb.training.fitting import fit
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from robustemb._support.stored import Json
+from robustemb._utils.stored import Json
 
 SIZES = ("smoke", "cpu", "paper")
 

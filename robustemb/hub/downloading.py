@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from robustemb._support import downloads
-from robustemb._support.files import StrPath, check_output, replacing, sha256
+from robustemb._utils import downloads
+from robustemb._utils.files import StrPath, check_output, replacing, sha256
 from robustemb.embeddings import Embeddings, formats, rows_by_lower_case
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.excerpts import excerpt

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from robustemb._support.files import replacing, sha256
-from robustemb._support.stored import Json, StoredFormat
+from robustemb._utils.files import replacing, sha256
+from robustemb._utils.stored import Json, StoredFormat
 from robustemb.errors import RobustembError, listing
 from robustemb.hub.cards import escape
 from robustemb.hub.index import ENCODER, Entry
@@ -45,8 +45,8 @@ def pack(name: str, folder: Path, scratch: Path, licence: str | None) -> Entry:
         raise RobustembError(f"{folder} lacks {listing(missing[:1])}. Run `robustemb harden` again.")
 
     card, path = scratch / f"{name}.md", scratch / f"{name}.zip"
-    terms = f"\n## Licence\n\n{escape(licence)}\n" if licence else ""
-    card.write_bytes((folder / CARD).read_bytes() + terms.encode())
+    config = f"\n## Licence\n\n{escape(licence)}\n" if licence else ""
+    card.write_bytes((folder / CARD).read_bytes() + config.encode())
     with zipfile.ZipFile(path, "w") as archive:
         for file in files:
             # Without dates, so that the same folder always has the same hash.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from robustemb._support.files import sha256
-from robustemb._support.kinds import HEAD_BYTES, refuse_stand_in
-from robustemb._support.stored import Json, StoredFormat
+from robustemb._utils.files import sha256
+from robustemb._utils.kinds import HEAD_BYTES, refuse_stand_in
+from robustemb._utils.stored import Json, StoredFormat
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, listing
 

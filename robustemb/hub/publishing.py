@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from robustemb._support.files import StrPath, replacing, scratch_beside, stem
+from robustemb._utils.files import StrPath, replacing, scratch_beside, stem
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import hdf5
 from robustemb.errors import RobustembError, listing

@@ -2,22 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from robustemb._support.registry import Registry
+from robustemb._utils.registry import Registry
 
 if TYPE_CHECKING:
-    from robustemb.models.base import Model
+    from robustemb.models.neural.base import NeuralModel
 
-MODELS: "Registry[type[Model]]" = Registry(
+MODELS: "Registry[type[NeuralModel]]" = Registry(
     "robustemb.models",
     {
-        "cnn": "cnn:Cnn",
-        "bilstm": "bilstm:BiLstm",
-        "bow": "bow:Bow",
-        "decomatt": "decomatt:DecomAtt",
-        "bert": "bert:Bert",
-        "pooled": "pooled:Pooled",
-        "bigrams": "bigrams:Bigrams",
-        "votes": "votes:Votes",
-        "evidence": "evidence:Evidence",
+        "cnn": "neural.cnn:Cnn",
+        "bilstm": "neural.bilstm:BiLstm",
+        "bow": "neural.bow:Bow",
+        "decomatt": "neural.decomatt:DecomAtt",
+        "bert": "transformer.bert:Bert",
+        "pooled": "neural.pooled:Pooled",
+        "bigrams": "linear.bigrams:Bigrams",
+        "votes": "linear.votes:Votes",
+        "evidence": "linear.evidence:Evidence",
     },
 )

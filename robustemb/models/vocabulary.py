@@ -9,7 +9,7 @@ import numpy as np
 from robustemb.embeddings import Embeddings, Floats, rows_by_lower_case
 from robustemb.text.normalising import lower_case
 
-BLANK = 0  # the row of padding and of unknown words: all zeros, and never trained
+PAD_ID = 0  # the row of padding and of unknown words: all zeros, and never trained
 _NEW_SPREAD = 0.5  # of a new word's numbers, against the others'
 
 
@@ -24,7 +24,7 @@ class Vocabulary:
         """A vocabulary of the `needed` words and the `commonest` others, and its matrix."""
         wanted = needed | set(map(lower_case, embeddings.words[:commonest])) | {"n't"}
         found = rows_by_lower_case(embeddings.words, wanted)
-        distinct = {bytes(4 * embeddings.dim): BLANK}
+        distinct = {bytes(4 * embeddings.dim): PAD_ID}
         rows = {word: distinct.setdefault(embeddings.vectors[n].tobytes(), len(distinct)) for word, n in found.items()}
         return cls(rows), np.frombuffer(bytearray().join(distinct), np.float32).reshape(-1, embeddings.dim)
 
@@ -38,10 +38,10 @@ class Vocabulary:
 
     def row(self, token: str) -> int:
         # Many vector files have no "wasn't", and to lose its negation would turn the sentence round.
-        return self.rows.get(token, self.rows.get("n't", BLANK) if token.endswith("n't") else BLANK)
+        return self.rows.get(token, self.rows.get("n't", PAD_ID) if token.endswith("n't") else PAD_ID)
 
     def knows(self, token: str) -> bool:
-        return token in self.rows or self.row(token) != BLANK
+        return token in self.rows or self.row(token) != PAD_ID
 
     def fits(self, rows: list[int], premise: int) -> bool:
         """Whether the model has room for all of a text, of which the first rows are its `premise`."""

@@ -11,8 +11,8 @@ from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
 from robustemb.refinement.grouping import Link
 from robustemb.refinement.problem import Problem
-from robustemb.threats.synonym_sets.contrasts import KINDS, NEGATIONS
-from robustemb.threats.synonym_sets.table import pair_keys
+from robustemb.synonyms.contrasts import KINDS, NEGATIONS
+from robustemb.synonyms.table import pair_keys
 
 _COMMON = 1000  # rows
 _ALIKE = 0.7  # the cosine from which two groups lose nothing by joining

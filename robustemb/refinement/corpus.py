@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from robustemb._support.files import StrPath, open_text
-from robustemb._support.progress import stage
+from robustemb._utils.files import StrPath, open_text
+from robustemb._utils.progress import stage
 from robustemb.errors import RobustembError
 from robustemb.text import tokenize
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import prange
 
-from robustemb._support.kernels import kernel
+from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Floats, Ints, neighbors
 from robustemb.refinement.adam import BETA1, BETA2, EPSILON, corrected
 from robustemb.refinement.pairs import Pairs

@@ -11,7 +11,7 @@ import numpy as np
 
 from robustemb.embeddings import Ints
 from robustemb.refinement.problem import Problem
-from robustemb.threats.synonym_sets.table import mean_over_partners, pair_keys
+from robustemb.synonyms.table import mean_over_partners, pair_keys
 
 Link = tuple[int, int]  # two rows of the problem that a synonym set pairs
 

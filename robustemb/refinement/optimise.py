@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from robustemb._support.progress import Advance
+from robustemb._utils.progress import Advance
 from robustemb.embeddings import Floats
 from robustemb.refinement.pairs import Kernel, Pairs, RandomNegatives
 from robustemb.refinement.problem import Problem
 from robustemb.refinement.settings import TrainSettings
-from robustemb.threats.synonym_sets.table import mean_over_partners, non_synonyms
+from robustemb.synonyms.table import mean_over_partners, non_synonyms
 
 _RATE = 0.093  # the length of the first step, as a share of the distance between random words
 _SEARCHES = 3  # for hard negatives, as the vectors move

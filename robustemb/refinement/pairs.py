@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from robustemb.embeddings import Floats, Ints
-from robustemb.threats.synonym_sets.table import pair_keys
+from robustemb.synonyms.table import pair_keys
 
 Array = Any  # a NumPy array or a torch tensor, whichever the kernel keeps
 

@@ -8,9 +8,9 @@ import numpy as np
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case, zipf
 from robustemb.embeddings.excerpts import Excerpt
 from robustemb.errors import RobustembError, listing
+from robustemb.synonyms.named import is_mild
+from robustemb.synonyms.table import Replacements, SynonymSet, edges, pair_keys, union, words_of
 from robustemb.text.normalising import lower_case
-from robustemb.threats.synonym_sets.named import is_mild
-from robustemb.threats.synonym_sets.table import Replacements, SynonymSet, edges, pair_keys, union, words_of
 
 _FEWEST_WORDS = 1000  # a small synonym set borrows common words to be its negatives
 _STEEPNESS = 1.2  # above Zipf's 1, so that where a pair must be cut, the rarer word gives way

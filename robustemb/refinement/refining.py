@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from robustemb._support.devices import pick_device
-from robustemb._support.files import StrPath, digest, sha256
-from robustemb._support.progress import stage
-from robustemb._support.version import __version__
+from robustemb import synonyms as synonym_sets
+from robustemb._utils.devices import pick_device
+from robustemb._utils.files import StrPath, digest, sha256
+from robustemb._utils.progress import stage
+from robustemb._utils.version import __version__
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.data.word_labels import Distinction, WordLabels, parts_of
 from robustemb.embeddings import Embeddings, Floats, formats
@@ -28,10 +29,9 @@ from robustemb.refinement.optimise import minimise
 from robustemb.refinement.problem import Problem, words_needed
 from robustemb.refinement.settings import TrainSettings
 from robustemb.refinement.summary import summarise, warn_if_alphabetical, warn_of_result
+from robustemb.synonyms.language import warn_of_foreign
+from robustemb.synonyms.table import SynonymSet
 from robustemb.text.normalising import lower_case
-from robustemb.threats import synonym_sets
-from robustemb.threats.synonym_sets.language import warn_of_foreign
-from robustemb.threats.synonym_sets.table import SynonymSet
 
 # A model learns longer vectors sooner, and with shorter ones leans more on the words that cannot be swapped.
 _LENGTH_WITHOUT_LABELS = 0.55

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from robustemb._support.settings import Settings, setting
+from robustemb._utils.settings import Settings, setting
 from robustemb.embeddings.patch import CASE_RULES
 
 _BY_STRENGTH = "  [default: by --strength]"

@@ -11,7 +11,7 @@ from robustemb.refinement.settings import TrainSettings
 _MERGE_WITHIN = 0.04  # of the distance between random words
 _SWEEPS = 25
 _MOVE_KEPT = 0.4  # of the optimiser's: more keeps similarity (SimLex), and less keeps relatedness (MEN)
-_USUAL_STRAIN = 0.6  # the stiffness of all springs over the mass of all words, about as for counter-fitted
+_DEFAULT_STRAIN = 0.6  # the stiffness of all springs over the mass of all words, about as for counter-fitted
 _MEAN_REMOVED = 0.7
 _DAMPED_SHARE = 0.12  # of the dimensions
 _GROUPS_PER_DIMENSION = 10  # with fewer, the shared directions are too poorly known to be damped in full
@@ -34,7 +34,7 @@ def smooth(
     chains = groups_of(fused, related)
     stiffness = springs(pairs, chains, frequency)
     # A set with more cuts gets weaker springs, or it would collapse. One with fewer needs less rebalancing.
-    strain = stiffness.sum() / np.bincount(chains, frequency).sum() / _USUAL_STRAIN
+    strain = stiffness.sum() / np.bincount(chains, frequency).sum() / _DEFAULT_STRAIN
     if parts is None:
         group, centres = chains, means(vectors, chains, frequency)
     else:
@@ -51,7 +51,7 @@ def smooth(
     centres[anchored] = vectors[problem.moving + first]
     free = ~np.isin(np.arange(len(mass)), anchored)
 
-    centres = draw_in(centres, mass, free, (settings.tension or 0) / max(1, strain) * stiffness)
+    centres = laplacian_smooth(centres, mass, free, (settings.tension or 0) / max(1, strain) * stiffness)
     if free.any():
         centres[free] = rebalance(centres[free], mass[free], settings.balance * min(1, strain))
         if parts is not None:
@@ -74,7 +74,7 @@ def springs(pairs: Ints, group: Ints, frequency: np.ndarray) -> sparse.csr_array
     return one_way + one_way.T
 
 
-def draw_in(centres: Floats, mass: np.ndarray, free: np.ndarray, stiffness: sparse.csr_array) -> Floats:
+def laplacian_smooth(centres: Floats, mass: np.ndarray, free: np.ndarray, stiffness: sparse.csr_array) -> Floats:
     """Jacobi sweeps towards the least `sum(mass * moved**2) + sum(stiffness * gap**2)`.
 
     FTML's unsquared distance is what fuses pairs, but it minds a long cut no more than two short ones. An attack

@@ -10,7 +10,7 @@ from robustemb.embeddings import Embeddings, Floats, zipf
 from robustemb.embeddings.geometry import FUSED_WITHIN, distances, groups_of, random_pairs
 from robustemb.errors import warn
 from robustemb.refinement.problem import Problem
-from robustemb.threats.synonym_sets.table import mean_over_partners, undirected
+from robustemb.synonyms.table import mean_over_partners, undirected
 
 _FEW_COVERED = 0.05  # of running text
 _HUGE_GROUP = 500

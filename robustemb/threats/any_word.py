@@ -1,8 +1,8 @@
 """A few edits, with no list at all."""
 
 from robustemb.text import Care
+from robustemb.threats.attacked_text import AttackedText, Slot
 from robustemb.threats.base import Threat
-from robustemb.threats.passage import Passage, Slot
 
 _MOST_INSERTIONS = 64
 
@@ -12,7 +12,7 @@ class AnyWord(Threat):
 
     name = "any-word"
     needs = Care.WHOLE_TEXT
-    uses_lures = True
+    uses_trigger_words = True
 
     @property
     def allows(self) -> str:
@@ -20,13 +20,13 @@ class AnyWord(Threat):
 
     @property
     def free_edits(self) -> int:
-        return self.terms.max_edits
+        return self.config.max_edits
 
-    def slots(self, passage: Passage) -> list[Slot]:
-        lures = passage.lures.words
-        insertion = Slot(0, 0, [f"{word} " for word in lures])
-        insertions = [insertion] * min(self.free_edits, _MOST_INSERTIONS) if lures else []
-        return [word.slot([*lures, ""]) for word in passage.words] + insertions
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
+        trigger_words = attacked_text.trigger_words.words
+        insertion = Slot(0, 0, [f"{word} " for word in trigger_words])
+        insertions = [insertion] * min(self.free_edits, _MOST_INSERTIONS) if trigger_words else []
+        return [word.slot([*trigger_words, ""]) for word in attacked_text.words] + insertions
 
     def budget(self, words: int) -> int:
         return self.free_edits

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from robustemb.text import Care, Reading
-from robustemb.threats.passage import Passage, Slot
-from robustemb.threats.synonym_sets import SynonymSet
+from robustemb.synonyms import SynonymSet
+from robustemb.text import Care, Preprocessor
+from robustemb.threats.attacked_text import AttackedText, Slot
 
-USUAL_SHARE = 0.25  # of a text's words, as in the papers
-USUAL_EDITS = 3
-USUAL_MASKED_LM = "distilbert/distilbert-base-uncased"
+DEFAULT_SHARE = 0.25  # of a text's words, as in the papers
+DEFAULT_EDITS = 3
+DEFAULT_MASKED_LM = "distilbert/distilbert-base-uncased"
 
 
 @dataclass(frozen=True)
-class Terms:
+class ThreatConfig:
     """All that a user can say of the threats. Each takes what concerns it."""
 
     sets: Sequence[SynonymSet] = ()
     share: float | None = None
-    max_edits: int = USUAL_EDITS
-    masked_lm: str = USUAL_MASKED_LM
+    max_edits: int = DEFAULT_EDITS
+    masked_lm: str = DEFAULT_MASKED_LM
     device: str = "cpu"
 
 
@@ -33,16 +33,16 @@ class Threat(ABC):
     """
 
     name: ClassVar[str]
-    usual_share: ClassVar[float] = 1.0
+    default_share: ClassVar[float] = 1.0
     needs: ClassVar[Care] = Care.NONE  # of a model's reading, to withstand it
     provable: ClassVar[bool] = True
     adds_text: ClassVar[bool] = False
     uses_sets: ClassVar[bool] = False
-    uses_lures: ClassVar[bool] = False
+    uses_trigger_words: ClassVar[bool] = False
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self.share = self.usual_share if terms.share is None else terms.share
+    def __init__(self, config: ThreatConfig) -> None:
+        self.config = config
+        self.share = self.default_share if config.share is None else config.share
 
     @property
     @abstractmethod
@@ -57,14 +57,14 @@ class Threat(ABC):
         """Called once before `slots`, to load what only an attack needs."""
 
     @abstractmethod
-    def slots(self, passage: Passage) -> list[Slot]:
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
         """The edits of a string that are worth trying."""
 
     def budget(self, words: int) -> int:
         """How many of them an attack may make in a text of this many words."""
         return share_of(words, self.share)
 
-    def reach(self, token: str, reading: Reading) -> Sequence[str]:
+    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
         """Tokens that between them are read as all that the edits can put in the place of this one."""
         return ()
 

@@ -7,11 +7,11 @@ from operator import or_
 from typing import Self
 
 from robustemb.errors import RobustembError
-from robustemb.text import Care, Reading
-from robustemb.threats.base import Terms, Threat
+from robustemb.text import Care, Preprocessor
+from robustemb.threats.base import Threat, ThreatConfig
 from robustemb.threats.registry import THREATS
 
-USUAL_THREATS = ["synonyms"]
+DEFAULT_THREATS = ["synonyms"]
 
 ThreatNames = str | Sequence[str] | None
 
@@ -23,8 +23,8 @@ class Threats:
     each: Sequence[Threat] = ()
 
     @classmethod
-    def of(cls, names: Iterable[str], terms: Terms) -> Self:
-        return cls([THREATS[name](terms) for name in names])
+    def of(cls, names: Iterable[str], config: ThreatConfig) -> Self:
+        return cls([THREATS[name](config) for name in names])
 
     def __iter__(self) -> Iterator[Threat]:
         return iter(self.each)
@@ -48,11 +48,11 @@ class Threats:
     def adds_text(self) -> bool:
         return any(threat.adds_text for threat in self)
 
-    def reach(self, token: str, reading: Reading) -> list[str]:
+    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> list[str]:
         """As a threat's, with the token itself first."""
         found = [token]
         for threat in self:
-            found += [other for each in found for other in threat.reach(each, reading)]
+            found += [other for each in found for other in threat.perturbation_set(each, preprocessor)]
         return list(dict.fromkeys(found))
 
 

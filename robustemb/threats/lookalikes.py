@@ -8,8 +8,8 @@ from functools import cache
 
 from robustemb.text import Care
 from robustemb.text.lookalikes import DIGITS_FOR_LETTERS, passes_for
+from robustemb.threats.attacked_text import AttackedText, Slot
 from robustemb.threats.base import Threat
-from robustemb.threats.passage import Passage, Slot
 
 _INVISIBLE = "\u200b\u200c\u200d\u2060\u00ad\ufeff"
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308"
@@ -28,8 +28,8 @@ class Lookalikes(Threat):
     def allows(self) -> str:
         return f"disguise {self._extent()} with look-alike, invisible or spaced characters"
 
-    def slots(self, passage: Passage) -> list[Slot]:
-        return [word.slot(options) for word in passage.words if (options := disguises_of(word.written))]
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
+        return [word.slot(options) for word in attacked_text.words if (options := disguises_of(word.written))]
 
 
 def disguises_of(word: str) -> list[str]:

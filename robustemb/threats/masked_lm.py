@@ -5,11 +5,11 @@ from itertools import islice
 
 import torch
 
-from robustemb._support import huggingface
+from robustemb import synonyms as synonym_sets
+from robustemb._utils import huggingface
 from robustemb.text import is_word, match_case
-from robustemb.threats import synonym_sets
-from robustemb.threats.base import USUAL_SHARE, Threat
-from robustemb.threats.passage import Passage, Slot, Word
+from robustemb.threats.attacked_text import AttackedText, Slot, Word
+from robustemb.threats.base import DEFAULT_SHARE, Threat
 
 _PROPOSED, _KEPT = 48, 12
 _WINDOW = 128  # words that the model reads at a time
@@ -27,21 +27,23 @@ class MaskedLm(Threat):
     """It reads the text unmasked, so that its proposals stay near each word. WordNet's opposites are left out."""
 
     name = "masked-lm"
-    usual_share = USUAL_SHARE
+    default_share = DEFAULT_SHARE
     provable = False
 
     def prepare(self) -> None:
-        model, self._tokenizer = huggingface.load_masked(self.terms.masked_lm)
-        self._model = model.to(self.terms.device).eval()
+        model, self._tokenizer = huggingface.load_masked(self.config.masked_lm)
+        self._model = model.to(self.config.device).eval()
         self._opposites, self._alike = synonym_sets.antonyms().table, synonym_sets.load_synonyms("wordnet").table
 
     @property
     def allows(self) -> str:
-        return f"swap {self._extent()} for what {self.terms.masked_lm} proposes in their place"
+        return f"swap {self._extent()} for what {self.config.masked_lm} proposes in their place"
 
-    def slots(self, passage: Passage) -> list[Slot]:
-        windows = (passage.words[start : start + _WINDOW] for start in range(0, len(passage.words), _WINDOW))
-        proposed = (each for words in windows for each in self._propose(passage.body, words))
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
+        windows = (
+            attacked_text.words[start : start + _WINDOW] for start in range(0, len(attacked_text.words), _WINDOW)
+        )
+        proposed = (each for words in windows for each in self._propose(attacked_text.body, words))
         return [word.slot(options) for word, others in proposed if (options := self._usable(word, others))]
 
     @torch.no_grad()

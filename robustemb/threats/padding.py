@@ -1,8 +1,8 @@
 """Leaving a text as it is, and burying it."""
 
 from robustemb.text import Care
+from robustemb.threats.attacked_text import AttackedText, Slot
 from robustemb.threats.base import Threat
-from robustemb.threats.passage import Passage, Slot
 
 _FLOOD, _LONGEST_FLOOD = 1024, 16_384  # tokens, to push a text past all that a model reads
 _REPEATS = 20
@@ -13,18 +13,18 @@ class Padding(Threat):
 
     name = "padding"
     needs = Care.WHOLE_TEXT
-    adds_text = uses_lures = True
+    adds_text = uses_trigger_words = True
 
     @property
     def allows(self) -> str:
         return "add any text before and after"
 
-    def slots(self, passage: Passage) -> list[Slot]:
-        words, texts = passage.lures
-        read = passage.reading.max_tokens
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
+        words, texts = attacked_text.trigger_words
+        read = attacked_text.preprocessor.max_tokens
         flood = "." * (read if read <= _LONGEST_FLOOD else _FLOOD)
         additions = [*texts[:3], " ".join(texts[:3]), " ".join(texts), " ".join([*words] * _REPEATS), flood]
-        options, end = [each for each in dict.fromkeys(additions) if each], len(passage.body)
+        options, end = [each for each in dict.fromkeys(additions) if each], len(attacked_text.body)
         return [Slot(0, 0, [f"{each} " for each in options]), Slot(end, end, [f" {each}" for each in options])]
 
     def budget(self, words: int) -> int:

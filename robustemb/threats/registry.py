@@ -1,6 +1,6 @@
 """The threats, by name, in the order in which an attacker who has several uses them."""
 
-from robustemb._support.registry import Registry
+from robustemb._utils.registry import Registry
 from robustemb.threats.base import Threat
 
 THREATS: Registry[type[Threat]] = Registry(

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from robustemb.text import Reading, is_word, match_case
+from robustemb.synonyms.table import Replacements, union
+from robustemb.text import Preprocessor, is_word, match_case
 from robustemb.text.normalising import plain
-from robustemb.threats.base import USUAL_SHARE, Threat
-from robustemb.threats.passage import Passage, Slot
-from robustemb.threats.synonym_sets.table import Replacements, union
+from robustemb.threats.attacked_text import AttackedText, Slot
+from robustemb.threats.base import DEFAULT_SHARE, Threat
 
 
 class Synonyms(Threat):
     """One word for one word, with its capitals, so that a swap never moves another token."""
 
     name = "synonyms"
-    usual_share = USUAL_SHARE
+    default_share = DEFAULT_SHARE
     uses_sets = True
 
     @property
@@ -23,11 +23,11 @@ class Synonyms(Threat):
 
     @property
     def title(self) -> str:
-        return " + ".join(each.name for each in self.terms.sets)
+        return " + ".join(each.name for each in self.config.sets)
 
     @cached_property
     def table(self) -> Replacements:
-        return union(self.terms.sets)
+        return union(self.config.sets)
 
     @cached_property
     def left_out(self) -> int:
@@ -35,21 +35,21 @@ class Synonyms(Threat):
         return sum(len(others) - len(self.replacements(word)) for word, others in self.table.items())
 
     def replacements(self, token: str) -> list[str]:
-        listed = dict.fromkeys(word for each in self.terms.sets for word in each.table.get(token, ()))
+        listed = dict.fromkeys(word for each in self.config.sets for word in each.table.get(token, ()))
         return list(filter(_is_one_word, listed)) if listed and is_word(token) else []
 
-    def slots(self, passage: Passage) -> list[Slot]:
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
         return [
             word.slot(options if word.written.islower() else [match_case(each, word.written) for each in options])
-            for word in passage.words
+            for word in attacked_text.words
             if (options := self.replacements(word.lower))
         ]
 
-    def reach(self, token: str, reading: Reading) -> Sequence[str]:
+    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
         return self.replacements(token)
 
     def identity(self) -> list[object]:
-        return [each.sha256 for each in self.terms.sets]
+        return [each.sha256 for each in self.config.sets]
 
 
 def _is_one_word(option: str) -> bool:

@@ -5,10 +5,10 @@ import string
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
-from robustemb.text import Care, Reading, is_word
+from robustemb.text import Care, Preprocessor, is_word
 from robustemb.text.normalising import plain
-from robustemb.threats.base import Terms, Threat
-from robustemb.threats.passage import Passage, Slot
+from robustemb.threats.attacked_text import AttackedText, Slot
+from robustemb.threats.base import Threat, ThreatConfig
 
 _TRIED_BLIND, _MOST_TRIED = 12, 32
 _LONGEST = 40  # the typos of a longer word are covered by the certificate, and not tried
@@ -20,8 +20,8 @@ class Typos(Threat):
     name = "typos"
     needs = Care.SPELLING
 
-    def __init__(self, terms: Terms) -> None:
-        super().__init__(terms)
+    def __init__(self, config: ThreatConfig) -> None:
+        super().__init__(config)
         self._tried: dict[str, list[str]] = {}
         self._reached: dict[str, list[str]] = {}
 
@@ -29,16 +29,18 @@ class Typos(Threat):
     def allows(self) -> str:
         return f"insert, delete, replace or swap one inner letter, in {self._extent()}"
 
-    def slots(self, passage: Passage) -> list[Slot]:
-        for word in passage.words:
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
+        for word in attacked_text.words:
             if word.written not in self._tried:
-                self._tried[word.written] = _worth_trying(word.written, passage)
-        return [word.slot(options) for word in passage.words if (options := self._tried[word.written])]
+                self._tried[word.written] = _worth_trying(word.written, attacked_text)
+        return [word.slot(options) for word in attacked_text.words if (options := self._tried[word.written])]
 
-    def reach(self, token: str, reading: Reading) -> Sequence[str]:
+    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
         if token not in self._reached:
-            word = token if token.isascii() else str(reading.normalised(token)).lower()
-            self._reached[token] = reading.lexicon.after_a_typo(word) if reading.lexicon and _can_slip(word) else []
+            word = token if token.isascii() else str(preprocessor.normalised(token)).lower()
+            self._reached[token] = (
+                preprocessor.lexicon.after_a_typo(word) if preprocessor.lexicon and _can_slip(word) else []
+            )
         return self._reached[token]
 
 
@@ -68,14 +70,14 @@ def _can_slip(word: str) -> bool:
     return len(word) > 1 and straight.replace("'", "").isalpha() and is_word(straight)
 
 
-def _worth_trying(word: str, passage: Passage) -> list[str]:
+def _worth_trying(word: str, attacked_text: AttackedText) -> list[str]:
     """One typo for each thing that the model can make of them all; or a few, where that cannot be told."""
     typos = typos_of(word) if len(word) <= _LONGEST else iter(())
-    if passage.sees is None:
+    if attacked_text.sees is None:
         return list(islice(typos, _TRIED_BLIND))
     distinct: dict[object, str] = {}
     for typo in typos:
-        distinct.setdefault(passage.sees(typo), typo)
+        distinct.setdefault(attacked_text.sees(typo), typo)
         if len(distinct) == _MOST_TRIED:
             break
     return list(distinct.values())

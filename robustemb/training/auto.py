@@ -24,7 +24,7 @@ def choose(given: FitSettings, threats: Threats, dataset: Dataset) -> FitSetting
     """What the user has set stays."""
     name = given.model or _model(given, threats, dataset)
     model = MODELS[name]
-    chosen: dict[str, Any] = {"own_words": not model.usual_encoder}
+    chosen: dict[str, Any] = {"own_words": not model.default_encoder}
     if _is_unbalanced(dataset) and "balance" not in model.defaults:
         chosen |= {"balance": 0.7}
     if not given.min_precision:

@@ -9,8 +9,8 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from robustemb._support.files import replacing
-from robustemb._support.stored import StoredFormat
+from robustemb._utils.files import replacing
+from robustemb._utils.stored import StoredFormat
 from robustemb.errors import RobustembError, warn
 
 FORMAT = StoredFormat("robustemb-checkpoint", version=1)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustemb._support.progress import log
+from robustemb._utils.progress import log
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.embeddings import Floats, Ints
 from robustemb.errors import RobustembError, listing, warn
-from robustemb.models.corpus import Corpus
-from robustemb.models.vocabulary import BLANK, Vocabulary
+from robustemb.models.neural.corpus import Corpus
+from robustemb.models.vocabulary import PAD_ID, Vocabulary
 from robustemb.text import Text, is_word
 from robustemb.threats import Synonyms
 
@@ -53,7 +53,8 @@ def report_coverage(corpus: Corpus, vocabulary: Vocabulary, synonyms: Synonyms) 
     counts = {token: n for token, n in corpus.counts().items() if is_word(token)}
     total = max(1, sum(counts.values()))
     unknown = sorted(
-        (word for word in counts if vocabulary.row(corpus.reading.word(word)) == BLANK), key=lambda word: -counts[word]
+        (word for word in counts if vocabulary.row(corpus.preprocessor.word(word)) == PAD_ID),
+        key=lambda word: -counts[word],
     )
     missing, covered = (
         sum(counts[word] for word in words) / total for words in (unknown, filter(synonyms.replacements, counts))
@@ -61,10 +62,10 @@ def report_coverage(corpus: Corpus, vocabulary: Vocabulary, synonyms: Synonyms) 
     examples = f" ({len(unknown):,} distinct: {listing(unknown)})" if unknown else ""
     log.info("Words without a vector: %.1f%%%s. Words with synonyms: %.1f%%", 100 * missing, examples, 100 * covered)
     if truncated := corpus.truncated.sum():
-        log.info("%s text(s) are cut to their first %d tokens", f"{truncated:,}", corpus.reading.max_tokens)
+        log.info("%s text(s) are cut to their first %d tokens", f"{truncated:,}", corpus.preprocessor.max_tokens)
     if len(unknown) == len(counts):
         raise RobustembError("No word of the data has a vector. Check the language of the vectors, and `text_column=`.")
     if missing > 0.25:
         warn(f"{missing:.0%} of the data's words have no vector. Vectors with a larger vocabulary will do better.")
-    if synonyms.terms.sets and not covered:
+    if synonyms.config.sets and not covered:
         warn("No word of the data has a synonym, so there is nothing to defend against.")

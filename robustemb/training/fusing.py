@@ -10,8 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from robustemb.data.word_labels import BY_CHANCE, Tally, evidence
 from robustemb.embeddings import Ints
-from robustemb.models.batcher import Batcher
-from robustemb.models.vocabulary import BLANK, Vocabulary
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.vocabulary import PAD_ID, Vocabulary
 
 _LEAST_EXPOSED = 0.3  # of the rarer group's texts. So a rare word joins a common one, and seldom bridges two
 _PRICE = 0.02  # the evidence that it takes to leave one more text open to a swap
@@ -45,6 +45,6 @@ def _count(data: Batcher, training: Ints) -> tuple[dict[int, Tally], Counter[tup
     for token, count in texts.items():
         own, *others = data.candidates(token).tolist()
         for other in others:
-            if BLANK not in (own, other):
+            if PAD_ID not in (own, other):
                 exposed[min(own, other), max(own, other)] += count
     return tallies, exposed

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from robustemb._support.files import digest
-from robustemb._support.processes import Processes
-from robustemb._support.progress import stage
-from robustemb._support.stored import Json
-from robustemb.classifier.predictor import Predictor
+from robustemb._utils.files import digest
+from robustemb._utils.processes import Processes
+from robustemb._utils.progress import stage
+from robustemb._utils.stored import Json
 from robustemb.embeddings import Embeddings
 from robustemb.evaluation import classes
 from robustemb.evaluation.figures import as_json
+from robustemb.inference.predictor import Predictor
 from robustemb.models import MODELS
-from robustemb.models.base import Design
-from robustemb.models.batcher import Batcher
-from robustemb.models.corpus import Corpus
-from robustemb.threats import Synonyms, Terms, Threats
-from robustemb.threats.combination import USUAL_THREATS
+from robustemb.models.neural.base import ModelConfig
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.neural.corpus import Corpus
+from robustemb.threats import Synonyms, ThreatConfig, Threats
+from robustemb.threats.combination import DEFAULT_THREATS
 from robustemb.training.checkpoint import Checkpoint
 from robustemb.training.data import Split, class_weights, report_coverage
 from robustemb.training.fusing import fuse_rows
@@ -30,7 +30,7 @@ from robustemb.training.method import warn_of_open_threats
 from robustemb.training.recipe import Resolved
 from robustemb.training.settings import FitSettings
 from robustemb.training.threshold import threshold_for
-from robustemb.training.words import WordChoice, first_reading
+from robustemb.training.words import WordChoice, first_preprocessor
 
 # Left out of a run's hash while they are off, so that a checkpoint from before they existed still resumes.
 _LATER_SETTINGS = ("target_class", "max_edits", "min_precision", "balance", "own_words")
@@ -42,24 +42,26 @@ class Job:
         data: Split,
         labels: list[str],
         threats: Threats,
-        terms: Terms,
+        config: ThreatConfig,
         resolved: Resolved,
         vectors: Embeddings | None,
     ) -> None:
-        self.data, self.labels, self.threats, self.synonyms = data, labels, threats, Synonyms(terms)
+        self.data, self.labels, self.threats, self.synonyms = data, labels, threats, Synonyms(config)
         self.recipe, self.defense, self.settings = recipe, defense, settings = resolved
         self.target = None if settings.target_class is None else labels.index(settings.target_class)
         with stage("Tokenizing"):
-            corpus = Corpus(data.texts, first_reading(recipe, threats.needs))
+            corpus = Corpus(data.texts, first_preprocessor(recipe, threats.needs))
         with stage("Building the model"):
             words = WordChoice(corpus.counts(data.training), self.synonyms, threats.needs, recipe)
             origin = words.origin(vectors, settings.encoder, corpus.tokens)
-            model = MODELS[str(settings.model)].create(origin, Design(recipe.size, labels, recipe.dropout, self.target))
-            self.predictor = Predictor(model, words.reading(model.vocabulary.words(origin.needed)))
-            corpus = corpus.read_by(self.predictor.reading, data.texts)
+            model = MODELS[str(settings.model)].create(
+                origin, ModelConfig(recipe.size, labels, recipe.dropout, self.target)
+            )
+            self.predictor = Predictor(model, words.preprocessor(model.vocabulary.words(origin.needed)))
+            corpus = corpus.read_by(self.predictor.preprocessor, data.texts)
         self.first_vectors = hashlib.sha256(model.embedding.weight.numpy().data).hexdigest()
         report_coverage(corpus, model.vocabulary, self.synonyms)
-        warn_of_open_threats(settings, corpus.reading, threats)
+        warn_of_open_threats(settings, corpus.preprocessor, threats)
         defense.prepare(model, self.synonyms, corpus.counts())
         batcher = partial(Batcher, corpus, model.vocabulary, threats if defense.uses_threat else None, data.targets)
         if model.fuses_rows:
@@ -94,7 +96,7 @@ class Job:
 
     def _hash(self, chosen: FitSettings) -> str:
         settings = {name: value for name, value in vars(chosen).items() if value or name not in _LATER_SETTINGS}
-        threats = [] if self.threats.names == USUAL_THREATS else self.threats.names
+        threats = [] if self.threats.names == DEFAULT_THREATS else self.threats.names
         return digest(settings | {"device": None}, self.first_vectors, self.synonyms.table, self._used, *threats)
 
     @torch.no_grad()

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from robustemb._support.devices import computing_in
-from robustemb._support.processes import ALONE, Processes
-from robustemb._support.progress import log, stage
+from robustemb._utils.devices import computing_in
+from robustemb._utils.processes import ALONE, Processes
+from robustemb._utils.progress import log, stage
 from robustemb.defenses.base import Defense
 from robustemb.defenses.task import TaskLoss
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
-from robustemb.models.base import Model
-from robustemb.models.batch import Batch
-from robustemb.models.batcher import Batcher
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.batch import Batch
+from robustemb.models.neural.batcher import Batcher
 from robustemb.training.checkpoint import Checkpoint, Epoch
 from robustemb.training.recipe import Recipe
 from robustemb.training.teacher import Teacher
@@ -29,7 +29,7 @@ _LARGEST_GRADIENT = 5.0
 
 @dataclass
 class Trainer:
-    model: Model
+    model: NeuralModel
     defense: Defense
     recipe: Recipe
     processes: Processes = ALONE
@@ -39,7 +39,7 @@ class Trainer:
     def run(self, data: Batcher, training: Ints, validation: Ints, state: Checkpoint, path: Path | None) -> Epoch:
         """Train on from `state`, saving it to `path` after each epoch. Leaves the model at the best, and gives that."""
         model, recipe = self.model, self.recipe
-        model.meet(data, training)
+        model.init_from_data(data, training)
         learned = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
         sparse = model.embedding.weight if model.embedding.sparse and model.embedding.weight.requires_grad else None
         dense = [tensor for tensor in learned.values() if tensor is not sparse]

@@ -8,7 +8,7 @@ from robustemb.defenses import DEFENSES
 from robustemb.defenses.base import Defense
 from robustemb.models import MODELS
 from robustemb.text import Care
-from robustemb.text.reading import WHOLE
+from robustemb.text.preprocessor import WHOLE
 from robustemb.threats import Threats
 from robustemb.training.settings import FitSettings
 
@@ -53,7 +53,7 @@ def resolve(given: FitSettings, texts: int, threats: Threats | None = None, *, p
     model, kind = MODELS[given.model], DEFENSES[given.defense]
     options = {field.name: field.name for field in fields(Recipe)} | kind.options()
     values = {**vars(Recipe()), **vars(kind()), "fine_tune": plain and kind.moves_plain_vectors, **kind.recipe}
-    for care in (threats or Threats()).needs if not model.usual_encoder else ():
+    for care in (threats or Threats()).needs if not model.default_encoder else ():
         values |= _BY_CARE.get(care, {})
     values |= {**model.defaults, **kind.tuned.get(given.model, {})}
     steps = math.ceil(texts / (given.batch_size or values["batch_size"]))

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from robustemb._support.devices import PRECISIONS
-from robustemb._support.settings import Settings, setting
+from robustemb._utils.devices import PRECISIONS
+from robustemb._utils.settings import Settings, setting
 from robustemb.defenses import DEFENSES
 from robustemb.models import MODELS
-from robustemb.text.reading import WHOLE
-from robustemb.threats.base import USUAL_EDITS
+from robustemb.text.preprocessor import WHOLE
+from robustemb.threats.base import DEFAULT_EDITS
 
 AUTO = "auto"
 _BY_DEFENSE = "  [default: by defense]"
@@ -27,7 +27,7 @@ class FitSettings(Settings):
         choices=(AUTO, *DEFENSES),
     )
     target_class: str | None = setting(None, "The class that attackers try to get out of, such as spam.", is_label=True)
-    max_edits: int | None = setting(None, f"Edits of any-word.  [default: {USUAL_EDITS}]", low=1, high=10_000)
+    max_edits: int | None = setting(None, f"Edits of any-word.  [default: {DEFAULT_EDITS}]", low=1, high=10_000)
     min_precision: float | None = setting(
         None, "Set the target class's threshold for this precision on the validation data.", low=0.01, high=1
     )

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from robustemb._support.processes import ALONE
-from robustemb._support.progress import log, quietly, stage
+from robustemb._utils.processes import ALONE
+from robustemb._utils.progress import log, quietly, stage
 from robustemb.data import Dataset
 from robustemb.embeddings import Embeddings, Ints
 from robustemb.errors import RobustembError
 from robustemb.models import MODELS
 from robustemb.refinement.refining import train
 from robustemb.text import Text
-from robustemb.threats import Terms, Threats
+from robustemb.threats import ThreatConfig, Threats
 from robustemb.training.data import Split
 from robustemb.training.job import Job
 from robustemb.training.recipe import resolve
@@ -24,11 +24,11 @@ _TRIAL_TEXTS = 3000
 
 
 @dataclass(frozen=True)
-class Tailor:
+class TaskRefiner:
     data: Split
     labels: list[str]
     threats: Threats
-    terms: Terms
+    config: ThreatConfig
     settings: FitSettings
     device: str
 
@@ -43,7 +43,7 @@ class Tailor:
         dataset = Dataset(texts, [self.labels[target] for target in targets])
         with stage("Refining the vectors for these labels"), quietly(), warnings.catch_warnings(action="ignore"):
             try:
-                refined = train(given, synonyms=self.terms.sets, data=dataset, seed=self.settings.seed, device="cpu")
+                refined = train(given, synonyms=self.config.sets, data=dataset, seed=self.settings.seed, device="cpu")
             except RobustembError:  # no synonym of the data has a vector, which the training itself reports
                 return given
             if takes_only_groups:  # so no meaning can be lost with the vectors' values
@@ -60,7 +60,7 @@ class Tailor:
         some = Split(*self._part(rows), *np.split(np.arange(len(rows)), [len(training)]))
         small = replace(self.settings, size=32, epochs=3, rate=4e-3, max_tokens=200, keep_words=0, min_precision=None)
         torch.manual_seed(small.seed)
-        job = Job(some, self.labels, self.threats, self.terms, resolve(small, len(training), self.threats), vectors)
+        job = Job(some, self.labels, self.threats, self.config, resolve(small, len(training), self.threats), vectors)
         best = job.run(self.device, ALONE, None)["best"]
         return (best["accuracy"] + best["robust"]) / 2
 

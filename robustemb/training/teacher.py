@@ -12,12 +12,12 @@ import torch
 from scipy import optimize, sparse, special
 from torch.nn.functional import one_hot
 
-from robustemb._support.progress import stage
+from robustemb._utils.progress import stage
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.batch import Batch
-from robustemb.models.batcher import Batcher
-from robustemb.models.vocabulary import BLANK
-from robustemb.models.word_pairs import commonest, log_count_ratios, pair_keys, places_of
+from robustemb.models.linear.word_pairs import commonest, log_count_ratios, pair_keys, places_of
+from robustemb.models.neural.batch import Batch
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.vocabulary import PAD_ID
 
 PENALTY = 20.0  # on the squared weights, against the loss summed over texts
 _MOST_WEIGHTS = 1 << 21  # with many classes, the rarest words and pairs go without
@@ -42,14 +42,14 @@ class Teacher:
 
     def teach(self, batch: Batch, share: float) -> Batch:
         """The batch with soft labels, of which the teacher sets this `share`."""
-        logits = _presence([_grams(rows) for rows in batch.rows.numpy()], self.grams) @ self.weights
+        logits = _presence([_grams(rows) for rows in batch.token_ids.numpy()], self.grams) @ self.weights
         soft = one_hot(batch.labels, logits.shape[1]).float().lerp(torch.from_numpy(logits).softmax(dim=1), share)
         return replace(batch, soft_labels=soft)
 
 
 def _grams(rows: Ints) -> Ints:
     """One number for each distinct row of a text, and for each distinct pair of neighbours. Blanks make none."""
-    return np.unique(np.concatenate([rows[rows != BLANK], pair_keys(rows)]))
+    return np.unique(np.concatenate([rows[rows != PAD_ID], pair_keys(rows)]))
 
 
 def _presence(texts: list[Ints], grams: Ints) -> Any:

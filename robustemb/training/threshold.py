@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from robustemb.classifier.certificates import margins
 from robustemb.embeddings import Ints
 from robustemb.errors import warn
+from robustemb.inference.certificates import margins
 
 _PAST_THE_LAST = 1.0
 _LEAST_GAP = 0.01  # a cut between closer texts would be at the mercy of rounding

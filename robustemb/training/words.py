@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from robustemb import synonyms as synonym_sets
 from robustemb.embeddings import Embeddings
-from robustemb.models.base import Origin
-from robustemb.text import Care, Reading, is_word, tokenize
+from robustemb.models.neural.base import Origin
+from robustemb.synonyms.table import words_of
+from robustemb.text import Care, Preprocessor, is_word, tokenize
 from robustemb.text.lexicon import Lexicon
 from robustemb.text.lookalikes import Skeletons
 from robustemb.text.shapes import SHAPES, shape_of
 from robustemb.text.tokenizer import CONTEXTUAL
-from robustemb.threats import Synonyms, synonym_sets
-from robustemb.threats.synonym_sets.table import words_of
+from robustemb.threats import Synonyms
 from robustemb.training.recipe import Recipe
 
 _FEWEST_TIMES, _FEWEST_WITH_DIGITS = 2, 5  # what comes once is often a misspelling, or a code
@@ -20,9 +21,9 @@ _LONGEST_NUMBER = 2  # that is a word of its own, as in 7/10
 _MOST_OWN_WORDS = 30_000
 
 
-def first_reading(recipe: Recipe, needs: Care) -> Reading:
+def first_preprocessor(recipe: Recipe, needs: Care) -> Preprocessor:
     """Enough to count the data's words."""
-    return Reading(recipe.max_tokens, "plain" if Care.DISGUISES in needs else "composed")
+    return Preprocessor(recipe.max_tokens, "plain" if Care.DISGUISES in needs else "composed")
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,20 @@ class WordChoice:
             vectors, needed, self.recipe.keep_words, encoder, list(dict.fromkeys(own)) * self.recipe.own_words
         )
 
-    def reading(self, known: Iterable[str]) -> Reading:
+    def preprocessor(self, known: Iterable[str]) -> Preprocessor:
         """For a model that has rows for the `known` words."""
-        reading, shapes = first_reading(self.recipe, self.needs), self.recipe.own_words
+        preprocessor, shapes = first_preprocessor(self.recipe, self.needs), self.recipe.own_words
         corrects, sees_through = Care.SPELLING in self.needs, Care.DISGUISES in self.needs
         if not (shapes or corrects or sees_through):
-            return reading
+            return preprocessor
         tokens = (
-            word for word in known if word in CONTEXTUAL or (tokenize(word) == [word] and reading.word(word) == word)
+            word
+            for word in known
+            if word in CONTEXTUAL or (tokenize(word) == [word] and preprocessor.word(word) == word)
         )
         words = sorted((word for word in tokens if not shapes or self._is_more_than_its_shape(word)), key=self._rank)
         return replace(
-            reading, lexicon=Lexicon(words, Skeletons.from_unicode() if sees_through else None, corrects, shapes)
+            preprocessor, lexicon=Lexicon(words, Skeletons.from_unicode() if sees_through else None, corrects, shapes)
         )
 
     def _frequent(self) -> list[str]:

@@ -58,7 +58,7 @@ def test_refused_before_the_work_starts(run, arguments, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = run("train", "--glove", "v.txt", *arguments.split(), status=1)
     assert message in result.stderr
-    assert "Reading" not in result.stderr
+    assert "Preprocessor" not in result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
@@ -93,7 +93,7 @@ def test_ctrl_c(sent):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job starts with it ignored
     ) as process:
-        assert process.stderr.readline().startswith("Reading")
+        assert process.stderr.readline().startswith("Preprocessor")
         process.send_signal(sent)
         said = process.stderr.read()
     assert (process.returncode, "Traceback" in said, list(Path().iterdir())) == (130, False, [])

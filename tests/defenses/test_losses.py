@@ -12,10 +12,10 @@ from robustemb.defenses import DEFENSES, adv, ascc, atfl, ftml, sem
 from robustemb.defenses.contrastive import contrastive_loss, divergence
 from robustemb.defenses.hull import start_of, worst_mixture
 from robustemb.defenses.task import TaskLoss
-from robustemb.models.base import Model
-from robustemb.models.bilstm import BiLstm
-from robustemb.models.cnn import Cnn, PlainCnn
-from robustemb.models.intervals import Interval
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.bilstm import BiLstm
+from robustemb.models.neural.cnn import Cnn, PlainCnn
+from robustemb.models.neural.intervals import Interval
 from robustemb.models.vocabulary import Vocabulary
 from robustemb.training.recipe import resolve
 from robustemb.training.settings import FitSettings
@@ -103,7 +103,7 @@ def test_ascc_by_hand():
     torch.testing.assert_close(loss(made("ascc", inner_steps=0), model, batch), expected)
 
 
-class Summing(Model):
+class Summing(NeuralModel):
     """Its logits are 0 and the sum of the words, each of which is one number."""
 
     def __init__(self, numbers):

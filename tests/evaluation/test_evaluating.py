@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 import robustemb
 from helpers import STORED, random_vectors
 from robustemb import Dataset, RobustembError, RobustembWarning
-from robustemb._support.downloads import cache_folder
+from robustemb._utils.downloads import cache_folder
 from robustemb.attacks import ATTACKS
-from robustemb.attacks.referee import FoulError
+from robustemb.attacks.goal_function import ConstraintViolation
 from robustemb.evaluation import figures
 from robustemb.evaluation.journal import Journal
 
@@ -200,7 +200,7 @@ def test_refused(standard):
 
 def test_the_worst_case_is_taken_text_by_text(replace_attack):
     def only_when(words):
-        return lambda referee: referee.unchanged() + (referee.words == words)
+        return lambda goal: goal.unchanged() + (goal.words == words)
 
     replace_attack("pwws", only_when(4))
     replace_attack("ga", only_when(5))
@@ -225,7 +225,7 @@ def test_no_attack_breaks_a_certified_text(model, fit_task, task):
 
 def test_an_unsound_certificate_is_caught(standard, task, monkeypatch):
     monkeypatch.setattr(type(standard.predictor.model), "certifies", lambda self, batch: batch.labels >= 0)
-    with pytest.raises(FoulError, match="was certified"):
+    with pytest.raises(ConstraintViolation, match="was certified"):
         robustemb.evaluate(standard, task.data(10, seed=4), certify=True)
 
 
@@ -252,11 +252,11 @@ def test_an_evaluation_that_was_cut_short_resumes(as_function, standard, fit_tas
     options |= {"attacks": ["pwws", "hla"], "held_out": False, "synonyms": task.synonyms}
     whole, calls, hla = robustemb.evaluate(model, task.data(10, seed=4), **options), [], ATTACKS["hla"]
 
-    def stops_once(referee):
-        calls.append(referee)
+    def stops_once(goal):
+        calls.append(goal)
         if len(calls) == 5:
             raise KeyboardInterrupt
-        return hla(referee)
+        return hla(goal)
 
     replace_attack("hla", stops_once)
     with pytest.raises(KeyboardInterrupt):

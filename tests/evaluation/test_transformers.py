@@ -8,7 +8,7 @@ import transformers
 import robustemb
 from robustemb import RobustembError
 from robustemb.evaluation.labels import Naming
-from robustemb.evaluation.transformers import TransformersSubject
+from robustemb.evaluation.transformers import TransformersWrapper
 
 STARS = ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"]
 NAMELESS = [f"LABEL_{n}" for n in range(5)]
@@ -72,8 +72,8 @@ def test_a_text_gets_the_logits_that_it_would_get_alone(encoder, config, side):
     texts = ["up0 x1 x2 x3 x4", "down1", "x5 up2", "x7"]
     with torch.no_grad():
         alone = [model(tokenizer(text, return_tensors="pt")["input_ids"]).logits[0].numpy() for text in texts]
-    subject = TransformersSubject("model", Naming(None, frozenset("01")), "cpu", "float32")
-    np.testing.assert_allclose(subject.read(texts), alone, atol=1e-4)
+    wrapper = TransformersWrapper("model", Naming(None, frozenset("01")), "cpu", "float32")
+    np.testing.assert_allclose(wrapper.read(texts), alone, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 import robustemb
 from helpers import STORED, assert_same, random_vectors, serving, triples
 from robustemb import Embeddings, RobustembError, RobustembWarning
-from robustemb._support import downloads
+from robustemb._utils import downloads
 from robustemb.hub import index
 
 

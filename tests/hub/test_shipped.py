@@ -5,7 +5,7 @@ import pytest
 
 import robustemb
 from helpers import SHARED, needs_shared
-from robustemb._support.files import sha256
+from robustemb._utils.files import sha256
 from robustemb.embeddings import sources as vector_sources
 
 

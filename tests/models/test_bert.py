@@ -10,8 +10,8 @@ import transformers
 import robustemb
 from helpers import batcher_of
 from robustemb import Classifier, Dataset, RobustembError
-from robustemb.models.base import Design, Origin
-from robustemb.models.bert import Bert
+from robustemb.models.neural.base import ModelConfig, Origin
+from robustemb.models.transformer.bert import Bert
 
 TEXTS = ["Up0 x1a, x40.", ("x2a x3", "down1a X0a"), "x1a " * 50, "nowhere"]
 
@@ -95,7 +95,7 @@ def test_a_decoder_is_not_trained(task):
 
 @torch.no_grad()
 def test_a_synonym_is_the_mean_of_its_pieces(encoder):
-    model = Bert.create(Origin(None, set(), 0, encoder), Design(0, ["a", "b"], 0)).eval()
+    model = Bert.create(Origin(None, set(), 0, encoder), ModelConfig(0, ["a", "b"], 0)).eval()
     batch = batcher_of(["x1 x2a"], model.vocabulary, {"x1": ["x1a"], "x2a": ["x2"]}).batch(np.array([0]))
     table, ids = model.embedding.weight[1:], model.vocabulary.tokenizer.convert_tokens_to_ids
     start, x1, x2, a, end = table[ids(["[CLS]", "x1", "x2", "##a", "[SEP]"])]

@@ -11,7 +11,7 @@ import torch
 import robustemb
 from helpers import batcher_of, random_vectors
 from robustemb import Classifier, Dataset
-from robustemb.models.bigrams import Bigrams
+from robustemb.models.linear.bigrams import Bigrams
 from robustemb.models.vocabulary import Vocabulary
 
 WORDS = ["not", "good", "bad", "the", "film", "movie"]

@@ -7,13 +7,13 @@ import torch
 from helpers import batcher_of, random_vectors
 from robustemb import Embeddings
 from robustemb.models import MODELS
-from robustemb.models.batch import Spans
-from robustemb.models.bow import Bow
-from robustemb.models.cnn import Cnn, PlainCnn
-from robustemb.models.decomatt import DecomAtt
-from robustemb.models.intervals import Interval
-from robustemb.models.pooled import Pooled
-from robustemb.models.vocabulary import BLANK, Vocabulary
+from robustemb.models.neural.batch import Spans
+from robustemb.models.neural.bow import Bow
+from robustemb.models.neural.cnn import Cnn, PlainCnn
+from robustemb.models.neural.decomatt import DecomAtt
+from robustemb.models.neural.intervals import Interval
+from robustemb.models.neural.pooled import Pooled
+from robustemb.models.vocabulary import PAD_ID, Vocabulary
 
 SYNONYMS = {"w0": ["w1", "w2", "nowhere"], "w3": ["w4"], "w5": ["w0", "two words"], "lost": ["w6"]}
 TEXTS = ["w0 w3 w7 w5 lost w8 w0 w9 w10", "", "w3", "unknown w5 w11", ("w0 w3", "w0 w12"), ("w7", "w5 w3 w0")]
@@ -41,8 +41,8 @@ def spans(lengths, premises):
 
 
 OUTPUTS = {
-    "features": lambda model, batch: model.features(batch.rows, batch.spans),
-    "encode": lambda model, batch: model.encode(model.embed(batch.rows), batch.spans),
+    "features": lambda model, batch: model.features(batch.token_ids, batch.spans),
+    "encode": lambda model, batch: model.encode(model.embed(batch.token_ids), batch.spans),
     "clean hull": lambda model, batch: model.hull(batch)(None),
     "mixed hull": lambda model, batch: model.hull(batch)(mixture(batch)),
     "bounds": lambda model, batch: torch.cat([(found := model.bounds(batch, 0.7))[0], *found[1]]),
@@ -114,12 +114,12 @@ def test_bow_by_hand():
 
 def test_decomatt_sentence_by_sentence():
     model, batch, _ = build(DecomAtt)
-    a, b = model.project(model.embed(batch.rows[4, :4])).split(2)
+    a, b = model.project(model.embed(batch.token_ids[4, :4])).split(2)
     scores = model.attend(a) @ model.attend(b).T
     aligned = (a, scores.softmax(dim=1) @ b), (b, scores.softmax(dim=0).T @ a)
     expected = model.aggregate(torch.cat([model.compare(torch.cat(each, dim=1)).sum(dim=0) for each in aligned]))
     assert expected.max() > 0
-    torch.testing.assert_close(model.features(batch.rows, batch.spans)[4], expected)
+    torch.testing.assert_close(model.features(batch.token_ids, batch.spans)[4], expected)
 
 
 def test_interval_arithmetic_by_hand():
@@ -161,14 +161,14 @@ def test_bounds_hold_every_combination_of_swaps(name, seed):
         if name in ("cnn", "pooled"):
             torch.testing.assert_close(features.amax(dim=0), high[n], atol=1e-5, rtol=1e-4)
     for each in (clean, *model.bounds(batch, width=0)[1]):
-        torch.testing.assert_close(each, model.features(batch.rows, batch.spans), atol=1e-5, rtol=1e-4)
+        torch.testing.assert_close(each, model.features(batch.token_ids, batch.spans), atol=1e-5, rtol=1e-4)
 
 
 def test_candidates():
     _, batch, _ = build(Cnn)
     candidates = [[list(dict.fromkeys(rows)) for rows in text] for text in batch.candidates[batch.words].tolist()]
-    assert candidates[0][:5] == [[1, 2, 3, BLANK], [4, 5], [8], [6, 1], [BLANK, 7]]
-    assert candidates[4][:4] == [[1], [4], [1, 2, 3, BLANK], [13]], "a premise is never attacked"
+    assert candidates[0][:5] == [[1, 2, 3, PAD_ID], [4, 5], [8], [6, 1], [PAD_ID, 7]]
+    assert candidates[4][:4] == [[1], [4], [1, 2, 3, PAD_ID], [13]], "a premise is never attacked"
     narrow = batch.narrowed(1)
     assert narrow.candidates[:, 0].equal(batch.candidates[:, 0])
     assert narrow.distinct.sum(dim=1).equal(batch.distinct.sum(dim=1).clamp(max=2))
@@ -184,7 +184,7 @@ def test_the_vocabulary_shares_rows_and_keeps_what_is_needed():
 def test_the_words_of_an_address_have_no_candidates():
     vocabulary, synonyms = Vocabulary({"w0": 1, "w1": 2}), {"w0": ["w1"]}
     batch = batcher_of(["w0 http://w0.org/w0 w0@a.de w0"], vocabulary, synonyms).batch(np.array([0]))
-    assert batch.distinct[batch.words[batch.rows == 1]].sum(dim=1).tolist() == [2, 1, 1, 1, 2]
+    assert batch.distinct[batch.words[batch.token_ids == 1]].sum(dim=1).tolist() == [2, 1, 1, 1, 2]
 
 
 def test_an_epoch_holds_every_text_once():
@@ -195,5 +195,5 @@ def test_an_epoch_holds_every_text_once():
 
 def test_word_dropout_blanks_its_share_in_runs_and_keeps_the_length():
     batch = batcher_of(["w0 " * 4000], Vocabulary({"w0": 1})).batch(np.array([0]), seed=1, dropout=0.3)
-    assert set(batch.rows[0, :-1].diff().nonzero()[:, 0].diff().remainder(4).tolist()) == {0}
-    assert (batch.lengths.item(), batch.rows.sum().item()) == (4000, pytest.approx(2800, abs=180))
+    assert set(batch.token_ids[0, :-1].diff().nonzero()[:, 0].diff().remainder(4).tolist()) == {0}
+    assert (batch.lengths.item(), batch.token_ids.sum().item()) == (4000, pytest.approx(2800, abs=180))

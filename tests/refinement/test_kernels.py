@@ -7,7 +7,7 @@ from robustemb.refinement import cuda
 from robustemb.refinement.cpu import CpuKernel
 from robustemb.refinement.cuda import CudaKernel
 from robustemb.refinement.pairs import Pairs, RandomNegatives
-from robustemb.threats.synonym_sets.table import mean_over_partners, non_synonyms
+from robustemb.synonyms.table import mean_over_partners, non_synonyms
 
 
 @pytest.fixture(params=["numba", "torch on the cpu", "torch on cuda"])

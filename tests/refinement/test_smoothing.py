@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import sparse
 
-from robustemb.refinement.smoothing import draw_in, rebalance, springs
+from robustemb.refinement.smoothing import laplacian_smooth, rebalance, springs
 
 
 def test_springs_count_a_word_once_for_each_group_it_reaches():
@@ -15,7 +15,9 @@ def test_draw_in_solves_the_least_squares_problem():
     stiffness = np.triu(random.uniform(0, 0.5, (6, 6)), 1)
     stiffness += stiffness.T
     exact = np.linalg.solve(np.diag(mass + stiffness.sum(axis=1)) - stiffness, mass[:, None] * centres)
-    np.testing.assert_allclose(draw_in(centres, mass, np.ones(6, bool), sparse.csr_array(stiffness)), exact, atol=1e-4)
+    np.testing.assert_allclose(
+        laplacian_smooth(centres, mass, np.ones(6, bool), sparse.csr_array(stiffness)), exact, atol=1e-4
+    )
 
 
 def test_rebalance_damps_the_strongest_direction_and_parts_no_pair():

@@ -113,7 +113,7 @@ def test_an_evaluation_resumes_from_version_2(replace_attack):
     """The file holds all of pwws and a part of greedy, on the model and data of version 1."""
     release = Path(__file__).parent / "dfff27b"
     shutil.copy(release.with_name("evaluation-v2.checkpoint"), "so-far")
-    replace_attack("pwws", lambda referee: pytest.fail("a stored outcome was attacked again"))
+    replace_attack("pwws", lambda goal: pytest.fail("a stored outcome was attacked again"))
     result = robustemb.evaluate(release / "classifier-cnn", release / "test.jsonl", checkpoint="so-far", **pin.EVALUATE)
     expected = pinned(release, "answers")["evaluation.checkpoint"]
     assert {name: each["accuracy"] for name, each in result["attacks"].items()} == expected

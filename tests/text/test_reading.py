@@ -6,7 +6,7 @@ import pytest
 from rapidfuzz.distance import OSA
 
 from robustemb import RobustembError
-from robustemb.text import Reading, reading
+from robustemb.text import Preprocessor, preprocessor
 from robustemb.text.lexicon import Lexicon
 from robustemb.text.lookalikes import Skeletons
 from robustemb.text.spelling import Speller
@@ -17,7 +17,7 @@ WORDS = "a the you free win now call cash prize entry winner fall fail mp3 пр�
 
 @pytest.fixture(scope="module")
 def careful():
-    return Reading(99, "plain", Lexicon(WORDS, Skeletons.from_unicode(), corrects=True, shapes=True))
+    return Preprocessor(99, "plain", Lexicon(WORDS, Skeletons.from_unicode(), corrects=True, shapes=True))
 
 
 def read(how, text):
@@ -26,20 +26,20 @@ def read(how, text):
 
 
 def test_a_long_premise_leaves_half_to_the_hypothesis():
-    assert Reading(4).tokens(("a b c d e", "x y z")) == (["a", "b"], ["x", "y"], [], True)
-    assert Reading(4).tokens("a b c d") == ([], ["a", "b", "c", "d"], [], False)
+    assert Preprocessor(4).tokens(("a b c d e", "x y z")) == (["a", "b"], ["x", "y"], [], True)
+    assert Preprocessor(4).tokens("a b c d") == ([], ["a", "b", "c", "d"], [], False)
 
 
 def test_a_whole_reading_refuses_what_it_would_have_to_cut(monkeypatch):
-    monkeypatch.setattr(reading, "WHOLE", 3)
+    monkeypatch.setattr(preprocessor, "WHOLE", 3)
     with pytest.raises(RobustembError, match="cuts no text short"):
-        Reading(3).tokens("a b c d")
+        Preprocessor(3).tokens("a b c d")
 
 
 def test_each_way_to_write_a_word_finds_it():
     text = unicodedata.normalize("NFD", "Café schön İstanbul") + " \u2764\ufe0f"
-    assert read(Reading(9, "composed"), text) == "café schön istanbul \u2764"
-    assert read(Reading(9), text) != "café schön istanbul \u2764", "an old classifier keeps its tokenizer"
+    assert read(Preprocessor(9, "composed"), text) == "café schön istanbul \u2764"
+    assert read(Preprocessor(9), text) != "café schön istanbul \u2764", "an old classifier keeps its tokenizer"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_lone_letters_are_joined(careful, text, joined):
 def test_a_stored_reading_needs_no_library(careful, monkeypatch):
     stored = json.loads(json.dumps(careful.stored()))
     monkeypatch.setattr("confusable_homoglyphs.confusables.confusables_data", {})
-    assert read(Reading.restore(99, **stored), "саѕһ fere 12345") == "cash free <5 digits>"
+    assert read(Preprocessor.restore(99, **stored), "саѕһ fere 12345") == "cash free <5 digits>"
 
 
 def some_words(rng, count, letters="abil"):

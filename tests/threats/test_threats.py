@@ -7,16 +7,16 @@ from rapidfuzz.distance import OSA
 
 import spam
 from robustemb import load_synonyms
-from robustemb.text import Edit, Reading, splice
+from robustemb.text import Edit, Preprocessor, splice
 from robustemb.text.lexicon import Lexicon
 from robustemb.text.lookalikes import Skeletons
-from robustemb.text.reading import WHOLE
-from robustemb.threats import THREATS, Lures, Passage, Terms, Threats
+from robustemb.text.preprocessor import WHOLE
+from robustemb.threats import THREATS, AttackedText, ThreatConfig, Threats, TriggerWords
 from robustemb.threats.lookalikes import disguises_of
 from robustemb.threats.typos import typos_of
 
-TERMS = Terms([load_synonyms(spam.SYNONYMS)], max_edits=1)
-READING = Reading(WHOLE, "plain", Lexicon(spam.WORDS, Skeletons.from_unicode(), corrects=True, shapes=True))
+TERMS = ThreatConfig([load_synonyms(spam.SYNONYMS)], max_edits=1)
+READING = Preprocessor(WHOLE, "plain", Lexicon(spam.WORDS, Skeletons.from_unicode(), corrects=True, shapes=True))
 TEXT = "WIN free ca\u200bsh, isn't it? Prise home: www.free.org 2day"
 
 
@@ -25,20 +25,20 @@ def read(text):
     return [word if word in spam.WORDS or word[0] == "<" else "" for word in words]
 
 
-def edited(threat, passage):
-    for start, end, options, _ in threat.slots(passage):
-        yield from (splice(passage.body, [Edit(start, end, option)]) for option in options)
+def edited(threat, attacked_text):
+    for start, end, options, _ in threat.slots(attacked_text):
+        yield from (splice(attacked_text.body, [Edit(start, end, option)]) for option in options)
 
 
 @pytest.mark.parametrize("name", [name for name, kind in THREATS.items() if kind.provable])
 def test_what_an_attack_is_offered_lies_inside_what_the_certificate_covers(name):
     threats = Threats.of([name], TERMS)
-    passage = Passage(TEXT, READING, READING.word, Lures(["love"], ["sorry, later"]))
+    attacked_text = AttackedText(TEXT, READING, READING.word, TriggerWords(["love"], ["sorry, later"]))
     places = [
-        {*(word for each in threats.reach(token, READING) for word in read(each) or [""])}
-        for token in passage.tokens.body
+        {*(word for each in threats.perturbation_set(token, READING) for word in read(each) or [""])}
+        for token in attacked_text.tokens.body
     ]
-    versions, before = list(map(read, edited(threats.each[0], passage))), read(TEXT)
+    versions, before = list(map(read, edited(threats.each[0], attacked_text))), read(TEXT)
     assert any(after != before for after in versions)
     for after in versions:
         if threats.adds_text:
@@ -51,7 +51,7 @@ def test_what_an_attack_is_offered_lies_inside_what_the_certificate_covers(name)
 
 @pytest.mark.parametrize("name", [name for name in THREATS if name != "masked-lm"])
 def test_no_threat_breaks_an_address(name):
-    versions = list(edited(THREATS[name](TERMS), Passage(TEXT, READING, lures=Lures(["love"]))))
+    versions = list(edited(THREATS[name](TERMS), AttackedText(TEXT, READING, trigger_words=TriggerWords(["love"]))))
     assert versions
     assert all("www.free.org" in version for version in versions)
 
@@ -80,4 +80,6 @@ def test_a_masked_model_proposes_no_opposite_and_no_negation():
     model.save_pretrained("masked")
     transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained("masked")
     (threat := THREATS["masked-lm"](replace(TERMS, masked_lm="masked"))).prepare()
-    assert [slot[:3] for slot in threat.slots(Passage("Not the Good goodly!", READING))] == [(8, 12, ["Great", "Nice"])]
+    assert [slot[:3] for slot in threat.slots(AttackedText("Not the Good goodly!", READING))] == [
+        (8, 12, ["Great", "Nice"])
+    ]

@@ -8,10 +8,10 @@ import pytest
 import robustemb
 import spam
 from robustemb import Dataset
-from robustemb.threats import Terms, Threats
+from robustemb.threats import ThreatConfig, Threats
 from robustemb.training import auto
 from robustemb.training.settings import FitSettings
-from robustemb.training.tailoring import Tailor
+from robustemb.training.tailoring import TaskRefiner
 
 TRAIN = spam.messages(200)
 QUICK = {"defense": "auto", "size": 4, "epochs": 1}
@@ -19,7 +19,7 @@ QUICK = {"defense": "auto", "size": 4, "epochs": 1}
 
 def choice(threats, classes=2, text="a text", **given):
     data = Dataset([text] * 40, [str(n % classes) for n in range(40)])
-    chosen = auto.choose(FitSettings(**given), Threats.of(threats, Terms()), data)
+    chosen = auto.choose(FitSettings(**given), Threats.of(threats, ThreatConfig()), data)
     return chosen.model, chosen.defense
 
 
@@ -36,7 +36,9 @@ def test_the_choice_follows_the_threats_and_the_data():
 
 
 def test_unbalanced_classes_get_bigrams_and_weights():
-    chosen = auto.choose(FitSettings(), Threats.of(["synonyms"], Terms()), Dataset(["a text"] * 9, list("aaaaaabbb")))
+    chosen = auto.choose(
+        FitSettings(), Threats.of(["synonyms"], ThreatConfig()), Dataset(["a text"] * 9, list("aaaaaabbb"))
+    )
     assert (chosen.model, chosen.balance > 0) == ("bigrams", True)
 
 
@@ -48,7 +50,7 @@ def shares_a_vector(model, a, b):
 def test_synonyms_fuse_unless_the_labels_need_them_apart(caplog):
     synonyms = {"today": ["now"], "now": ["today"], "cash": ["lunch"], "lunch": ["cash"]}
     with caplog.at_level(logging.INFO, "robustemb"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Tailor, "_trial", lambda self, vectors: bool(vectors.record))
+        patch.setattr(TaskRefiner, "_trial", lambda self, vectors: bool(vectors.record))
         model = robustemb.fit(spam.messages(600), spam.VECTORS, synonyms=synonyms, **QUICK)
     assert (shares_a_vector(model, "today", "now"), shares_a_vector(model, "cash", "lunch")) == (True, False)
     assert model.record["vectors"]["record"]["inputs"]["data_sha256"]
@@ -56,17 +58,17 @@ def test_synonyms_fuse_unless_the_labels_need_them_apart(caplog):
 
 
 def test_a_refinement_that_does_not_pay_is_dropped(monkeypatch):
-    monkeypatch.setattr(Tailor, "_trial", lambda self, vectors: not vectors.record)
+    monkeypatch.setattr(TaskRefiner, "_trial", lambda self, vectors: not vectors.record)
     model = robustemb.fit(TRAIN, spam.VECTORS, synonyms={"today": ["now"], "now": ["today"]}, **QUICK)
     assert not shares_a_vector(model, "today", "now")
 
 
 def test_the_trial_prefers_vectors_that_tell_words_apart():
-    scores, trial = [], Tailor._trial
+    scores, trial = [], TaskRefiner._trial
     blind = robustemb.Embeddings(spam.VECTORS.words, np.ones_like(spam.VECTORS.vectors))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            Tailor, "fitted", lambda self, given: scores.extend(trial(self, v) for v in (given, blind)) or given
+            TaskRefiner, "fitted", lambda self, given: scores.extend(trial(self, v) for v in (given, blind)) or given
         )
         robustemb.fit(spam.messages(1000), spam.VECTORS, synonyms={"today": ["now"]}, **QUICK)
     assert scores[0] > 0.9 > 0.6 > scores[1]

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from robustemb._support.progress import Advance
+from robustemb._utils.progress import Advance
 from robustemb.embeddings import Embeddings, Floats
 from robustemb.embeddings.formats.collect import CUT_OFF, LONGEST_LINE, Collector, parse_header
 from robustemb.errors import RobustembError

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
-from robustemb._support import kinds
-from robustemb._support.files import (
+from robustemb._utils import kinds
+from robustemb._utils.files import (
     StrPath,
     check_output,
     check_text,
@@ -20,7 +20,7 @@ from robustemb._support.files import (
     open_bytes,
     replacing,
 )
-from robustemb._support.progress import stage
+from robustemb._utils.progress import stage
 from robustemb.embeddings import Embeddings, Floats
 from robustemb.embeddings.formats import binary, hdf5, spacy, text
 from robustemb.errors import RobustembError, listing, require, warn

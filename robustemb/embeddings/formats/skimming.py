@@ -13,9 +13,9 @@ from typing import IO
 
 import numpy as np
 
-from robustemb._support import kinds
-from robustemb._support.files import kind_of, replacing
-from robustemb._support.progress import Advance, stage
+from robustemb._utils import kinds
+from robustemb._utils.files import kind_of, replacing
+from robustemb._utils.progress import Advance, stage
 from robustemb.embeddings import Floats, Ints
 from robustemb.embeddings.formats import numerals, text
 from robustemb.embeddings.formats.collect import parse_header, warn_of_repeats

@@ -1,0 +1,85 @@
+"""The cache, and the only way by which the library downloads into it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from robustemb._utils.files import replacing, sha256
+from robustemb._utils.progress import stage
+from robustemb.errors import RobustembError
+
+_PATIENCE = 20  # seconds of silence, or of a wait that a server asks for
+_BUSY = (408, 429, 500, 502, 503, 504)
+_RETRIES, _BACKOFF = 3, 0.5  # at once, after 1 s, and after 2 s
+
+
+class DownloadError(RobustembError):
+    """A file is not in the cache and could not be fetched."""
+
+
+class UnreachableError(DownloadError):
+    """No server answered, or none could be asked, or it stayed too busy. A cached answer is then as good as any."""
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("ROBUSTEMB_CACHE") or platformdirs.user_cache_dir("robustemb")).expanduser()
+
+
+def is_offline() -> bool:
+    return os.environ.get("ROBUSTEMB_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
+def fetch(url: str, digest: str, name: str, size: int) -> Path:
+    """The cached file `name`, downloaded first unless it is there with this SHA-256. It may have `size` bytes."""
+    path = cache_folder() / name
+    if path.is_file() and sha256(path) == digest:
+        return path
+    try:
+        with replacing(path, parents=True) as new:
+            with stage(f"Downloading {url.rpartition('/')[2]}", size) as advance, new.open("wb") as file:
+                for chunk in stream(url, size):
+                    advance(file.write(chunk))
+            if sha256(new) != digest:
+                raise DownloadError(f"{url} does not have the expected SHA-256, so it was discarded")
+    except DownloadError:
+        raise
+    except RobustembError as error:
+        raise DownloadError(f"{path.parent} cannot be written ({error.__cause__}); ROBUSTEMB_CACHE moves it") from error
+    return path
+
+
+def stream(url: str, most: int) -> Iterator[bytes]:
+    """The body of a URL, in pieces, up to `most` bytes. A busy server is asked again."""
+    import requests
+    from urllib3 import Retry
+
+    if is_offline():
+        raise UnreachableError(f"ROBUSTEMB_OFFLINE forbids downloading {url}")
+    retry = Retry(
+        _RETRIES,
+        connect=0,
+        read=0,
+        other=0,
+        status_forcelist=_BUSY,
+        backoff_factor=_BACKOFF,
+        retry_after_max=_PATIENCE,
+        raise_on_status=False,
+    )
+    try:
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+            response = session.get(url, stream=True, timeout=_PATIENCE)
+            if not response.ok:
+                failure = UnreachableError if response.status_code in _BUSY else DownloadError
+                raise failure(f"{url} answered {response.status_code} {response.reason}")
+            for chunk in response.iter_content(1 << 18):
+                if (most := most - len(chunk)) < 0:
+                    raise DownloadError(f"{url} is larger than it should be")
+                yield chunk
+    except requests.exceptions.ChunkedEncodingError as error:
+        raise UnreachableError(f"the connection to {url} was cut") from error
+    except requests.RequestException as error:
+        raise UnreachableError(f"{url} could not be reached ({type(error).__name__})") from error

@@ -1,0 +1,216 @@
+"""The kinds of encoder, each opened and saved by its own library. No code of theirs is run, and no pickle is read."""
+
+from __future__ import annotations
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+
+from robustemb._utils import huggingface
+from robustemb._utils.files import StrPath
+from robustemb.embeddings import Floats
+from robustemb.embeddings.geometry import cosines
+from robustemb.errors import RobustembError, listing, require
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "README.md"]
+_TOKENIZER_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
+
+
+class Encoder(ABC):
+    library: ClassVar[str]
+    loading: ClassVar[str]  # the Python that opens a folder
+
+    folder: Path
+    tokenizer: Tokenizer
+    table: Floats  # a row for each token
+    static = False  # whether a text's vector is just the mean of its rows
+
+    @abstractmethod
+    def __init__(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    @abstractmethod
+    def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
+        """Save the model with this tokenizer and table. After that, this object is of no more use."""
+
+    def likeness(self, a: np.ndarray, b: np.ndarray) -> float:
+        """Of two lists of results, from 1 downwards."""
+        return float(cosines(a, b).mean())
+
+
+class Model2Vec(Encoder):
+    library, loading, static = "model2vec", "model2vec.StaticModel.from_pretrained({!r})", True
+
+    def __init__(self, folder: Path) -> None:
+        self.model = model = require("model2vec", "encoders").StaticModel.from_pretrained(folder)
+        self.folder, self.tokenizer = folder, _plain_copy(model.tokenizer)
+        rows = model.embedding if model.token_mapping is None else model.embedding[model.token_mapping]
+        self.table = (rows if model.weights is None else rows * model.weights[:, None]).astype(np.float32)
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        return self.model.encode(list(texts)).astype(np.float32)
+
+    def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
+        old = self.model
+        rows = table.astype(old.embedding.dtype if old.embedding.dtype.kind == "f" else np.float32)
+        type(old)(rows, tokenizer, old.config, old.normalize, max_length=old.max_length).save_pretrained(folder)
+
+
+class SentenceTransformer(Encoder):
+    library, loading = "sentence-transformers", "sentence_transformers.SentenceTransformer({!r})"
+
+    def __init__(self, folder: Path) -> None:
+        _refuse_code_and_pickles(folder)
+        self.model = require("sentence_transformers", "encoders").SentenceTransformer(
+            os.fspath(folder), device="cpu", trust_remote_code=False, model_kwargs={"use_safetensors": True}
+        )
+        first = self.model[0]
+        self.folder, self.static = folder, type(first).__name__ == "StaticEmbedding"
+        if self.static:
+            self.tokenizer, self.table = _plain_copy(first.tokenizer), _rows(first.embedding)
+        elif hasattr(first, "auto_model"):
+            self.tokenizer, self.table = _backend(first.tokenizer), _rows(first.auto_model.get_input_embeddings())
+        else:
+            raise ValueError(f"It starts with a {type(first).__name__}, not a Transformer or StaticEmbedding.")
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        return self.model.encode(list(texts), show_progress_bar=False).astype(np.float32)
+
+    def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
+        first = self.model[0]
+        if self.static:
+            if cut := first.tokenizer.truncation:
+                tokenizer.enable_truncation(**cut)
+            self.model[0] = type(first)(tokenizer, table)
+        else:
+            _set_rows(first.auto_model, table)
+        self.model.save(os.fspath(folder), create_model_card=False)
+        if not self.static:
+            _save_tokenizer(tokenizer, first.tokenizer, folder)
+
+
+class TextClassifier(Encoder):
+    library, loading = "transformers", "transformers.pipeline('text-classification', {!r})"
+
+    def __init__(self, folder: Path) -> None:
+        self.model, self.own_tokenizer, untrained = huggingface.load(folder)
+        if untrained:
+            raise ValueError(f"It has no weights for {listing(sorted(untrained), 2)}. Fine-tune it first.")
+        self.folder, self.tokenizer = folder, _backend(self.own_tokenizer)
+        self.table = _rows(self.model.get_input_embeddings())
+
+    @torch.no_grad()
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """Whether each text is in each class."""
+        cut = {"truncation": True, "max_length": huggingface.most_pieces(self.model, self.own_tokenizer)}
+        logits = torch.cat(
+            [self.model(**self.own_tokenizer(text, return_tensors="pt", **cut)).logits for text in texts]
+        )
+        independent = logits.shape[1] == 1 or self.model.config.problem_type == "multi_label_classification"
+        return (logits > 0 if independent else logits == logits.amax(dim=1, keepdim=True)).numpy()
+
+    def likeness(self, a: np.ndarray, b: np.ndarray) -> float:
+        return float((a == b).all(axis=1).mean())
+
+    def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
+        _set_rows(self.model, table)
+        self.model.save_pretrained(folder)
+        _save_tokenizer(tokenizer, self.own_tokenizer, folder)
+
+
+LIBRARIES = {kind.library: kind for kind in (SentenceTransformer, Model2Vec, TextClassifier)}
+
+
+def locate(source: StrPath) -> Path:
+    """The folder itself, or the one in Hugging Face's cache for a name on its hub."""
+    if (path := Path(source).expanduser()).is_dir():
+        return path
+    if path.exists():
+        raise RobustembError(f"{source} is a file. Give the encoder's folder; word vectors go to `robustemb train`.")
+    try:
+        return Path(require("huggingface_hub", "encoders").snapshot_download(str(source), allow_patterns=_NEEDED))
+    except (OSError, ValueError) as error:
+        raise RobustembError(f"{source} is not a folder here, and as a name on the hub: {_cause(error)}") from error
+
+
+def open_encoder(folder: Path) -> Encoder:
+    try:
+        return _kind(folder)(folder)
+    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+        raise RobustembError(f"Cannot open the encoder in {folder}. {_cause(error)}") from error
+
+
+def _kind(folder: Path) -> type[Encoder]:
+    config = _json(folder / huggingface.CONFIG) or {}
+    if any(name.endswith("ForSequenceClassification") for name in config.get("architectures") or ()):
+        return TextClassifier
+    if config.get("model_type") == "model2vec" or "normalize" in config:
+        return Model2Vec
+    if config or (folder / "modules.json").is_file():
+        return SentenceTransformer
+    raise ValueError(f"It holds no {huggingface.CONFIG} or modules.json. Save the model there with save_pretrained.")
+
+
+def _refuse_code_and_pickles(folder: Path) -> None:
+    """The libraries import the classes and fetch the kernels that a folder names, and fall back on its pickles."""
+    modules = _json(folder / "modules.json") or []
+    if foreign := [each["type"] for each in modules if not each["type"].startswith("sentence_transformers.")]:
+        raise ValueError(f"It needs code of its own, which is never run: {listing(foreign)}.")
+    for path in {folder, *(folder / each["path"] for each in modules)}:
+        config = _json(path / huggingface.CONFIG) or {}
+        on_hub = [value for key, value in config.items() if key.endswith("_implementation") and "/" in str(value)]
+        if on_hub or config.get("quantization_config"):
+            raise ValueError("It needs kernels from elsewhere, which are never run. Use the model that it came from.")
+        only_pickled = (path / "pytorch_model.bin").exists() and not any(path.glob("*.safetensors"))
+        if only_pickled or ".safetensors" not in config.get("transformers_weights", ".safetensors"):
+            raise ValueError(f"The weights in {path} are a pickle, which is never read. Save them as safetensors.")
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else None
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _backend(tokenizer: Any) -> Tokenizer:
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("It has no tokenizer.json. Save one beside it with tokenizer.save_pretrained.")
+    return _plain_copy(tokenizer.backend_tokenizer)
+
+
+def _plain_copy(tokenizer: Tokenizer) -> Tokenizer:
+    copy = tokenizer.from_str(tokenizer.to_str())
+    copy.no_padding()
+    copy.no_truncation()
+    return copy
+
+
+def _rows(layer: torch.nn.Module) -> Floats:
+    return layer.get_parameter("weight").detach().float().numpy()
+
+
+@torch.no_grad()
+def _set_rows(model: Any, table: Floats) -> None:
+    model.resize_token_embeddings(len(table), mean_resizing=False).weight.copy_(torch.from_numpy(table))
+
+
+def _save_tokenizer(tokenizer: Tokenizer, old: Any, folder: Path) -> None:
+    """As the generic class, since a model's own (BertTokenizer) builds its normaliser anew and would drop ours."""
+    settings = {name: getattr(old, name) for name in _TOKENIZER_SETTINGS}
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", **settings, **old.special_tokens_map}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2))
+    tokenizer.save(os.fspath(folder / "tokenizer.json"), pretty=False)

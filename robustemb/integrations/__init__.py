@@ -1,1 +1,0 @@
-"""Our methods in the forms that other libraries load."""

@@ -1,0 +1,1 @@
+"""The additive model, which gives each word a weight for each class."""

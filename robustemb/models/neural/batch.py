@@ -1,0 +1,121 @@
+"""The tensors that a model reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from robustemb._utils.processes import Processes
+from robustemb.threats.perturbations import EditBudget
+
+_OF_EACH_TEXT = ("words", "lengths", "premises", "labels", "soft_labels")
+
+
+class Spans(NamedTuple):
+    """How many positions each text fills [texts], and how many of the first are its premise."""
+
+    lengths: Tensor
+    premises: Tensor
+
+    def real(self, positions: int) -> Tensor:
+        """Which positions are not padding [texts, positions]."""
+        return torch.arange(positions, device=self.lengths.device) < self.lengths[:, None]
+
+    def sides(self, positions: int) -> Tensor:
+        """Which are the premise's, and which the hypothesis's [2, texts, positions]."""
+        first = torch.arange(positions, device=self.lengths.device) < self.premises[:, None]
+        return torch.stack([first, self.real(positions) & ~first])
+
+
+class Division(NamedTuple):
+    """A batch that several processes share, and this one's texts in it."""
+
+    whole: "Batch"
+    mine: slice
+    processes: Processes
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Texts as indices into `candidates`. Each ends in at least one 0, which stands for the blank row."""
+
+    words: Tensor  # [texts, positions]
+    lengths: Tensor  # [texts]
+    premises: Tensor  # [texts]
+    labels: Tensor  # [texts]
+    candidates: Tensor  # [words, k]: a word's row, the other rows that may replace it, then its row again as filling
+    seed: int = 0  # of the draws that must not depend on how many processes share the batch
+    edit_budget: EditBudget = field(default_factory=EditBudget)
+    soft_labels: Tensor | None = None  # [texts, classes], from a teacher
+    part_of: "Division | None" = None
+
+    @property
+    def token_ids(self) -> Tensor:
+        """The rows of the texts as written [texts, positions]."""
+        return self.candidates[:, 0][self.words]
+
+    @property
+    def spans(self) -> Spans:
+        return Spans(self.lengths, self.premises)
+
+    @property
+    def distinct(self) -> Tensor:
+        """Which candidates are not filling [words, k]."""
+        mask = self.candidates != self.candidates[:, :1]
+        mask[:, 0] = True
+        return mask
+
+    def random(self) -> torch.Generator:
+        return torch.Generator(self.words.device).manual_seed(self.seed)
+
+    def narrowed(self, most: int) -> "Batch":
+        """With at most `most` replacements for each word, drawn at random."""
+        if self.candidates.shape[1] <= most + 1:
+            return self
+        priority = torch.rand(self.candidates.shape, generator=self.random(), device=self.words.device) + self.distinct
+        priority[:, 0] = 3
+        return replace(self, candidates=self.candidates.gather(1, priority.topk(most + 1).indices))
+
+    def noise(self) -> Tensor:
+        """A normal draw for each candidate at each position [texts, positions, k]."""
+        shape = *self.whole.words.shape, self.candidates.shape[1]
+        drawn = torch.randn(shape, generator=self.random(), device=self.words.device)
+        return drawn[self.part_of.mine] if self.part_of else drawn
+
+    def to(self, device: torch.device) -> "Batch":
+        return replace(self._map(lambda tensor: tensor.to(device)), candidates=self.candidates.to(device))
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        """With a change to each tensor that has a row for each text."""
+        present = (name for name in _OF_EACH_TEXT if getattr(self, name) is not None)
+        changed: dict[str, Any] = {name: change(getattr(self, name)) for name in present}
+        return replace(self, **changed)
+
+    def divided(self, processes: Processes) -> "tuple[Batch, float]":
+        """This process's texts, and their weight in the mean over the batch. Too few texts are read by everyone."""
+        texts, rank, size = len(self.words), processes.rank, processes.size
+        if size == 1 or texts < size:
+            return self, 1 / size
+        part = slice(texts * rank // size, texts * (rank + 1) // size)
+        mine = replace(self._map(lambda tensor: tensor[part]), part_of=Division(self, part, processes))
+        return mine, len(mine.words) / texts
+
+    @property
+    def whole(self) -> "Batch":
+        """The texts of all processes."""
+        return self.part_of.whole if self.part_of else self
+
+    def gather(self, features: Tensor) -> Tensor:
+        """The features of the `whole` batch, from those of these texts."""
+        if not self.part_of:
+            return features
+        whole, part, processes = self.part_of
+        everyone = features.new_zeros(len(whole.words), features.shape[1])
+        everyone[part] = features.detach()
+        processes.add_up(everyone)
+        # Each process makes the same loss of them, but only this one holds the way back to its own texts. So it
+        # answers for the gradient of all, which undoes its weight in the mean.
+        everyone[part] += (features - features.detach()) * (len(everyone) / len(features))
+        return everyone

@@ -1,0 +1,259 @@
+"""CPU kernels for a CNN whose words are already projected.
+
+`table[word, tap, filter]` is what a word adds to a filter when it stands at that tap of a window, so a window is a sum
+of `width` rows. The taps of all widths lie side by side: widths 3, 4, 5 have taps 0-2, 3-6 and 7-11. Texts are padded
+with `MARGIN` blanks on each side, and window `t` of a width starts at position `t`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+
+from robustemb._utils.kernels import kernel
+from robustemb.embeddings import Floats, Ints
+
+WIDTHS = (3, 4, 5)
+FIRST_TAPS = (0, 3, 7)
+TAPS = sum(WIDTHS)
+MARGIN = max(WIDTHS) - 1
+
+_LOWEST = np.float32(-3e38)
+_NEGLIGIBLE = 1e-7  # a weight below float32's precision
+_START: Any = np.int64(0)  # for a plain 0, numba would compile `_scan` a second time
+_RECENT = 8  # positions that are kept mixed
+_SHARES = 2  # threads that add to the vectors' gradient need a copy each
+
+
+def winners(table: Floats, words: Ints, lengths: Ints) -> tuple[Floats, Ints]:
+    """Each filter's highest window and where it starts [texts, widths, filters], for `words` [texts, positions]."""
+    found = _no_winners(len(words), table)
+    _winners(table, words, lengths, *found)
+    return found
+
+
+@kernel(parallel=True, fastmath=True)
+def _winners(table: Floats, words: Ints, lengths: Ints, tops: Floats, starts: Ints) -> None:
+    for text in prange(len(words)):
+        _scan(table, words[text], _START, MARGIN + lengths[text], tops[text], starts[text])
+
+
+def mixed_winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple[Floats, Ints]:
+    """The same where a position is the sum of its `words` [texts, positions, k] times their `weights`."""
+    found, recent = _no_winners(len(words), table), np.empty((len(words), _RECENT, *table.shape[1:]), np.float32)
+    ring = np.arange(words.shape[1]) % _RECENT
+    _mixed_winners(_flat(table), words, weights, lengths, ring, recent, _flat(recent), *found)
+    return found
+
+
+@kernel(parallel=True, fastmath=True)
+def _mixed_winners(
+    flat: Floats,
+    words: Ints,
+    weights: Floats,
+    lengths: Ints,
+    ring: Ints,
+    recent: Floats,
+    rows: Floats,
+    tops: Floats,
+    starts: Ints,
+) -> None:
+    for text in prange(len(words)):
+        for t in range(lengths[text] + 2 * MARGIN):
+            _mix(rows[text, ring[t]], flat, words[text, t], weights[text, t])
+            if t >= MARGIN:
+                _scan(recent[text], ring, t - MARGIN, t - MARGIN + 1, tops[text], starts[text])
+
+
+@njit(fastmath=True)
+def _mix(mixed: Floats, flat: Floats, words: Ints, weights: Floats) -> None:
+    for i in range(len(mixed)):
+        mixed[i] = 0
+    for k in range(len(words)):
+        if weights[k] > _NEGLIGIBLE:
+            _add(mixed, flat[words[k]], weights[k])
+
+
+def _no_winners(texts: int, table: Floats) -> tuple[Floats, Ints]:
+    shape = texts, len(WIDTHS), table.shape[2]
+    return np.full(shape, _LOWEST), np.zeros(shape, np.int32)
+
+
+def _flat(table: np.ndarray) -> np.ndarray:
+    """With taps and filters on one axis."""
+    return table.reshape(*table.shape[:-2], TAPS * table.shape[-1])
+
+
+@njit(fastmath=True)
+def _scan(table: Floats, row: Ints, begin: int, end: int, tops: Floats, starts: Ints) -> None:
+    """Let the windows that start from `begin` to `end` contend. This is most of all work, and so is spelled out."""
+    for t in range(begin, end):
+        if t >= MARGIN - 2:
+            a, b, c = table[row[t], 0], table[row[t + 1], 1], table[row[t + 2], 2]
+            top, at = tops[0], starts[0]
+            for f in range(len(top)):
+                _contend(top, at, f, t, a[f] + b[f] + c[f])
+        if t >= MARGIN - 3:
+            a, b, c, d = table[row[t], 3], table[row[t + 1], 4], table[row[t + 2], 5], table[row[t + 3], 6]
+            top, at = tops[1], starts[1]
+            for f in range(len(top)):
+                _contend(top, at, f, t, a[f] + b[f] + c[f] + d[f])
+        a, b, c, d = table[row[t], 7], table[row[t + 1], 8], table[row[t + 2], 9], table[row[t + 3], 10]
+        e, top, at = table[row[t + 4], 11], tops[2], starts[2]
+        for f in range(len(top)):
+            _contend(top, at, f, t, a[f] + b[f] + c[f] + d[f] + e[f])
+
+
+def mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats) -> Floats:
+    """The gradient of `mixed_winners` for its weights, but for filling and for words that have nothing to mix."""
+    gradient = np.zeros(words.shape, np.float32)
+    if words.shape[2] > 1:
+        _mixture_gradient(table, words, starts, upstream, gradient)
+    return gradient
+
+
+@kernel(fastmath=True)
+def _mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats, gradient: Floats) -> None:
+    for text in range(len(words)):
+        for w in range(len(WIDTHS)):
+            for f in range(table.shape[2]):
+                for j in range(WIDTHS[w] if upstream[text, w, f] != 0 else 0):
+                    t, tap = starts[text, w, f] + j, FIRST_TAPS[w] + j
+                    for k in range(words.shape[2]):
+                        if words[text, t, max(k, 1)] != words[text, t, 0]:
+                            gradient[text, t, k] += upstream[text, w, f] * table[words[text, t, k], tap, f]
+
+
+def model_gradients(
+    vectors: Floats,
+    taps: Floats,
+    words: Ints,
+    weights: Floats,
+    sources: Ints,
+    starts: Ints,
+    upstream: Floats,
+    for_vectors: bool,
+) -> tuple[Floats, Floats]:
+    """The gradients of the winners for the `vectors` [rows, dim] and `taps` [taps, filters, dim] behind its table.
+
+    Only the winning windows carry any. The table has a row for each vector, and may go on with rows of `extremes`,
+    for which `sources` [rows, taps, filters] names the vector behind each entry.
+    """
+    by_taps = np.zeros_like(taps)
+    shares, rows = (_SHARES, len(vectors)) if for_vectors else (taps.shape[1], 0)
+    by_vectors = np.zeros((shares, rows, vectors.shape[1]), np.float32)
+    _model_gradients(vectors, taps, words, weights, sources, starts, upstream, by_vectors, by_taps)
+    return by_vectors.sum(axis=0), by_taps
+
+
+@kernel(parallel=True, fastmath=True)
+def _model_gradients(
+    vectors: Floats,
+    taps: Floats,
+    words: Ints,
+    weights: Floats,
+    sources: Ints,
+    starts: Ints,
+    upstream: Floats,
+    by_vectors: Floats,
+    by_taps: Floats,
+) -> None:
+    for share in prange(len(by_vectors)):
+        for f in range(share, taps.shape[1], len(by_vectors)):
+            for w in range(len(WIDTHS)):
+                for text in range(len(words)):
+                    for j in range(WIDTHS[w] if upstream[text, w, f] != 0 else 0):
+                        t, tap = starts[text, w, f] + j, FIRST_TAPS[w] + j
+                        for k in range(words.shape[2]):
+                            if weights[text, t, k] > _NEGLIGIBLE:
+                                word = words[text, t, k]
+                                row = word if word < len(vectors) else sources[word - len(vectors), tap, f]
+                                factor = upstream[text, w, f] * weights[text, t, k]
+                                _add(by_taps[tap, f], vectors[row], factor)
+                                if by_vectors.shape[1]:
+                                    _add(by_vectors[share, row], taps[tap, f], factor)
+
+
+def extremes(table: Floats, candidates: Ints) -> Ints:
+    """Fill the table's last rows with the lowest, then the highest, entries among each word's `candidates` [words, k].
+
+    Gives whose entries they are.
+    """
+    sources = np.empty((2 * len(candidates), *table.shape[1:]), np.int32)
+    if len(candidates):  # or else it need not be compiled
+        _extremes(_flat(table), candidates, _flat(sources))
+    return sources
+
+
+@kernel(parallel=True, fastmath=True)
+def _extremes(flat: Floats, candidates: Ints, sources: Ints) -> None:
+    count = len(candidates)
+    for word in prange(count):
+        low, high, own = flat[len(flat) - 2 * count + word], flat[len(flat) - count + word], candidates[word, 0]
+        lowest, highest, row = sources[word], sources[count + word], flat[own]
+        for i in range(len(row)):
+            low[i], high[i], lowest[i], highest[i] = row[i], row[i], own, own
+        for other in candidates[word]:
+            if other != own:
+                row = flat[other]
+                for i in range(len(row)):
+                    least, whose = low[i], lowest[i]
+                    low[i], lowest[i] = min(least, row[i]), np.int32(other) if row[i] < least else whose
+                for i in range(len(row)):
+                    _contend(high, highest, i, other, row[i])
+
+
+@kernel(fastmath=True)
+def after_swaps(table: Floats, texts: Ints, firsts: Ints, positions: Ints, replacements: Ints) -> Floats:
+    """Each filter's highest window [swaps, widths, filters] after each single swap in a padded text.
+
+    Text `n` has the swaps from `firsts[n]` to `firsts[n + 1]`, in order of position. Only the windows over a swap
+    change; the highest before and after those come from one scan from each end.
+    """
+    tops = np.empty((len(positions), len(WIDTHS), table.shape[2]), np.float32)
+    best = np.empty((len(WIDTHS), table.shape[2]), np.float32)
+    unused = np.empty(best.shape, np.int32)
+    for n in range(len(texts)):
+        text, end = texts[n], texts.shape[1] - MARGIN
+        _clear(best, unused)
+        done = _START
+        for swap in range(firsts[n], firsts[n + 1]):
+            _scan(table, text, done, positions[swap] - MARGIN, best, unused)
+            done = positions[swap] - MARGIN
+            for w in range(len(WIDTHS)):
+                _higher(tops[swap, w], best[w], best[w])
+        _clear(best, unused)
+        for swap in range(firsts[n + 1] - 1, firsts[n] - 1, -1):
+            t = positions[swap]
+            _scan(table, text, t + 1, end, best, unused)
+            end, text[t], word = t + 1, replacements[swap], text[t]
+            for w in range(len(WIDTHS)):
+                _higher(tops[swap, w], tops[swap, w], best[w])
+            _scan(table, text, t - MARGIN, t + 1, tops[swap], unused)
+            text[t] = word
+    return tops
+
+
+@njit(fastmath=True)
+def _clear(tops: Floats, starts: Ints) -> None:
+    for w in range(len(tops)):
+        for f in range(tops.shape[1]):
+            tops[w, f], starts[w, f] = _LOWEST, 0
+
+
+@njit(fastmath=True)
+def _add(total: Floats, row: Floats, weight: np.float32) -> None:
+    for i in range(len(total)):
+        total[i] += weight * row[i]
+
+
+@njit(fastmath=True)
+def _contend(top: Floats, at: Ints, f: int, start: int, window: np.float32) -> None:
+    best, where = top[f], at[f]
+    top[f], at[f] = max(best, window), np.int32(start) if window > best else where
+
+
+@njit(fastmath=True)
+def _higher(out: Floats, a: Floats, b: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = max(a[i], b[i])

@@ -1,0 +1,34 @@
+"""Which words may replace each word."""
+
+from robustemb.synonyms.named import DEFAULT, NAMED, WIDEST_FIRST, antonyms
+from robustemb.synonyms.sources import (
+    MIN_COSINE,
+    NEIGHBORS,
+    SynonymSource,
+    SynonymSources,
+    as_list,
+    default_sets,
+    find_again,
+    load_all,
+    load_antonyms,
+    load_synonyms,
+)
+from robustemb.synonyms.table import SynonymSet
+
+__all__ = [
+    "DEFAULT",
+    "MIN_COSINE",
+    "NAMED",
+    "NEIGHBORS",
+    "WIDEST_FIRST",
+    "SynonymSet",
+    "SynonymSource",
+    "SynonymSources",
+    "antonyms",
+    "as_list",
+    "default_sets",
+    "find_again",
+    "load_all",
+    "load_antonyms",
+    "load_synonyms",
+]

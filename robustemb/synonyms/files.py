@@ -1,0 +1,93 @@
+"""Users' synonym files: JSON, pairs or groups in text, CSV or TSV, and counter-fitted vectors."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from robustemb._utils.files import inner_suffix, open_text
+from robustemb._utils.progress import stage
+from robustemb.embeddings import formats
+from robustemb.embeddings.geometry import unit
+from robustemb.embeddings.neighbors import nearest
+from robustemb.errors import RobustembError
+from robustemb.synonyms import layouts
+
+LARGEST_FILE = 200 << 20
+LARGEST_GROUP = 1000
+MOST_PAIRS = 20_000_000
+MOST_VECTORS = 500_000
+
+
+def from_vectors(path: Path, count: int, min_cosine: float, encoding: str) -> dict[str, list[str]]:
+    """Each word's `count` nearest neighbours, of those with at least this cosine."""
+    embeddings = formats.read(path, encoding)
+    if len(embeddings) > MOST_VECTORS:
+        raise RobustembError(
+            f"{path} has {len(embeddings):,} vectors, and a synonym source may have {MOST_VECTORS:,}. "
+            "It should hold counter-fitted vectors, whose neighbours are synonyms, not the vectors to refine."
+        )
+    words, vectors, table = embeddings.words, unit(embeddings.vectors), {}
+    with stage("Finding synonyms among the vectors"):
+        _, rows = nearest(vectors, vectors, count + 1)
+    for row, found in enumerate(rows):
+        others = found[(found >= 0) & (found != row)][:count]
+        table[words[row]] = [words[other] for other in others[vectors[others] @ vectors[row] >= min_cosine]]
+    return table
+
+
+def from_text(path: Path, encoding: str, *, antonyms: bool = False) -> Mapping[str, Iterable[str]]:
+    content = _content(path, encoding)
+    if inner_suffix(path) == ".json" or content.lstrip().startswith(("{", "[")):
+        try:
+            return from_data(json.loads(content, parse_int=float), str(path))  # `int` refuses over 4,300 digits
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise RobustembError(f"{path} is not valid JSON: {error}.") from error
+    groups, one_way = layouts.parse(content, path, antonyms=antonyms)
+    return _table([*zip(groups, groups, strict=True), *one_way], str(path))
+
+
+def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
+    """A table from a mapping of each word to its replacements, or from groups whose words all replace each other."""
+    if isinstance(data, Mapping):
+        table = {word: [others] if isinstance(others, str) else others or [] for word, others in data.items()}
+        if _is_words(list(table)) and all(map(_is_words, table.values())):
+            return table
+    elif isinstance(data, list) and all(map(_is_words, data)):
+        return _table(list(zip(data, data, strict=True)), place)
+    raise RobustembError(f'{place}: expected {{"word": ["synonym", ...], ...}} or [["word", "synonym", ...], ...].')
+
+
+def read_words(path: Path, encoding: str) -> list[str]:
+    """A plain list of words, however they are separated."""
+    return [word for row in read_rows(path, encoding) for cell in row for word in re.findall(r"[^\s,;]+", cell)]
+
+
+def read_rows(path: Path, encoding: str) -> list[list[str]]:
+    return layouts.split_rows(_content(path, encoding), path)
+
+
+def _content(path: Path, encoding: str) -> str:
+    with open_text(path, encoding) as stream:
+        content = stream.read(LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise RobustembError(f"{path} is over {LARGEST_FILE >> 20} MB, too large for a list of words.")
+    return content
+
+
+def _table(rules: layouts.OneWay, place: str) -> dict[str, list[str]]:
+    largest = max((len(words) for words, _ in rules), default=0)
+    if largest > LARGEST_GROUP or sum(len(words) * len(others) for words, others in rules) > MOST_PAIRS:
+        raise RobustembError(
+            f"{place}: {len(rules):,} groups of up to {largest:,} words are too many (the limits are "
+            f"{LARGEST_GROUP:,} words a group and {MOST_PAIRS:,} pairs). Put one group of synonyms on each line."
+        )
+    table: dict[str, list[str]] = {}
+    for words, others in rules:
+        for word in words:
+            table.setdefault(word, []).extend(others)
+    return table
+
+
+def _is_words(items: object) -> bool:
+    return isinstance(items, list | tuple | set) and all(isinstance(item, str) for item in items)

@@ -1,0 +1,1 @@
+"""Builds the data that ships in the package. For maintainers: `python -m scripts --help`."""
