@@ -1,10 +1,14 @@
 """How a string becomes the words that a model reads."""
 
 from robustemb.text.editing import Edit, differences, match_case, splice
-from robustemb.text.preprocessor import Care, Preprocessor
+from robustemb.text.normalising import lower_case
+from robustemb.text.preprocessor import WHOLE, Care, Preprocessor
+from robustemb.text.shapes import SHAPES, learnable_tokens, learnable_words, may_be_secret, shape_of
 from robustemb.text.tokenizer import Text, body_of, is_word, spans, tokenize, with_body
 
 __all__ = [
+    "SHAPES",
+    "WHOLE",
     "Care",
     "Edit",
     "Preprocessor",
@@ -12,7 +16,12 @@ __all__ = [
     "body_of",
     "differences",
     "is_word",
+    "learnable_tokens",
+    "learnable_words",
+    "lower_case",
     "match_case",
+    "may_be_secret",
+    "shape_of",
     "spans",
     "splice",
     "tokenize",

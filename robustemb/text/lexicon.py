@@ -16,6 +16,7 @@ class Lexicon:
     skeletons: Skeletons | None = None
     corrects: bool = False
     shapes: bool = False
+    keys: bool = False
 
     def read(self, token: str) -> str:
         """Itself if it is known; else a word that it looks like, or is a typo of; else its shape."""
@@ -25,7 +26,7 @@ class Lexicon:
         if word is None and self.corrects and not is_mostly_digits(token):
             key = self._speller.correct(self._keys(token)[0])
             word = key and self._by_key[key][0]
-        return word or (self.shapes and shape_of(token)) or token
+        return word or (self.shapes and shape_of(token, self.keys)) or token
 
     def rank(self, token: str) -> int | None:
         """Of the known word that it is or looks like."""

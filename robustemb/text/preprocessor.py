@@ -1,6 +1,7 @@
 """How one model turns a string into words. It is saved with the model, so that its answers never change."""
 
 import enum
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
@@ -9,8 +10,8 @@ from robustemb.errors import RobustembError
 from robustemb.text.joining import joined_words
 from robustemb.text.lexicon import Lexicon
 from robustemb.text.lookalikes import Skeletons
-from robustemb.text.normalising import FORMS
-from robustemb.text.tokenizer import Text, body_of, tokenize
+from robustemb.text.normalising import FORMS, composed
+from robustemb.text.tokenizer import CONTEXTUAL, Text, body_of, tokenize
 
 WHOLE = 10_000_000  # as `max_tokens`: no text is cut, and a longer one is refused
 
@@ -38,6 +39,32 @@ class Preprocessor:
     max_tokens: int
     form: str = "raw"
     lexicon: Lexicon | None = None
+
+    @classmethod
+    def for_words(cls, commonest_first: Iterable[str], corrects: bool = False) -> Self:
+        """Return the preprocessor of a new word-level model, which reads the whole text and knows the shapes.
+
+        Args:
+            commonest_first: The words that the model knows. Entries that are not one token are passed over.
+            corrects: Whether to read an unknown word as the nearest known one, as a certificate for typos needs.
+        """
+        words = [word for word in commonest_first if word in CONTEXTUAL or tokenize(composed(word)) == [word]]
+        return cls(WHOLE, "composed", Lexicon(words, corrects=corrects, shapes=True, keys=True))
+
+    @property
+    def reads_whole_text(self) -> bool:
+        """Whether no text is ever cut short."""
+        return self.max_tokens >= WHOLE
+
+    @property
+    def corrects(self) -> bool:
+        """Whether an unknown word is read as the nearest known one."""
+        return self.lexicon is not None and self.lexicon.corrects
+
+    @property
+    def joins_letters(self) -> bool:
+        """Whether runs of lone letters are also read as words, as in older models that have no normalizer."""
+        return self.lexicon is not None and self.lexicon.skeletons is not None
 
     @property
     def care(self) -> Care:
@@ -80,4 +107,4 @@ class Preprocessor:
         if lexicon is None:
             return cls(max_tokens, form)
         skeletons = lexicon["skeletons"] and Skeletons(**lexicon["skeletons"])
-        return cls(max_tokens, form, Lexicon(lexicon["words"], skeletons, lexicon["corrects"], lexicon["shapes"]))
+        return cls(max_tokens, form, Lexicon(**lexicon | {"skeletons": skeletons}))

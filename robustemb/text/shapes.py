@@ -1,19 +1,86 @@
-"""Prices, phone numbers and codes seldom come twice, but their shapes do."""
+"""Which words a model may learn from users' texts, and the shapes by which it reads the others.
+
+Prices, codes, keys and account numbers seldom come twice, and a saved model must not give them away. A model reads
+such a token as its shape. An address keeps its skeleton: `jo@acme.com` is two unknown words around `@`, and `.com`.
+"""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+
+from robustemb.text.normalising import composed
+from robustemb.text.tokenizer import Text, tokenize, without_addresses
+
+MIN_TEXTS = 3  # distinct texts in which a word must occur to be learnt
+KEY = "<key>"
 
 _DIGITS = re.compile(r"\d+")
+_GROUPED_NUMBER = re.compile(r"\d(?:[ ./-]?\d){5,}")  # as in a card or phone number
 _LENGTHS = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5", 6: "6-8", 7: "6-8", 8: "6-8"}
 _LONGER = "9+"
+_LONGEST_WORD, _SHORTEST_KEY, _SHORTEST_PASSWORD, _SHORTEST_PIN = 30, 16, 6, 4
 
 SHAPES = [f"<{length} digits{rest}>" for length in (*dict.fromkeys(_LENGTHS.values()), _LONGER) for rest in ("", "+")]
+SHAPES.append(KEY)
 
 
-def shape_of(token: str) -> str | None:
-    """By its longest run of digits, and whether there is more to it. No text can hold such a token."""
+def shape_of(token: str, keys: bool = True) -> str | None:
+    """Return the shape of a key or of a token with digits, and None for any other. No text can hold a shape.
+
+    Args:
+        token: A lower-case token.
+        keys: Whether keys have a shape of their own. In older models they do not.
+    """
     longest = max(map(len, _DIGITS.findall(token)), default=0)
-    return f"<{_LENGTHS.get(longest, _LONGER)} digits{'+' * (longest < len(token))}>" if longest else None
+    if keys and len(token) >= _SHORTEST_KEY and 0 < longest < len(token):
+        return KEY
+    if not longest:
+        return None
+    return f"<{_LENGTHS.get(longest, _LONGER)} digits{'+' * (longest < len(token))}>"
 
 
 def is_mostly_digits(token: str) -> bool:
+    """Return whether more than half of a token's characters are digits."""
     return not token.isalpha() and 2 * sum(map(str.isdecimal, token)) > len(token)
+
+
+def may_be_secret(token: str) -> bool:
+    """Return whether a token has the form of a key, a password, a PIN or an account number."""
+    if token.isalpha():
+        return len(token) > _LONGEST_WORD
+    digits = sum(map(str.isdecimal, token))
+    return digits >= _SHORTEST_PIN or (digits > 0 and len(token) >= _SHORTEST_PASSWORD) or len(token) > _LONGEST_WORD
+
+
+def learnable_tokens(text: Text) -> list[str]:
+    """Return a text's tokens, less the names in its addresses and the groups of digits in its long numbers."""
+    if not isinstance(text, str):
+        text = "\n".join(text)
+    return tokenize(_GROUPED_NUMBER.sub("0000", without_addresses(composed(text))))
+
+
+def learnable_words(texts: Iterable[Text], min_texts: int = MIN_TEXTS) -> Counter[str]:
+    """Return the tokens that a saved model may hold, with how often each occurs in the distinct texts.
+
+    Texts count as one if they differ only in capitals, punctuation, word order, addresses and tokens with digits.
+
+    Args:
+        texts: Strings, or pairs of strings.
+        min_texts: The number of distinct texts in which a token must occur.
+
+    Example:
+        >>> learnable_words(["my pin is 4821", "a pin, 4821", "the pin: 4821", "hunter"] * 5)
+        Counter({'pin': 3})
+    """
+    occurrences: Counter[str] = Counter()
+    distinct_texts: Counter[str] = Counter()
+    seen = set()
+    for tokens in map(learnable_tokens, texts):
+        present = set(tokens)
+        fingerprint = hash(frozenset(token for token in present if token.isalpha() or not token.isascii()))
+        if fingerprint not in seen:
+            seen.add(fingerprint)
+            occurrences.update(tokens)
+            distinct_texts.update(present)
+    common = (word for word in occurrences if distinct_texts[word] >= min_texts)
+    return Counter({word: occurrences[word] for word in common if not may_be_secret(word)})

@@ -16,6 +16,7 @@ _ADDRESS = regex.compile(
     r"(?i)(?<![\w.+-])(?:(?:[a-z]++://|www\.)[^\s<>]++|[\w.+-]++@[\w-]++(?:\.[\w-]++)++"
     r"|[\w-]++(?:\.[\w-]++){0,4}?\.(?:com|net|org|io|co\.uk)\b(?:/[^\s<>]*+)?)"
 )
+_ADDRESS_PART = re.compile(r"(?i)\W|\b(?:https?|www|com|net|org|io|co|uk|html?|php)\b")
 
 _BREAK = "<br />"
 _NO_MARKS = bytes(code for code in range(256) if regex.match(r"[\w\s']", chr(code)))
@@ -90,6 +91,13 @@ def in_addresses(text: str, most: int | None = None) -> set[int]:
     inside = {place for match in _ADDRESS.finditer(text) for place in range(*match.span())}
     tokens = islice(TOKEN.finditer(_straighten(text)), most if inside else 0)
     return {n for n, token in enumerate(tokens) if token.start() in inside}
+
+
+def without_addresses(text: str) -> str:
+    """Return the text with only the marks and the standard parts of each URL and e-mail address."""
+    if not _may_hold_address(text):
+        return text
+    return _ADDRESS.sub(lambda address: " ".join(_ADDRESS_PART.findall(address[0])), text)
 
 
 def _may_hold_address(text: str) -> bool:

@@ -35,6 +35,7 @@ class Threat(ABC):
     name: ClassVar[str]
     default_share: ClassVar[float] = 1.0
     needs: ClassVar[Care] = Care.NONE  # of a model's reading, to withstand it
+    needs_speller: ClassVar[bool] = False
     provable: ClassVar[bool] = True
     adds_text: ClassVar[bool] = False
     uses_sets: ClassVar[bool] = False

@@ -41,6 +41,10 @@ class Threats:
         return reduce(or_, (threat.needs for threat in self), Care.NONE)
 
     @property
+    def needs_speller(self) -> bool:
+        return any(threat.needs_speller for threat in self)
+
+    @property
     def free_edits(self) -> int:
         return sum(threat.free_edits for threat in self)
 

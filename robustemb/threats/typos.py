@@ -19,6 +19,7 @@ class Typos(Threat):
 
     name = "typos"
     needs = Care.SPELLING
+    needs_speller = True
 
     def __init__(self, config: ThreatConfig) -> None:
         super().__init__(config)
