@@ -11,7 +11,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -117,23 +117,50 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def check_output(path: Path, inputs: Iterable[object] = (), *, marker: str | None = None) -> None:
+def check_output(
+    path: Path,
+    inputs: Iterable[object] = (),
+    *,
+    marker: str | None = None,
+    signature: bytes | Callable[[Path], bool] | None = None,
+) -> None:
     """Refuse, before the work starts, an output that cannot be written or that would destroy something.
 
-    A folder output names a `marker`: the file by which an earlier output, safe to replace, is known.
+    What is already at `path` may be replaced only if it is empty, or is recognised as the same kind of output.
+
+    Args:
+        path: The file or folder to be written.
+        inputs: What the command reads. Items that are not paths are ignored.
+        marker: For a folder, the name of a file that only this kind of output holds.
+        signature: For a file, a regular expression that only this kind of output has in its first 4 KB, or a
+            function that recognises such a file. Without one, no existing file is replaced.
     """
     if path.exists():
         for source in (on_disk(Path(item)) for item in inputs if isinstance(item, str | os.PathLike)):
             if source.exists() and (path.samefile(source) or source.resolve().is_relative_to(path.resolve())):
                 raise RobustembError(f"Writing {path} would overwrite the input {source}. Choose another output.")
-        if marker is None and not path.is_file():
-            raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
-        if marker is not None and Path.cwd().is_relative_to(path.resolve()):
+        if marker is None:
+            _check_file(path, signature)
+        elif Path.cwd().is_relative_to(path.resolve()):
             raise RobustembError(f"{path} is the current folder, or holds it. Choose a new folder as the output.")
-        if marker is not None and not (path.is_dir() and ((path / marker).is_file() or not any(path.iterdir()))):
+        elif not (path.is_dir() and ((path / marker).is_file() or not any(path.iterdir()))):
             raise RobustembError(f"{path} exists and holds something else. Choose a new folder as the output.")
     with scratch_beside(path):
         pass
+
+
+def _check_file(path: Path, signature: bytes | Callable[[Path], bool] | None) -> None:
+    if not path.is_file():
+        raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
+    replaceable = not path.stat().st_size
+    with suppress(RobustembError):  # A file that cannot be read is not ours.
+        if callable(signature):
+            replaceable |= signature(path)
+        elif signature:
+            with open_bytes(path) as stream:
+                replaceable |= bool(re.search(signature, stream.read(kinds.HEAD_BYTES)))
+    if not replaceable:
+        raise RobustembError(f"{path} exists and holds something else. Choose another output, or delete it first.")
 
 
 @contextmanager
@@ -146,6 +173,7 @@ def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
     with scratch_beside(path, parents=parents) as scratch:
         new, old = scratch / "new", scratch / "old"
         yield new
+        _set_permissions(new, target)
         try:
             if new.is_dir() and target.is_dir():
                 target.rename(old)
@@ -183,6 +211,16 @@ def scratch_beside(path: Path, *, parents: bool = False) -> Iterator[Path]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise RobustembError(f"Cannot write {path}: {cause}. Nothing was changed.") from error
+
+
+def _set_permissions(new: Path, target: Path) -> None:
+    """Give new files the umask's permissions, which safetensors does not. A replaced output keeps those it had."""
+    ordinary = new.parent.stat().st_mode & 0o666
+    with suppress(OSError):  # Some file systems have no permissions.
+        for file in filter(Path.is_file, [new, *new.rglob("*")]):
+            file.chmod(ordinary)
+        if target.exists():
+            shutil.copymode(target, new)
 
 
 def _clear_abandoned(folder: Path) -> None:

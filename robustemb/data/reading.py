@@ -32,6 +32,7 @@ def read_dataset(
     text_column: str | Sequence[str] = (),
     label_column: str | None = None,
     premise_column: str | None = None,
+    weight_column: str | None = None,
     encoding: str = "utf-8",
     split: str = "train",
 ) -> Dataset:
@@ -61,7 +62,11 @@ def read_dataset(
             labels.append(classes[label])
     if not texts:
         raise RobustembError(f"{place} has no row with both a text and a label.")
-    return Dataset(texts, labels, dict(skipped))
+    weights = None
+    if weight_column:
+        options = {"label_column": label_column, "encoding": encoding, "split": split}
+        weights = list(map(float, read_dataset(path, text_column=weight_column, **options).texts))  # type: ignore
+    return Dataset(texts, labels, dict(skipped), weights)
 
 
 def too_many_cells(table: Sheet, place: str, line: int) -> RobustembError:

@@ -9,13 +9,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from robustemb._utils.files import StrPath, replacing, scratch_beside, stem
+from robustemb._utils.files import StrPath, check_output, replacing, scratch_beside, stem
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import hdf5
 from robustemb.errors import RobustembError, listing
 from robustemb.hub import cards, encoders, index
 from robustemb.hub.index import Entry
 
+_CHECKSUMS = "SHA256SUMS"
 _LOCK = ".publish.lock"
 _PENDING = ".publish.pending"  # the files that a publication adds or outdates, for as long as it is under way
 
@@ -51,6 +52,7 @@ def publish(
 
 def _move_in(added: dict[str, Entry], scratch: Path, folder: Path) -> None:
     earlier = _entries(folder)
+    check_output(folder / _CHECKSUMS, signature=lambda _: bool(earlier))
     for name in {each.card for each in added.values()} - {each.card for each in earlier.values()}:
         if (folder / name).exists() and not filecmp.cmp(folder / name, scratch / name, shallow=False):
             raise RobustembError(f"{folder / name} exists, and is not a card of this index. Move it away.")
@@ -66,7 +68,7 @@ def _clear_unlisted(folder: Path) -> None:
     if not (folder / _PENDING).exists():
         return
     entries = _entries(folder).values()
-    _write(folder / "SHA256SUMS", "".join(f"{each.sha256}  {each.file}\n" for each in entries))
+    _write(folder / _CHECKSUMS, "".join(f"{each.sha256}  {each.file}\n" for each in entries))
     pending = set(filter(index.SAFE_NAME.fullmatch, (folder / _PENDING).read_text("utf-8", "replace").split()))
     for name in pending - {name for each in entries for name in (each.file, each.card)}:
         (folder / name).unlink(missing_ok=True)

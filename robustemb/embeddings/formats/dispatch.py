@@ -106,8 +106,20 @@ def check_target(path: Path, format: str | None, *inputs: object) -> str:
         require("spacy", "spacy")
     if format == "gensim":
         require("gensim")
-    check_output(path, inputs, marker=spacy.RECORD if format == "spacy" else None)
+    check_output(path, inputs, marker=spacy.RECORD if format == "spacy" else None, signature=_is_vector_file)
     return format
+
+
+def _is_vector_file(path: Path) -> bool:
+    """Return whether a file is one that `save` could have written. A Keras .h5 or a fastText .bin is not."""
+    with open_bytes(path) as stream:
+        kind = kind_of(stream)
+        head = stream.read(1 << 16)
+    if kind is kinds.HDF5:
+        return hdf5.is_ours(path)
+    if kind is kinds.PICKLE:
+        return b"gensim.models.keyedvectors" in head[:60]
+    return kind is kinds.WORD2VEC_BINARY or text.is_vector_text(head)
 
 
 def _packing(file: IO[bytes], path: Path) -> IO[bytes]:

@@ -42,6 +42,12 @@ def read(path: Path) -> Embeddings:
         raise RobustembError(f"{path} looks cut off or damaged ({error}). Download or write it again.") from error
 
 
+def is_ours(path: Path) -> bool:
+    """Return whether an HDF5 file, whole or damaged, has our format's name in its header."""
+    with path.open("rb") as stream:
+        return FORMAT.name.encode() in stream.read(1 << 16)
+
+
 def write(embeddings: Embeddings, path: Path, *, levels: int | None = None) -> None:
     """With `levels`, equal vectors are stored once, and each number as one of that many steps either side of 0."""
     import h5py

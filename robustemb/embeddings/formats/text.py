@@ -59,6 +59,15 @@ def write(stream: IO[bytes], words: list[str], vectors: Floats, advance: Advance
         advance(len(table))
 
 
+def is_vector_text(head: bytes) -> bool:
+    """Return whether the lines that start a file are each one word and equally many numbers with a decimal point."""
+    lines = head.splitlines()[:5]
+    if len(lines) > 1 and re.fullmatch(rb"\d+ \d+ ?", lines[0]):
+        del lines[0]
+    counts = {count for line in lines for count in (_count_numbers(line), len(line.split()) - 1)}
+    return len(counts) == 1 and counts != {0} and b"." in head
+
+
 def _count_numbers(line: bytes) -> int:
     """How many numbers end the line, its first field aside."""
     return sum(1 for _ in itertools.takewhile(_NUMBER.fullmatch, line.split()[:0:-1]))
