@@ -34,7 +34,7 @@ class Experiment(NamedTuple):
 @cache
 def experiments() -> dict[str, Experiment]:
     """In the order of the page."""
-    setup = "Data", "NeuralModel", "Defense"
+    setup = "Data", "Model", "Defense"
     return {
         "record": Experiment(
             "The record on IMDB",

@@ -1,0 +1,116 @@
+"""Wraps a Hugging Face text classifier, with its own tokenizer and its own way of deciding."""
+
+import os
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from robustemb._utils import huggingface
+from robustemb._utils.devices import computing_in, pick_device
+from robustemb._utils.files import digest
+from robustemb._utils.progress import log, stage
+from robustemb.errors import RobustembError, listing
+from robustemb.inference.labels import LabelMatcher
+from robustemb.inference.wrappers import Answers, ModelWrapper
+from robustemb.text import Text
+
+_TOKENS_PER_PASS = 4096
+
+Input = tuple[tuple[int, ...], ...]  # one text's token ids, and then the tokenizer's other outputs
+
+
+class HuggingFaceWrapper(ModelWrapper):
+    """No text is padded, so each gets the logits that it would get alone. Equal inputs share one pass."""
+
+    def __init__(self, source: Any, matcher: LabelMatcher, device: str, precision: str) -> None:
+        if isinstance(source, str | os.PathLike):
+            with stage(f"Loading {source}"):
+                self.model, self.tokenizer, untrained = huggingface.load(source)
+            self.model.to(pick_device(device))
+        else:
+            if "TextClassificationPipeline" not in (kind.__name__ for kind in type(source).__mro__):
+                raise RobustembError(f"A {type(source).__name__} is not a text classifier. Pass a function instead.")
+            self.model, self.tokenizer, untrained = source.model, source.tokenizer, set()
+            source = type(self.model).__name__
+        if untrained:
+            raise RobustembError(
+                f"{source} is not a text classifier: it has no weights for {listing(sorted(untrained), 2)}. "
+                "Train one on it, with `encoder=` of fit."
+            )
+        config = self.model.eval().config
+        if config.problem_type == "regression":
+            raise RobustembError(f"{source} predicts a number, and not a class. Pass a function that decides from it.")
+        self.max_tokens, self.precision = huggingface.most_pieces(self.model, self.tokenizer), precision
+
+        own = [label for _, label in sorted(config.id2label.items())]
+        self.head: int | None = None
+        if len(own) == 1 or config.problem_type == "multi_label_classification":
+            # Such a logit says yes above 0, whatever the others say.
+            self.head, self.labels = matcher.binary_head(own)
+            log.info("Reading the logit %r as %r below 0, and as %r above", own[self.head], *self.labels)
+        else:
+            self.labels = matcher.matched(own)
+            if self.labels != own:
+                log.info("Reading the model's classes %s as %s", listing(own), listing(self.labels))
+
+    def input_keys(self, texts: list[Text]) -> Sequence[Input]:
+        return self._tokenize(texts, verbose=False)[1]
+
+    def truncated(self, texts: list[Text]) -> list[bool]:
+        return [len(each[0]) > self.max_tokens for each in self.input_keys(texts)]
+
+    def fingerprint(self) -> str:
+        # A checksum of each tensor, since hashing the weights would take as long as attacking many texts.
+        tensors = (each.cpu().contiguous().view(-1).view(torch.uint8) for each in self.model.state_dict().values())
+        words = dict(sorted(self.tokenizer.get_vocab().items()))
+        head = [] if self.head is None else [self.head]
+        checksums = [zlib.crc32(each.numpy().data) for each in tensors]
+        return digest(checksums, "\n".join(words), list(words.values()), self.max_tokens, *head)
+
+    @cached_property
+    def _same_token(self) -> list[int]:
+        """For each token id, the first id with the very same vector. In a hardened model, synonyms share one."""
+        rows, special = self.model.get_input_embeddings().weight.detach().float().cpu().numpy(), self._special_ids()
+        first: dict[object, int] = {}
+        return [n if n in special else first.setdefault(row.tobytes(), n) for n, row in enumerate(rows)]
+
+    def _special_ids(self) -> set[int]:
+        """Return the ids that a model may look for, to pool there or to number the positions."""
+        named = [value for name, value in vars(self.model.config).items() if name.endswith("_token_id")]
+        return {*self.tokenizer.all_special_ids, *(value for value in named if isinstance(value, int))}
+
+    def _tokenize(self, texts: list[Text], **options: Any) -> tuple[list[str], list[Input]]:
+        """Return the names of the model's arguments, and each text's values for them."""
+        encoded = dict(self.tokenizer(texts, **options))
+        token_ids = [map(self._same_token.__getitem__, each) for each in encoded.pop("input_ids")]
+        rows = zip(token_ids, *encoded.values(), strict=True)
+        return ["input_ids", *encoded], [tuple(map(tuple, row)) for row in rows]
+
+    @torch.inference_mode()
+    def _answer(self, texts: list[Text], approximate: bool) -> Answers:
+        names, inputs = self._tokenize(texts, truncation=True, max_length=self.max_tokens)
+        by_length = defaultdict(list)
+        for each in dict.fromkeys(inputs):
+            by_length[len(each[0])].append(each)
+        # A model without special tokens cannot read an empty text.
+        logits = {each: np.zeros(self.model.config.num_labels) for each in by_length.pop(0, ())}
+        precision = "bfloat16" if approximate and self.precision == "bfloat16" else "float32"
+        for length, alike in by_length.items():
+            size = max(1, _TOKENS_PER_PASS // length)
+            if getattr(self.model.config, "pad_token_id", None) is None:  # GPT-2 then refuses a batch
+                size = 1
+            for start in range(0, len(alike), size):
+                batch = alike[start : start + size]
+                tensors = torch.tensor(batch, device=self.model.device).transpose(0, 1).contiguous()
+                with computing_in(precision, self.model.device.type):
+                    found = self.model(**dict(zip(names, tensors, strict=True))).logits
+                logits.update(zip(batch, found.double().cpu().numpy(), strict=True))
+        scores = np.array([logits[each] for each in inputs])
+        if self.head is not None:
+            scores = np.pad(scores[:, [self.head]], [(0, 0), (1, 0)])
+        return Answers.of(scores)
