@@ -1,0 +1,89 @@
+"""The weights of words, of pairs of neighbours, and of the letter n-grams by which an unknown word is read."""
+
+from collections.abc import Hashable, Sequence
+from itertools import chain, repeat
+
+import numpy as np
+
+from robustemb.embeddings import Floats, Ints
+from robustemb.models.linear import ragged
+from robustemb.models.vocabulary import PAD_ID, Vocabulary
+
+SHIFT = 32  # a pair's key is its first word's id, shifted by this, plus its second word's id
+NGRAM_SIZES = (2, 3, 4, 5)
+LONGEST_SPELLED = 30  # a longer word has no n-grams
+
+
+def letter_ngrams(word: str) -> list[str]:
+    """Return the n-grams of the word between two spaces, with repeats."""
+    if not 0 < len(word) <= LONGEST_SPELLED:
+        return []
+    marked = f" {word} "
+    return [marked[start : start + size] for size in NGRAM_SIZES for start in range(len(marked) - size + 1)]
+
+
+class WeightTable:
+    """Gives any word, and any two neighbours, a weight for each class.
+
+    Args:
+        vocabulary: The id of each known word. The words of a group share one.
+        weights: A row for each id, followed by a row for each pair.
+        pairs: The sorted keys of the pairs that have weights.
+        ngrams: The letter n-grams that have weights.
+        ngram_weights: A row for each n-gram.
+    """
+
+    def __init__(
+        self, vocabulary: Vocabulary, weights: Floats, pairs: Ints, ngrams: Sequence[str], ngram_weights: Floats
+    ) -> None:
+        self.vocabulary, self.pairs = vocabulary, pairs
+        self.words, pair_weights = np.split(ragged.on_grid(weights), [len(weights) - len(pairs)])
+        # In both tables, row 0 is for all that is not listed.
+        self.pair_weights = np.pad(pair_weights, [(1, 0), (0, 0)])
+        self.ngram_weights = np.pad(ragged.on_grid(ngram_weights), [(1, 0), (0, 0)])
+        self.ngrams = dict(zip(ngrams, range(1, len(self.ngram_weights)), strict=True))
+        self._keys = np.append(-1, pairs)
+
+    def key(self, word: str) -> Hashable:
+        """Return the word's id, or the word itself if its letters give it a weight."""
+        if self.ngrams and word and not self.vocabulary.knows(word):
+            return word
+        return self.vocabulary.row(word)
+
+    def look_up(self, keys: Sequence[Hashable]) -> tuple[Ints, Floats]:
+        """Return the id and the weights of each of these results of `key`."""
+        spelled = {place: key for place, key in enumerate(keys) if isinstance(key, str)}
+        ids = np.array([PAD_ID if isinstance(key, str) else key for key in keys], np.int64)
+        weights = self.words[ids]
+        if spelled:
+            weights[list(spelled)] = self.spell(list(spelled.values()))
+        return ids, weights
+
+    def ngram_ids(self, word: str) -> list[int]:
+        """Return the row of each of the word's n-grams, with 0 for those that have none."""
+        return list(map(self.ngrams.get, letter_ngrams(word), repeat(0)))
+
+    def spell(self, words: Sequence[str]) -> Floats:
+        """Return the weights of unknown words: the sum of their n-grams' weights over the root of their number."""
+        ids = list(map(self.ngram_ids, words))
+        counts = np.fromiter(map(len, ids), np.int64, len(ids))
+        weights = self.ngram_weights.take(np.fromiter(chain.from_iterable(ids), np.int64), axis=0)
+        return ragged.on_grid(ragged.reduce(np.add, weights, counts) / np.sqrt(counts.clip(min=1))[:, None])
+
+    def of_pairs(self, left: Ints, right: Ints) -> Floats:
+        """Return the weights of the pairs of these ids."""
+        keys = left << SHIFT | right
+        places = self._keys.searchsorted(keys, side="right") - 1
+        return self.pair_weights.take(places * (self._keys[places] == keys), axis=0)
+
+
+def previous(ids: Ints, lengths: Ints) -> Ints:
+    """Return the id in front of each id of some texts, which is `PAD_ID` at a text's start."""
+    found = np.append(PAD_ID, ids)
+    found[ragged.starts_of(lengths)] = PAD_ID
+    return found[:-1]
+
+
+def following(ids: Ints, lengths: Ints) -> Ints:
+    """Return the id after each id of some texts, which is `PAD_ID` at a text's end."""
+    return previous(ids[::-1], lengths[::-1])[::-1]
