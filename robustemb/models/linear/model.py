@@ -129,9 +129,11 @@ class AdditiveModel(Model):
     def _certify(self, lattice: Lattice, budget: EditBudget) -> list[Bound]:
         worst_case, texts = self.readout.worst_case(lattice), np.arange(len(lattice.labels))
         exposed = budget.adds_text & (lattice.labels != self.readout.target)
+        # Where lone letters are joined, an edit can complete a second word, but it takes away only its own.
+        removals = 1 if self.preprocessor.joins_letters else budget.words_per_edit
 
         def leads(edits: Ints) -> Array:
-            found = worst_case(budget.words_per_edit * edits, budget.words_per_edit * edits)
+            found = worst_case(removals * edits, budget.words_per_edit * edits)
             found[exposed, self.readout.target] = np.inf
             found[texts, lattice.labels] = -np.inf
             return found
