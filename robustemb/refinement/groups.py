@@ -24,7 +24,7 @@ from robustemb.text.tokenizer import is_word
 
 DEFAULT_COARSENESS = 1.0
 
-_PRIOR_WEIGHT = 2000  # General English then counts as a corpus of about 14,000 words beside the user's own.
+_PRIOR_WEIGHT = 5000  # General English then counts as a corpus of about 35,000 words beside the user's own.
 _MEANING_PRICE = 2.0  # The log readings that one unit of Ward's loss is worth, when there are no labels.
 _MEANING_PRICE_WITH_LABELS = 0.5
 _LABEL_PRICE = 0.5  # The same for one nat of information about the labels.
@@ -136,7 +136,7 @@ def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
     price = _MEANING_PRICE_WITH_LABELS if counts.shape[1] > 1 else _MEANING_PRICE
     for threshold in np.geomspace(_FIRST_THRESHOLD, 1 / 4, _ROUNDS).clip(min=1):
         rank = np.argsort(np.argsort(mass[::-1], kind="stable"))[::-1]
-        links = open_swaps(graph, group).tocoo()
+        links = _gains(graph, group)
         pairs = np.stack([links.row, links.col], axis=1).astype(np.int64)
         allowed = (rank[links.row] < rank[links.col]) & ~np.isin(pair_keys(pairs), pair_keys(group[graph.opposites]))
         pairs, gain = pairs[allowed], links.data[allowed]
@@ -149,14 +149,24 @@ def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
     return group
 
 
-def open_swaps(graph: WordGraph, group: Ints) -> sparse.csr_array:
-    """Return, for every two groups, how much the log of the number of readings falls if they merge."""
+def open_swaps(swaps: Ints, group: Ints) -> tuple[Ints, Ints]:
+    """Return each word that a swap leads out of its group, and the group that it reaches, once for each such pair."""
     size = group.max() + 1
-    word, reached = np.divmod(np.unique(graph.swaps[:, 0] * size + group[graph.swaps[:, 1]]), size)
-    word, reached = word[group[word] != reached], reached[group[word] != reached]
-    gain = graph.frequency[word] * np.log1p(1 / np.bincount(word)[word])
-    one_way = sparse.csr_array((gain, (group[word], reached)), shape=(size, size))
-    return one_way + one_way.T
+    words, reached = np.divmod(np.unique(swaps[:, 0] * size + group[swaps[:, 1]]), size)
+    leaves = group[words] != reached
+    return words[leaves], reached[leaves]
+
+
+def _gains(graph: WordGraph, group: Ints) -> sparse.coo_array:
+    """Return, for every two groups that a swap links, how far the log number of readings falls if they merge."""
+    words, reached = open_swaps(graph.swaps, group)
+    size = group.max() + 1
+    gain = graph.frequency[words] * np.log1p(1 / np.bincount(words)[words])
+    one_way = sparse.csr_array((gain, (group[words], reached)), shape=(size, size))
+    direct = one_way + one_way.T
+    # A word of a third group that reaches both loses a reading too.
+    reach = sparse.csr_array((np.sqrt(gain), (words, reached)), shape=(len(group), size))
+    return (direct + (reach.T @ reach).multiply(direct > 0)).tocoo()
 
 
 def _meaning_lost(sums: Floats, mass: np.ndarray, pairs: Ints) -> np.ndarray:
