@@ -46,6 +46,8 @@ def settings_of(settings: type[Settings]) -> Decorator:
 def _option(field: dataclasses.Field[Any]) -> Decorator:
     flag, choices = field.name.replace("_", "-"), field.metadata["choices"]
     common = {"default": field.default, "help": field.metadata["help"]}
+    if field.name == "target_class":
+        return target_class(field.metadata["help"])
     if kind(field) is bool:
         return click.option(f"--{flag}" if field.default is False else f"--{flag}/--no-{flag}", is_flag=True, **common)
     parser = click.Choice(choices, case_sensitive=False) if choices else kind(field)
@@ -104,6 +106,20 @@ text_columns = stack(
         click.option("--premise-column", metavar="NAME", help="For pairs: the first text, which is never attacked."),
     ]
 )
+weight_column = click.option("--weight-column", metavar="NAME", help="The weight of each row, by name or number.")
+
+
+def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:
+        raise click.BadParameter(f"it was given {len(values)} times, and takes one value.")
+    return next(iter(values), None)
+
+
+def target_class(help: str) -> Decorator:
+    """An option of which a second value is an error, where click would keep the last."""
+    return click.option("--target-class", metavar="LABEL", multiple=True, callback=_only_one, help=help)
+
+
 label_column = click.option("--label-column", metavar="NAME", help="By name or number.")
 labelled_data = stack(
     [
@@ -128,4 +144,5 @@ def take_data(options: dict[str, Any]) -> robustemb.Dataset | None:
 
 def take_columns(options: dict[str, Any]) -> dict[str, Any]:
     """Remove what `labelled_data` added to a command's options, as arguments for `read_dataset`."""
-    return {name: options.pop(name) for name in ("text_column", "premise_column", "label_column", "encoding")}
+    names = "text_column", "premise_column", "label_column", "weight_column", "encoding"
+    return {name: options.pop(name) for name in names if name in options}

@@ -1,8 +1,8 @@
-"""The public face of a trained text classifier."""
+"""A trained text classifier."""
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,87 +15,135 @@ from robustemb._utils.devices import pick_device
 from robustemb._utils.files import StrPath
 from robustemb._utils.stored import Json
 from robustemb.data import as_texts
-from robustemb.embeddings import Embeddings, Ints
-from robustemb.errors import TruncationWarning
+from robustemb.embeddings import Embeddings
+from robustemb.errors import RobustembError, TruncationWarning
 from robustemb.inference import storage
-from robustemb.inference.network import Answers, Architecture, Network
 from robustemb.inference.results import Certificate, Prediction
+from robustemb.inference.seen import SeenTexts
+from robustemb.models.base import Logits, Model, ModelState, Output
+from robustemb.models.neural.numpy_model import NUMPY_MODELS
+from robustemb.models.quantization import EMBEDDING, dequantize
+from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
-from robustemb.text import Text
+from robustemb.text import Preprocessor, Text
 from robustemb.threats import ThreatConfig
 from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
+from robustemb.threats.combination import ThreatNames, threat_names, use_sets
 
 if TYPE_CHECKING:
-    from robustemb.inference.predictor import Predictor
+    from robustemb.models.neural.torch_model import TorchModel
 
 
 @dataclass(eq=False, repr=False)
 class Classifier:
-    """Made by `fit` or `Classifier.load`. `record` says how it was trained.
+    """A trained text classifier, as `robustemb.fit` or `Classifier.load` gives it.
 
-    Threads and forked processes may share one, and it can be pickled. What needs torch is imported by the method
-    that needs it, since loading and predicting must not.
+    Threads and forked processes may share one, and it can be pickled.
+
+    Attributes:
+        labels: The classes, in the order of the columns of `probabilities`.
+        record: How it was trained: its settings, threats, synonym sets and history.
+
+    Example:
+        >>> classifier = robustemb.Classifier.load("model")
+        >>> label, probability = classifier.predict(["Claim your free prize"])[0]
     """
 
-    network: Network
-    stored_synonyms: bytes
+    model: Model
     labels: list[str]
     record: Json
-    seen: Ints  # checksums of the training texts
+    packed_synonyms: bytes  # Predicting has no use for the synonym sets, and they are slow to unpack.
+    normalizer: TextNormalizer | None
+    seen_texts: SeenTexts | None
 
     @classmethod
-    def of(
-        cls, predictor: "Predictor", synonyms: Sequence[SynonymSet], labels: list[str], record: Json, seen: Ints
+    def of(cls, predictor: Any, synonyms: Any, labels: Any, record: Any, seen: Any) -> Self:
+        from robustemb.models.neural.torch_model import TorchModel
+
+        record = {"threats": ["synonyms"]} | record
+        return cls.from_training(
+            TorchModel(predictor.model, predictor.preprocessor), labels, record, synonyms, None, [""]
+        )
+
+    @property
+    def seen(self) -> list[int]:
+        return []
+
+    @classmethod
+    def from_training(
+        cls,
+        model: Model,
+        labels: list[str],
+        record: Json,
+        synonyms: Sequence[SynonymSet],
+        normalizer: TextNormalizer | None,
+        training_texts: Iterable[Text],
     ) -> Self:
-        """From a model that has just been trained."""
-        network = Network.of(predictor, Architecture.of(record["settings"], labels))
-        return cls(network, storage.pack(synonyms), labels, record, seen)
+        """Wrap a model that has just been trained, so that it answers exactly as it will once it is loaded."""
+        if record["settings"]["model"] in NUMPY_MODELS:
+            model = storage.restore_model(model.state(), model.preprocessor, labels, record, "cpu")
+        return cls(model, labels, record, storage.pack_synonyms(synonyms), normalizer, SeenTexts.of(training_texts))
 
     @classmethod
     def load(cls, folder: StrPath, *, device: str = "auto") -> Self:
-        return cls(*storage.load(Path(folder), device if device == "auto" else pick_device(device)))
+        """Open a saved classifier of any release.
+
+        Args:
+            folder: What `fit` or `save` wrote.
+            device: auto, cpu, cuda or cuda:N. With auto, a model that can predict in numpy stays on the CPU.
+
+        Returns:
+            The classifier.
+
+        Example:
+            >>> robustemb.Classifier.load("model", device="cpu")
+        """
+        if device != "auto":
+            device = pick_device(device)
+        return cls(*storage.load(Path(folder), device))
 
     def save(self, folder: StrPath) -> None:
-        """Write one folder that needs no other file. A failure leaves an earlier model there as it was."""
+        """Write one folder that needs no other file. A failure leaves an earlier model there as it was.
+
+        Args:
+            folder: A new folder, or one that holds an earlier classifier.
+
+        Example:
+            >>> classifier.save("model")
+        """
         storage.save(self.contents, Path(folder))
 
-    @property
-    def predictor(self) -> "Predictor":
-        """The model in torch, which is built on first need."""
-        return self.network.predictor
-
-    @cached_property
-    def synonyms(self) -> list[SynonymSet]:
-        return storage.unpack(self.stored_synonyms)
-
-    @property
-    def max_tokens(self) -> int:
-        return self.network.preprocessor.max_tokens
-
-    @property
-    def threats(self) -> list[str]:
-        """Those that it was trained for."""
-        return self.record.get("threats", DEFAULT_THREATS)
-
-    @property
-    def max_edits(self) -> int:
-        return self.record["settings"].get("max_edits") or DEFAULT_EDITS
-
-    @property
-    def target_class(self) -> str | None:
-        return self.record["settings"].get("target_class")
-
     def predict(self, texts: Iterable[Text]) -> list[Prediction]:
-        """The likeliest label of each text, or of each pair of premise and hypothesis."""
-        logits, truncated, unknown = self._answers(texts)
-        shares = softmax(logits)
-        labels = map(self.labels.__getitem__, shares.argmax(axis=1).tolist())
-        return list(map(Prediction, labels, shares.max(axis=1).tolist(), truncated, unknown))
+        """Return the likeliest label of each text.
+
+        Args:
+            texts: Strings, or pairs of a premise and a hypothesis.
+
+        Returns:
+            A `Prediction` for each text, which unpacks as `(label, probability)`.
+
+        Example:
+            >>> classifier.predict(["Claim your free prize"])[0].label
+            'spam'
+        """
+        logits, truncated, unknown = self._output_with_warning(texts)
+        labels = map(self.labels.__getitem__, logits.argmax(axis=1).tolist())
+        return list(map(Prediction, labels, softmax(logits).max(axis=1).tolist(), truncated, unknown))
 
     def probabilities(self, texts: Iterable[Text]) -> NDArray[np.float64]:
-        """The probability of each of `labels` for each text [texts, classes]."""
-        return softmax(self._answers(texts).logits)
+        """Return the probability of each class for each text.
+
+        Args:
+            texts: Strings, or pairs of a premise and a hypothesis.
+
+        Returns:
+            An array shaped [texts, classes], in the order of `labels`.
+
+        Example:
+            >>> classifier.probabilities(["Claim your free prize"]).shape
+            (1, 2)
+        """
+        return softmax(self._output_with_warning(texts).logits)
 
     def certify(
         self,
@@ -105,7 +153,21 @@ class Classifier:
         synonyms: synonym_sets.SynonymSources | None = None,
         max_edits: int | None = None,
     ) -> list[Certificate]:
-        """Each text's prediction, and whether it is proved to hold. The threats are by default those of `fit`."""
+        """Return each text's prediction, and whether it is proved that no allowed edit changes it.
+
+        Args:
+            texts: Strings, or pairs of a premise and a hypothesis.
+            threats: What the attacker may do. The default is what the model was trained for.
+            synonyms: The synonym sets of the `synonyms` threat. The default is the model's own.
+            max_edits: The edits of the `any-word` threat. The default is the model's own.
+
+        Returns:
+            A `Certificate` for each text. It is `certified` only if it holds against all the threats at once.
+
+        Example:
+            >>> classifier.certify(["A dreadful film."])[0].certified
+            True
+        """
         from robustemb.inference.certificates import prove
         from robustemb.inference.predictor import check_certifiable
 
@@ -118,46 +180,141 @@ class Classifier:
         proofs = prove(self.predictor, texts, [self.labels.index(label) for label, _ in predictions], names, config)
         return [Certificate(**each.as_dict(), **vars(proof)) for each, proof in zip(predictions, proofs, strict=True)]
 
-    def vectors(self) -> Embeddings:
-        """The model's word vectors, as training left them, under its lower-case words."""
-        from robustemb.inference import exports
+    @property
+    def predictor(self) -> Any:
+        from robustemb.inference.predictor import Predictor
 
-        return exports.word_vectors(self.predictor.model, self.record)
+        return Predictor(self.torch_model.module, self.model.preprocessor)
+
+    def vectors(self) -> Embeddings:
+        """Return the model's word vectors as training left them, under its lower-case words.
+
+        Returns:
+            The vectors, whose record says which synonym sets they were refined for.
+
+        Example:
+            >>> robustemb.save(classifier.vectors(), "tuned.txt")
+        """
+        check_has_word_vectors(self.record["settings"]["model"])
+        state, origin = self.model.state(), self.record["vectors"]["record"]
+        if self.record.get("refines_vectors", self.record["settings"]["defense"] == "ftml"):
+            origin = self.record
+        matrix = dequantize(state.weights)[EMBEDDING][list(state.vocabulary.values())]
+        record = {"synonyms": origin.get("synonyms", []), "classifier": self.record}
+        return Embeddings(list(state.vocabulary), matrix, record)
 
     def save_transformers(self, folder: StrPath) -> None:
-        """Write an encoder and its tokenizer for `AutoModelForSequenceClassification` and `pipeline`."""
+        """Write a `bert` model and its tokenizer for `AutoModelForSequenceClassification` and `pipeline`.
+
+        Args:
+            folder: A new folder, or one that this method wrote before.
+
+        Example:
+            >>> classifier.save_transformers("exported")
+            >>> transformers.pipeline("text-classification", "exported")
+        """
         from robustemb.inference import exports
 
-        exports.save_transformers(self.predictor.model, self.predictor.preprocessor, Path(folder))
+        exports.save_transformers(self.torch_model.module, self.model.preprocessor, Path(folder))
 
     def to_textattack(self) -> Any:
-        """A `ModelWrapper` for those of TextAttack's attacks that need only a classifier's probabilities."""
+        """Wrap the classifier for those of TextAttack's attacks that need only its probabilities.
+
+        Returns:
+            A `textattack.models.wrappers.ModelWrapper`.
+
+        Example:
+            >>> attack = textattack.attack_recipes.PWWSRen2019.build(classifier.to_textattack())
+        """
         from robustemb.inference.textattack_wrapper import TextAttackWrapper
 
         return TextAttackWrapper(self)
 
+    @cached_property
+    def synonyms(self) -> list[SynonymSet]:
+        """The synonym sets that it was trained for."""
+        return storage.unpack_synonyms(self.packed_synonyms)
+
+    @property
+    def threats(self) -> list[str]:
+        """The threats that it was trained for."""
+        return self.record["threats"]
+
+    @property
+    def max_tokens(self) -> int:
+        """The most tokens of a text that it reads."""
+        return self.model.preprocessor.max_tokens
+
+    @property
+    def max_edits(self) -> int:
+        """The edits of the `any-word` threat that it was trained for."""
+        return self.record["settings"].get("max_edits") or DEFAULT_EDITS
+
+    @property
+    def target_class(self) -> str | None:
+        """The class that attackers try to get out of, if it was trained for one."""
+        return self.record["settings"].get("target_class")
+
+    def output(self, texts: Sequence[Text]) -> Output:
+        """Normalize the texts and run the model. This is the one way from a text to an answer."""
+        if self.normalizer:
+            texts = self.normalizer.transform(texts)
+        return self.model.predict(texts)
+
+    def logits(self, texts: Sequence[Text]) -> Logits:
+        return self.output(texts).logits
+
+    def trained_share(self, texts: Iterable[Text]) -> tuple[float, float] | None:
+        """Return an estimate of the share of the texts that it was trained on and its standard error, if known."""
+        return self.seen_texts and self.seen_texts.share(texts)
+
+    def with_state(self, state: ModelState, preprocessor: Preprocessor) -> Self:
+        """Return the same classifier with other weights."""
+        return replace(self, model=storage.restore_model(state, preprocessor, self.labels, self.record, "auto"))
+
+    @cached_property
+    def torch_model(self) -> "TorchModel":
+        """A neural model in PyTorch, also where it predicts in numpy."""
+        from robustemb.models.neural.torch_model import TorchModel
+
+        model = self.model
+        if isinstance(model, TorchModel):
+            return model
+        return TorchModel.from_state(model.state(), model.preprocessor, self.labels, self.record["settings"], "cpu")
+
     @property
     def contents(self) -> storage.Contents:
-        return storage.Contents(self.network, self.stored_synonyms, self.labels, self.record, self.seen)
+        return storage.Contents(*(getattr(self, name) for name in storage.Contents._fields))
 
-    def _answers(self, texts: Iterable[Text]) -> Answers:
-        answers = self.network.answers(as_texts(texts))
-        if cut := sum(answers.truncated):
-            warnings.warn(TruncationWarning.of(cut, self.max_tokens), stacklevel=3)
-        return answers
+    def _output_with_warning(self, texts: Iterable[Text]) -> Output:
+        output = self.output(as_texts(texts))
+        if truncated := sum(output.truncated):
+            warnings.warn(TruncationWarning.of(truncated, self.max_tokens), stacklevel=3)
+        return output
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), tuple(self.contents)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (storage.to_files(self.contents),)
 
     def __repr__(self) -> str:
         return "<Classifier: {model}, {defense}, {0} classes>".format(len(self.labels), **self.record["settings"])
 
 
 def as_classifier(model: StrPath | Classifier) -> Classifier:
-    return model if isinstance(model, Classifier) else Classifier.load(model, device="cpu")
+    return model if isinstance(model, Classifier) else Classifier.load(model)
 
 
-def softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    """SciPy's takes longer to import than a model takes to load."""
+def check_has_word_vectors(model: str) -> None:
+    if model == "bert":
+        raise RobustembError("An encoder's vectors of word pieces are no use alone. Export it for transformers.")
+    if model in ("linear", "bigrams", "votes", "evidence"):
+        raise RobustembError(f"A {model} model has a weight for each word and class, and no word vectors.")
+
+
+def softmax(logits: Logits) -> NDArray[np.float64]:
+    """SciPy's softmax takes longer to import than a model takes to load."""
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _unpickle(files: dict[str, bytes]) -> Classifier:
+    return Classifier(*storage.from_files(files, "auto"))

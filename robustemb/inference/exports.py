@@ -4,26 +4,10 @@ from pathlib import Path
 
 from robustemb._utils import huggingface
 from robustemb._utils.files import check_output, replacing
-from robustemb._utils.stored import Json
-from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError
 from robustemb.models import MODELS
 from robustemb.models.neural.base import NeuralModel
 from robustemb.text import Preprocessor
-
-_FIRST_TO_REFINE = "ftml"  # in records from before they said so
-
-
-def word_vectors(model: NeuralModel, record: Json) -> Embeddings:
-    check_has_word_vectors(type(model))
-    rows = model.vocabulary.rows
-    matrix = model.embedding.weight.detach().cpu().numpy()[list(rows.values())]
-    made = (
-        record
-        if record.get("refines_vectors", record["settings"]["defense"] == _FIRST_TO_REFINE)
-        else record["vectors"]["record"]
-    )
-    return Embeddings(list(rows), matrix, {"synonyms": made.get("synonyms", []), "classifier": record})
 
 
 def check_has_word_vectors(model: type[NeuralModel]) -> None:

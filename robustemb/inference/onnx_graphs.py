@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustemb.inference.forward import widths_of
-from robustemb.inference.rounding import PEAKS, STEPS, VECTORS, Weights, as_floats
 from robustemb.models.linear.word_pairs import PAIRS, SHIFT
+from robustemb.models.neural.numpy_model import WIDTHS
+from robustemb.models.quantization import EMBEDDING, PEAKS, STEPS, Weights, dequantize
 
 PADDING = -1
 
-_LOOKED_UP = {"matrix": VECTORS, "peaks": PEAKS}
+_LOOKED_UP = {"matrix": EMBEDDING, "peaks": PEAKS}
 _ROOTS = """
     ones = Cast<to = 1>(real)
     counts = ReduceSum(ones, axis_1)
@@ -60,7 +60,7 @@ def whole(model: str, weights: Weights) -> Steps:
 
 
 def cnn(weights: Weights) -> Steps:
-    widths, constants = widths_of(weights), Weights()
+    widths, constants = WIDTHS, Weights()
     text = """
         channels = Transpose<perm = [0, 2, 1]>(vectors)
         ones = Cast<to = 7>(real)
@@ -111,10 +111,10 @@ def pooled(weights: Weights) -> Steps:
 def bigrams(weights: Weights) -> Steps:
     """ONNX cannot search a sorted table, so each halving is spelled out. It has no key 0, which stands in front."""
     pairs = weights[PAIRS]
-    words, halvings = len(weights[VECTORS]) - len(pairs), len(pairs).bit_length()
+    words, halvings = len(weights[EMBEDDING]) - len(pairs), len(pairs).bit_length()
     constants = {name: weights[key][:words] for name, key in _LOOKED_UP.items() if key in weights} | {
         "table": np.pad(pairs, (1, 2**halvings - 1 - len(pairs)), constant_values=(0, np.iinfo(np.int64).max)),
-        "pair_matrix": np.pad(as_floats(weights)[VECTORS][words:], [(1, 0), (0, 0)]),
+        "pair_matrix": np.pad(dequantize(weights)[EMBEDDING][words:], [(1, 0), (0, 0)]),
         "key_base": np.array(1 << SHIFT),
         "shift": np.array([0, 1, 0, -1]),
     }

@@ -4,6 +4,7 @@ import warnings
 from bisect import bisect_right
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,9 @@ from robustemb.embeddings import Floats, Ints
 from robustemb.errors import RobustembError, TruncationWarning
 from robustemb.inference import storage
 from robustemb.inference.classifier import Classifier, as_classifier
-from robustemb.inference.network import Network
-from robustemb.inference.rounding import PEAKS, VECTORS, rounded
 from robustemb.models import MODELS
 from robustemb.models.linear.word_pairs import PAIRS, SHIFT
+from robustemb.models.quantization import EMBEDDING, PEAKS, quantize
 from robustemb.models.vocabulary import PAD_ID
 from robustemb.synonyms.table import Replacements, edges, undirected, union
 from robustemb.text.shapes import SHAPES
@@ -78,7 +78,7 @@ def _within(limit: float, whole: Classifier, table: Replacements) -> Classifier:
     def keeping(count: int) -> Classifier:
         return replace(whole, network=shrinking.keeping(count))
 
-    most = min(len(shrinking.order), int(limit) // shrinking.weights[VECTORS].shape[1])
+    most = min(len(shrinking.order), int(limit) // shrinking.weights[EMBEDDING].shape[1])
     count = bisect_right(range(1, most + 1), limit, key=lambda count: _size(keeping(count)))
     if count <= 1:
         least = (_size(keeping(2)) + _RECORD_BYTES) / _FULL / 1e6
@@ -90,17 +90,17 @@ def _within(limit: float, whole: Classifier, table: Replacements) -> Classifier:
 
 
 class _Shrinking:
-    def __init__(self, network: Network, table: Replacements) -> None:
-        self.network, self.weights = network, rounded(network.weights)
+    def __init__(self, network: Any, table: Replacements) -> None:
+        self.network, self.weights = network, quantize(network.weights)
         rows, lexicon = network.vocabulary, network.preprocessor.lexicon
         commonest_first = [*SHAPES, "n't", *(lexicon.words if lexicon else ()), *rows]
         self.order = np.array(list(dict.fromkeys([PAD_ID, *(rows.get(word, PAD_ID) for word in commonest_first)])))
-        self.stand_ins = _stand_ins(network.weights[VECTORS], edges(table, rows))
+        self.stand_ins = _stand_ins(network.weights[EMBEDDING], edges(table, rows))
 
-    def keeping(self, count: int) -> Network:
+    def keeping(self, count: int) -> Any:
         """With the first `count` rows of `order`."""
         network, kept = self.network, self.order[:count]
-        new = np.full(len(network.weights[VECTORS]), _DROPPED)
+        new = np.full(len(network.weights[EMBEDDING]), _DROPPED)
         new[kept] = range(len(kept))
         goes = new[self.stand_ins] == _DROPPED
         possible = self.stand_ins[goes[:, 0] & ~goes[:, 1]]
@@ -116,7 +116,7 @@ class _Shrinking:
         if PAIRS in weights:
             weights[PAIRS], pair_rows = _pairs_among(kept, weights[PAIRS], len(new))
             kept = np.concatenate([kept, pair_rows])
-        weights |= {name: weights[name][kept] for name in (VECTORS, PEAKS)}
+        weights |= {name: weights[name][kept] for name in (EMBEDDING, PEAKS)}
         return replace(network, stored_weights=weights, vocabulary=rows, preprocessor=preprocessor)
 
 
@@ -147,7 +147,7 @@ def _size(classifier: Classifier) -> int:
 def _figures(classifier: Classifier, table: Replacements, dataset: Dataset | None) -> Figures:
     rows = classifier.network.vocabulary
     lost = [other not in rows for word, others in table.items() if word in rows for other in others]
-    vectors = len(classifier.network.weights[VECTORS]) - 1
+    vectors = len(classifier.network.weights[EMBEDDING]) - 1
     figures = Figures(_size(classifier) / 1e6, len(rows), vectors, sum(lost) / len(lost) if lost else None)
     if dataset is None:
         return figures

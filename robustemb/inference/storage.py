@@ -1,69 +1,130 @@
-"""The folder in which a classifier is saved. docs/formats.md describes it."""
+"""The folder in which a classifier is saved. docs/serving.md describes it."""
 
 import hashlib
 import json
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-import numpy as np
+import msgspec
 import safetensors.numpy
 
-from robustemb._utils.files import check_output, replacing, sha256
+from robustemb._utils.devices import pick_device
+from robustemb._utils.files import check_output, replacing
 from robustemb._utils.stored import Json, StoredFormat
-from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError, listing
-from robustemb.inference import manifest as manifests
-from robustemb.inference.network import Architecture, Network
+from robustemb.inference.seen import SeenTexts
 from robustemb.models import MODELS
+from robustemb.models.base import Model, ModelState
+from robustemb.models.neural.numpy_model import NUMPY_MODELS
+from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
-from robustemb.text import Preprocessor
+from robustemb.text import WHOLE, Preprocessor
+from robustemb.threats import THREATS
 
-FORMAT = StoredFormat("robustemb-classifier", version=2)
+FORMAT = StoredFormat("robustemb-classifier", version=3)
 MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS = "classifier.json", "weights.safetensors", "vocabulary.json", "synonyms.json"
-READING, SEEN = "reading.json", "seen.json"  # since version 2
+PREPROCESSOR, SEEN, NORMALIZER = "reading.json", "seen.json", "normalizer.json"
 
-_MOST_COPIED = 32 << 20  # bytes of weights. More are mapped, so that only the words in use take memory
-_DTYPES = {"F32": "<f4", "F16": "<f2", "F64": "<f8", "I64": "<i8", "I8": "i1", "BOOL": "?"}
+Count = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class _Settings(msgspec.Struct):
+    model: str
+    defense: str
+    size: Count | None = None
+    dropout: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    max_tokens: Count | None = None
+    max_edits: Count | None = None
+    target_class: str | None = None
+
+
+class _SynonymSet(msgspec.Struct):
+    name: str
+    sha256: str
+
+
+class _Record(msgspec.Struct):
+    settings: _Settings
+    synonyms: list[_SynonymSet]
+    vectors: Json
+    threats: Annotated[list[str], msgspec.Meta(min_length=1)] = ["synonyms"]
+
+
+class _Manifest(msgspec.Struct):
+    """What the library relies on in `classifier.json`. No checksum guards that file, and people edit it."""
+
+    labels: list[str]
+    sha256: dict[str, str]
+    record: _Record
 
 
 class Contents(NamedTuple):
-    network: Network
-    stored_synonyms: bytes  # predicting has no use for them, and they are slow to unpack
+    """The fields of a `Classifier`."""
+
+    model: Model
     labels: list[str]
     record: Json
-    seen: Ints
+    packed_synonyms: bytes
+    normalizer: TextNormalizer | None
+    seen_texts: SeenTexts | None
 
 
-def pack(sets: Iterable[SynonymSet]) -> bytes:
+def pack_synonyms(sets: Iterable[SynonymSet]) -> bytes:
     return json.dumps([{**each.identity(), "table": each.table} for each in sets], separators=(",", ":")).encode()
 
 
-def unpack(stored: bytes) -> list[SynonymSet]:
-    return [SynonymSet.of(**each) for each in json.loads(stored)]
+def unpack_synonyms(packed: bytes) -> list[SynonymSet]:
+    return [SynonymSet.of(**each) for each in json.loads(packed)]
 
 
-def files(contents: Contents) -> dict[str, bytes]:
-    network = contents.network
-    tables = {VOCABULARY: network.vocabulary, READING: network.preprocessor.stored(), SEEN: contents.seen.tolist()}
-    found = {name: json.dumps(table).encode() for name, table in tables.items()}
-    found |= {
-        WEIGHTS: safetensors.numpy.save(network.stored_weights),
-        SYNONYMS: contents.stored_synonyms,
-        **network.extras,
-    }
-    hashes = {name: hashlib.sha256(found[name]).hexdigest() for name in sorted(found)}
+def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[str], record: Json, device: str) -> Model:
+    """Build the model from what was stored of it. It runs in numpy if it can, unless a GPU is asked for by name."""
+    name = record["settings"]["model"]
+    if name in NUMPY_MODELS and device in ("auto", "cpu"):
+        return NUMPY_MODELS[name](state, preprocessor)
+    from robustemb.models.neural.torch_model import TorchModel
+
+    return TorchModel.from_state(state, preprocessor, labels, record["settings"], pick_device(device))
+
+
+def to_files(contents: Contents) -> dict[str, bytes]:
+    """Return the content of each file in the folder."""
+    state, preprocessor = contents.model.state(), contents.model.preprocessor
+    tables = {VOCABULARY: state.vocabulary, PREPROCESSOR: preprocessor.stored()}
+    if contents.seen_texts:
+        tables[SEEN] = {"bits": contents.seen_texts.bits.hex()}
+    if contents.normalizer:
+        tables[NORMALIZER] = contents.normalizer.to_dict()
+    files = {name: json.dumps(table, separators=(",", ":")).encode() for name, table in tables.items()}
+    files |= {WEIGHTS: safetensors.numpy.save(state.weights), SYNONYMS: contents.packed_synonyms, **state.files}
+    hashes = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
     manifest = {**FORMAT.header, "labels": contents.labels, "sha256": hashes, "record": contents.record}
-    if len(found[WEIGHTS]) > _MOST_COPIED:
-        manifest["crc32"] = {WEIGHTS: zlib.crc32(found[WEIGHTS])}
-    return found | {MANIFEST: json.dumps(manifest, indent=2).encode()}
+    return files | {MANIFEST: json.dumps(manifest, indent=2).encode()}
+
+
+def from_files(files: Mapping[str, bytes], device: str) -> Contents:
+    """Build a classifier's fields from the files of a folder of any version."""
+    manifest = json.loads(files[MANIFEST])
+    labels, record = manifest["labels"], {"threats": ["synonyms"]} | manifest["record"]
+    own_files = {name: content for name, content in files.items() if "/" in name}
+    state = ModelState(safetensors.numpy.load(files[WEIGHTS]), json.loads(files[VOCABULARY]), own_files)
+    max_tokens = record["settings"].get("max_tokens") or WHOLE
+    preprocessor = Preprocessor.restore(max_tokens, **json.loads(files.get(PREPROCESSOR, "{}")))
+    model = restore_model(state, preprocessor, labels, record, device)
+    if model.predict([("", "")]).logits.shape[1] != len(labels):
+        raise ValueError(f"its weights are not for {len(labels)} labels")
+    normalizer = None
+    if NORMALIZER in files:
+        normalizer = TextNormalizer.from_dict(json.loads(files[NORMALIZER]))
+    return Contents(model, labels, record, files[SYNONYMS], normalizer, _seen(json.loads(files.get(SEEN, "[]"))))
 
 
 def save(contents: Contents, folder: Path) -> None:
     check_output(folder, marker=MANIFEST)
     with replacing(folder) as new:
-        for name, content in files(contents).items():
+        for name, content in to_files(contents).items():
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             (new / name).write_bytes(content)
 
@@ -71,65 +132,47 @@ def save(contents: Contents, folder: Path) -> None:
 def load(folder: Path, device: str) -> Contents:
     if not (folder / MANIFEST).is_file():
         raise RobustembError(f"{folder} is not a model folder: it has no {MANIFEST}. `robustemb fit` writes one.")
-    try:
-        return _read(folder, device)
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-        raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error
+    with _reporting_damage(folder):
+        files = {MANIFEST: (folder / MANIFEST).read_bytes()}
+        for name, expected in _checked_manifest(json.loads(files[MANIFEST]), folder / MANIFEST).sha256.items():
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise ValueError(f"{MANIFEST} names a file outside the folder")
+            files[name] = (folder / name).read_bytes()
+            if hashlib.sha256(files[name]).hexdigest() != expected:
+                raise ValueError(f"{name} has changed since it was saved")
+        return from_files(files, device)
 
 
-def _read(folder: Path, device: str) -> Contents:
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{MANIFEST} is not JSON: {error}") from error
-    manifests.check_header(manifest)
-    version = FORMAT.version_in(manifest, folder)
-    manifests.check(manifest)
-    added = (READING, SEEN) if version >= 2 or READING in manifest["sha256"] else ()
-    labels, settings = manifest["labels"], manifest["record"]["settings"]
-    if settings["model"] not in MODELS:
+def _checked_manifest(given: Json, path: Path) -> _Manifest:
+    FORMAT.version_in(given, path.parent)
+    manifest = msgspec.convert(given, _Manifest)
+    settings = manifest.record.settings
+    unknown = {settings.model}.difference(MODELS) | set(manifest.record.threats).difference(THREATS)
+    if unknown:
         raise RobustembError(
-            f"{folder / MANIFEST} names the model {listing([settings['model']])}, which this robustemb does not have. "
-            "Upgrade to open it."
+            f"{path} names {listing(unknown)}, which is no model or threat of this robustemb. Upgrade it, or first "
+            "call `robustemb.register` as the program that trained the model did."
         )
-    extras = sorted({file.relative_to(folder).as_posix() for file in folder.glob("*/*")} & manifest["sha256"].keys())
-    for name in (WEIGHTS, VOCABULARY, SYNONYMS, *added, *extras):
-        if not _is_unchanged(folder, name, manifest):
-            raise ValueError(f"{name} has changed since it was saved")
-    rules, seen = (json.loads((folder / name).read_bytes()) for name in added) if added else ({}, [])
-    network = Network(
-        Architecture.of(settings, labels),
-        _arrays(folder / WEIGHTS),
-        json.loads((folder / VOCABULARY).read_bytes()),
-        Preprocessor.restore(settings["max_tokens"], **rules),
-        {name: (folder / name).read_bytes() for name in extras},
-        device,
-    )
-    network.prepare()
-    if settings.get("target_class") not in (None, *labels):
-        raise ValueError(f"record.settings.target_class in {MANIFEST} is none of its labels")
-    return Contents(network, (folder / SYNONYMS).read_bytes(), labels, manifest["record"], np.array(seen, np.int64))
+    if len(set(manifest.labels)) < len(manifest.labels):
+        raise ValueError(f"{MANIFEST} has the same label twice")
+    if settings.target_class not in (None, *manifest.labels):
+        raise ValueError(f"the target_class in {MANIFEST} is none of its labels")
+    return manifest
 
 
-def _is_unchanged(folder: Path, name: str, manifest: Json) -> bool:
-    """The SHA-256 of large weights takes longer than all the rest of a first answer. A CRC finds damage too."""
-    if name not in manifest.get("crc32", ()):
-        return sha256(folder / name) == manifest["sha256"][name]
-    found = 0
-    with (folder / name).open("rb") as stream:
-        while part := stream.read(1 << 18):
-            found = zlib.crc32(part, found)
-    return found == manifest["crc32"][name]
+def _seen(stored: Json | list[int]) -> SeenTexts | None:
+    """Version 1 has nothing of the training texts, and version 2 has their checksums."""
+    if isinstance(stored, dict):
+        return SeenTexts(bytes.fromhex(stored["bits"]))
+    return SeenTexts.from_checksums(stored) if stored else None
 
 
-def _arrays(file: Path) -> dict[str, np.ndarray]:
-    """safetensors' own reader copies each array for numpy, and most of a large model is vectors that no text uses."""
-    raw = np.asarray(np.memmap(file, mode="c")) if file.stat().st_size > _MOST_COPIED else np.fromfile(file, np.uint8)
-    start = 8 + int.from_bytes(raw[:8], "little")
-    header, data = json.loads(raw[8:start].tobytes()), raw[start:]
-    header.pop("__metadata__", None)
-    return {
-        name: data[slice(*each["data_offsets"])].view(_DTYPES[each["dtype"]]).reshape(each["shape"])
-        for name, each in header.items()
-    }
+@contextmanager
+def _reporting_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise RobustembError(f"The model in {folder} is damaged (it lacks {error}). Copy it again.") from error
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError, msgspec.MsgspecError) as error:
+        cause = str(error).partition("\n")[0]
+        raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error

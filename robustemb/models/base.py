@@ -76,6 +76,15 @@ class Model(ABC):
     def scorer(self, words: Sequence[str], premise: int) -> WordScorer:
         """Return a scorer of texts made of these words, whose first `premise` positions are the premise."""
 
+    def input_keys(self, texts: Sequence[Text]) -> list[Hashable]:
+        """Return a key for each text, which is equal for the texts that are the same input to the model."""
+        keys: list[Hashable] = []
+        for text in texts:
+            premise, body, joined, _ = self.preprocessor.tokens(self.preprocessor.normalised(text))
+            words = map(self.preprocessor.word, premise + body + joined)
+            keys.append((len(premise), *map(self.word_key, words)))
+        return keys
+
     def bounds(self, threat: Threat) -> bool:
         """Return whether `certify` accounts for this threat."""
         return False
@@ -87,3 +96,9 @@ class Model(ABC):
     def contributions(self, words: Sequence[str]) -> NDArray[np.float64] | None:
         """Return what each word adds to each logit [words, classes], or None if the model is not additive."""
         return None
+
+
+def margins(logits: np.ndarray, labels: int | Ints) -> np.ndarray:
+    """Return how far each text's label leads the best other class. It is negative where another class wins."""
+    own = np.arange(logits.shape[1]) == np.reshape(labels, (-1, 1))
+    return np.where(own, logits, -np.inf).max(axis=1) - np.where(own, -np.inf, logits).max(axis=1)

@@ -1,0 +1,158 @@
+"""A trained PyTorch module behind the `Model` interface, on any device."""
+
+import tempfile
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from robustemb._utils.devices import computing_in
+from robustemb._utils.stored import Json
+from robustemb.embeddings import Ints
+from robustemb.errors import RobustembError
+from robustemb.models import MODELS
+from robustemb.models.base import Bound, Logits, Model, ModelState, Output, WordScorer
+from robustemb.models.neural.base import ModelConfig, NeuralModel
+from robustemb.models.neural.batch import Batch
+from robustemb.models.neural.batcher import Batcher
+from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.numpy_model import token_id_choices, weak_spots
+from robustemb.models.quantization import dequantize
+from robustemb.models.vocabulary import PAD_ID
+from robustemb.text import Preprocessor, Text
+from robustemb.threats import Threat
+from robustemb.threats.perturbations import EditBudget, PerturbationSet
+
+_POSITIONS = 1 << 14  # The most that are bounded in one pass, unless one text has more.
+
+
+@dataclass(eq=False)
+class TorchModel(Model):
+    """Answers and bounds are computed in float32. An attack's search uses `search_precision`."""
+
+    module: NeuralModel
+    preprocessor: Preprocessor
+    stored: ModelState | None = None
+    search_precision: str = "float32"
+
+    @classmethod
+    def from_state(
+        cls, state: ModelState, preprocessor: Preprocessor, labels: list[str], settings: Json, device: str
+    ) -> Self:
+        """Restore a stored model, given the settings in its record."""
+        config = ModelConfig(settings["size"], labels, settings["dropout"])
+        arrays = dequantize(state.weights)
+        weights = {key: torch.from_numpy(np.require(array, requirements="W")) for key, array in arrays.items()}
+        with tempfile.TemporaryDirectory() as folder:
+            for file, content in state.files.items():
+                Path(folder, file).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, file).write_bytes(content)
+            module = MODELS[settings["model"]].restore(weights, dict(state.vocabulary), Path(folder), config)
+        return cls(module.eval().to(device), preprocessor, state)
+
+    def state(self) -> ModelState:
+        if self.stored:
+            return self.stored
+        weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in self.module.state_dict().items()}
+        with tempfile.TemporaryDirectory() as folder:
+            self.module.save_extras(Path(folder))
+            paths = sorted(filter(Path.is_file, Path(folder).rglob("*")))
+            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        return ModelState(weights, dict(self.module.vocabulary.stored()), files)
+
+    def predict(self, texts: Sequence[Text]) -> Output:
+        module, batcher = self._batcher(texts)
+        corpus, vocabulary = batcher.corpus, module.vocabulary
+        logits = _map_batches(module, batcher, module, module.output.out_features)
+        is_unknown = np.array([not vocabulary.knows(self.preprocessor.word(token)) for token in corpus.tokens])
+        unknown = [float(is_unknown[text].sum() / max(1, len(text))) for text in corpus.texts]
+        fits = [vocabulary.fits(batcher.rows(n).tolist(), int(corpus.premises[n])) for n in range(len(texts))]
+        return Output(logits, (corpus.truncated | ~np.array(fits, bool)).tolist(), unknown)
+
+    def features(self, texts: Sequence[Text]) -> Logits:
+        """Return the layer before the output, shaped [texts, features]."""
+        module, batcher = self._batcher(texts)
+        size = module.output.in_features
+        return _map_batches(module, batcher, lambda batch: module.features(batch.token_ids, batch.spans), size)
+
+    def word_key(self, word: str) -> Hashable:
+        vocabulary = self.module.for_one_job().vocabulary
+        if vocabulary is self.module.vocabulary or vocabulary.row(word) == PAD_ID:
+            return vocabulary.row(word)
+        return tuple(vocabulary.spelling(vocabulary.row(word)))  # type: ignore[attr-defined]
+
+    def scorer(self, words: Sequence[str], premise: int) -> WordScorer:
+        module = self.module.for_one_job()
+        reader = module.reader(np.array([module.vocabulary.row(word) for word in words], np.int64), premise)
+        return _Scorer(reader, self.search_precision, module.device.type)
+
+    def bounds(self, threat: Threat) -> bool:
+        return self.module.has_bounds() and not threat.free_edits and not threat.adds_text
+
+    @torch.no_grad()
+    def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
+        choices = [token_id_choices(text, self.module.vocabulary) for text in texts]
+        aligned = {n: text for n, text in enumerate(choices) if text is not None}
+        order, certified = sorted(aligned, key=lambda n: len(aligned[n])), np.zeros(len(texts), bool)
+        while order:
+            count = max(1, _POSITIONS // (1 + len(aligned[order[-1]])))
+            order, part = order[:-count], order[-count:]
+            premises = [len(texts[n].premise) for n in part]
+            batch = _batch([aligned[n] for n in part], premises, [labels[n] for n in part])
+            with computing_in("float32", self.module.device.type):
+                certified[part] = self.module.certifies(batch.to(self.module.device)).cpu().numpy()
+        return [
+            Bound(True) if proved else Bound(False, weak_spots=weak_spots(self, text, label))
+            for text, label, proved in zip(texts, labels, certified, strict=True)
+        ]
+
+    def _batcher(self, texts: Sequence[Text]) -> tuple[NeuralModel, Batcher]:
+        corpus, module = Corpus(texts, self.preprocessor), self.module.for_one_job()
+        if module.needs_pairs and corpus.pairs < len(corpus):
+            raise RobustembError(
+                "This model reads pairs of sentences, and these are single texts. Give a table, and name the first "
+                "sentence's column with `premise_column=`."
+            )
+        return module, Batcher(corpus, module.vocabulary)
+
+
+@dataclass
+class _Scorer:
+    reader: Any
+    precision: str
+    device: str
+
+    def texts(self, texts: Ints) -> Logits:
+        return self._run(self.reader.texts, texts)
+
+    def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Logits:
+        return self._run(self.reader.swaps, texts, owners, positions, replacements)
+
+    def _run(self, method: Callable[..., Tensor], *arguments: Ints) -> Logits:
+        with torch.no_grad(), computing_in(self.precision, self.device):
+            return method(*arguments).double().cpu().numpy()
+
+
+@torch.no_grad()
+def _map_batches(module: NeuralModel, batcher: Batcher, compute: Callable[[Batch], Tensor], size: int) -> Logits:
+    found = np.empty((len(batcher.corpus), size))
+    with computing_in("float32", module.device.type):
+        for indices in batcher.by_length(module.batch_size):
+            found[indices] = compute(batcher.batch(indices).to(module.device)).cpu().numpy()
+    return found
+
+
+def _batch(texts: list[list[tuple[int, ...]]], premises: list[int], labels: list[int]) -> Batch:
+    """Return a batch of texts that are given as each position's token ids."""
+    indices: dict[tuple[int, ...], int] = {(PAD_ID,): 0}
+    words = torch.zeros(len(texts), 1 + max(map(len, texts)), dtype=torch.int64)
+    for row, text in zip(words, texts, strict=True):
+        row[: len(text)] = torch.tensor([indices.setdefault(choice, len(indices)) for choice in text])
+    width = max(map(len, indices))
+    candidates = torch.tensor([choice + choice[:1] * (width - len(choice)) for choice in indices])
+    lengths = torch.tensor(list(map(len, texts)))
+    return Batch(words, lengths, torch.tensor(premises), torch.tensor(labels), candidates)
