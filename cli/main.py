@@ -11,6 +11,7 @@ import robustemb
 from robustemb._utils.devices import exhausted_memory
 
 from . import terminal
+from .commands.calibrate import calibrate
 from .commands.convert import convert
 from .commands.diagnose import diagnose
 from .commands.download import download
@@ -50,7 +51,21 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[train, harden, convert, diagnose, download, publish, fit, predict, evaluate, prune, export, reproduce],
+    commands=[
+        train,
+        harden,
+        convert,
+        diagnose,
+        download,
+        publish,
+        fit,
+        predict,
+        calibrate,
+        evaluate,
+        prune,
+        export,
+        reproduce,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(robustemb.__version__, prog_name="robustemb")

@@ -20,6 +20,7 @@ from .hub import download as download
 from .hub import publish as publish
 from .inference.calibration import calibrate as calibrate
 from .inference.classifier import Classifier as Classifier
+from .inference.explanation import explain as explain
 from .inference.onnx_export import export as export
 from .inference.pruning import prune as prune
 from .refinement.refining import train as train

@@ -18,6 +18,7 @@ from robustemb.data import as_texts
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, TruncationWarning
 from robustemb.inference import storage
+from robustemb.inference.explanation import WordWeight, explain
 from robustemb.inference.results import Certificate, Prediction
 from robustemb.inference.seen import SeenTexts
 from robustemb.models.base import Logits, Model, ModelState, Output
@@ -80,7 +81,7 @@ class Classifier:
         training_texts: Iterable[Text],
     ) -> Self:
         """Wrap a model that has just been trained, so that it answers exactly as it will once it is loaded."""
-        if record["settings"]["model"] in NUMPY_MODELS:
+        if record["settings"]["model"] in (*NUMPY_MODELS, *storage.ADDITIVE_MODELS):
             model = storage.restore_model(model.state(), model.preprocessor, labels, record, "cpu")
         return cls(model, labels, record, storage.pack_synonyms(synonyms), normalizer, SeenTexts.of(training_texts))
 
@@ -179,6 +180,22 @@ class Classifier:
         config = ThreatConfig(sets, max_edits=self.max_edits if max_edits is None else max_edits)
         proofs = prove(self.predictor, texts, [self.labels.index(label) for label, _ in predictions], names, config)
         return [Certificate(**each.as_dict(), **vars(proof)) for each, proof in zip(predictions, proofs, strict=True)]
+
+    def explain(self, texts: Iterable[Text]) -> list[list[WordWeight]]:
+        """Return each word's share of the answer: exact for an additive model, and by occlusion for the others.
+
+        Args:
+            texts: Strings, or pairs of which the hypothesis is explained.
+
+        Returns:
+            For each text, a list of `(start, end, read_as, weight)`. The span is in the text as it was written, and
+            the weight is what the word adds to the answer's lead over the runner-up.
+
+        Example:
+            >>> [word.read_as for word in classifier.explain(["fr€€ prize"])[0]]
+            ['free', 'prize']
+        """
+        return explain(self, texts)
 
     @property
     def predictor(self) -> Any:
@@ -306,7 +323,7 @@ def as_classifier(model: StrPath | Classifier) -> Classifier:
 def check_has_word_vectors(model: str) -> None:
     if model == "bert":
         raise RobustembError("An encoder's vectors of word pieces are no use alone. Export it for transformers.")
-    if model in ("linear", "bigrams", "votes", "evidence"):
+    if model in storage.ADDITIVE_MODELS:
         raise RobustembError(f"A {model} model has a weight for each word and class, and no word vectors.")
 
 

@@ -17,6 +17,7 @@ from robustemb.errors import RobustembError, listing
 from robustemb.inference.seen import SeenTexts
 from robustemb.models import MODELS
 from robustemb.models.base import Model, ModelState
+from robustemb.models.linear import AdditiveModel
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
 from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
@@ -26,6 +27,9 @@ from robustemb.threats import THREATS
 FORMAT = StoredFormat("robustemb-classifier", version=3)
 MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS = "classifier.json", "weights.safetensors", "vocabulary.json", "synonyms.json"
 PREPROCESSOR, SEEN, NORMALIZER = "reading.json", "seen.json", "normalizer.json"
+_COMMON_FILES = MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS, PREPROCESSOR, SEEN, NORMALIZER
+
+ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"
 
 Count = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -49,7 +53,7 @@ class _Record(msgspec.Struct):
     settings: _Settings
     synonyms: list[_SynonymSet]
     vectors: Json
-    threats: Annotated[list[str], msgspec.Meta(min_length=1)] = ["synonyms"]
+    threats: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = ("synonyms",)
 
 
 class _Manifest(msgspec.Struct):
@@ -82,6 +86,8 @@ def unpack_synonyms(packed: bytes) -> list[SynonymSet]:
 def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[str], record: Json, device: str) -> Model:
     """Build the model from what was stored of it. It runs in numpy if it can, unless a GPU is asked for by name."""
     name = record["settings"]["model"]
+    if name in ADDITIVE_MODELS:
+        return AdditiveModel.from_state(name, state, preprocessor)
     if name in NUMPY_MODELS and device in ("auto", "cpu"):
         return NUMPY_MODELS[name](state, preprocessor)
     from robustemb.models.neural.torch_model import TorchModel
@@ -108,7 +114,7 @@ def from_files(files: Mapping[str, bytes], device: str) -> Contents:
     """Build a classifier's fields from the files of a folder of any version."""
     manifest = json.loads(files[MANIFEST])
     labels, record = manifest["labels"], {"threats": ["synonyms"]} | manifest["record"]
-    own_files = {name: content for name, content in files.items() if "/" in name}
+    own_files = {name: content for name, content in files.items() if name not in _COMMON_FILES}
     state = ModelState(safetensors.numpy.load(files[WEIGHTS]), json.loads(files[VOCABULARY]), own_files)
     max_tokens = record["settings"].get("max_tokens") or WHOLE
     preprocessor = Preprocessor.restore(max_tokens, **json.loads(files.get(PREPROCESSOR, "{}")))
@@ -147,7 +153,7 @@ def _checked_manifest(given: Json, path: Path) -> _Manifest:
     FORMAT.version_in(given, path.parent)
     manifest = msgspec.convert(given, _Manifest)
     settings = manifest.record.settings
-    unknown = {settings.model}.difference(MODELS) | set(manifest.record.threats).difference(THREATS)
+    unknown = {settings.model}.difference(MODELS, ADDITIVE_MODELS) | set(manifest.record.threats).difference(THREATS)
     if unknown:
         raise RobustembError(
             f"{path} names {listing(unknown)}, which is no model or threat of this robustemb. Upgrade it, or first "
