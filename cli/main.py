@@ -26,6 +26,10 @@ from .commands.reproduce import reproduce
 from .commands.train import train
 
 
+_FOR_VECTORS = train, download, convert, diagnose, publish, harden
+_FOR_CLASSIFIERS = fit, predict, evaluate, calibrate, prune, export, reproduce
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

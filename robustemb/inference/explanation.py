@@ -66,9 +66,8 @@ def _explain(wrapper: ModelWrapper, text: Text, scores: np.ndarray, direction: n
     if wrapper.classifier:
         model = wrapper.classifier.model
         words = [model.preprocessor.word(word.replace("’", "'").lower()) for word in words]
-        premise, tokens, joined, _ = model.preprocessor.tokens(
-            *map(model.preprocessor.normalised, wrapper.normalize([text]))
-        )
+        [whole] = wrapper.normalize([text])
+        premise, tokens, joined, _ = model.preprocessor.tokens(model.preprocessor.normalised(whole))
         # An older model may drop characters before it tokenizes, and then its tokens have no place in the text.
         if list(map(model.preprocessor.word, tokens + joined)) == words:
             shares = model.contributions([*map(model.preprocessor.word, premise), *words])
