@@ -25,7 +25,6 @@ from .commands.publish import publish
 from .commands.reproduce import reproduce
 from .commands.train import train
 
-
 _FOR_VECTORS = train, download, convert, diagnose, publish, harden
 _FOR_CLASSIFIERS = fit, predict, evaluate, calibrate, prune, export, reproduce
 
