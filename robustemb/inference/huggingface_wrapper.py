@@ -1,7 +1,6 @@
 """Wraps a Hugging Face text classifier, with its own tokenizer and its own way of deciding."""
 
 import os
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,11 +11,10 @@ import torch
 
 from robustemb._utils import huggingface
 from robustemb._utils.devices import computing_in, pick_device
-from robustemb._utils.files import digest
 from robustemb._utils.progress import log, stage
 from robustemb.errors import RobustembError, listing
 from robustemb.inference.labels import LabelMatcher
-from robustemb.inference.wrappers import Answers, ModelWrapper
+from robustemb.inference.wrappers import Answers, ModelWrapper, fingerprint_of, first_equal_rows
 from robustemb.text import Text
 
 _TOKENS_PER_PASS = 4096
@@ -65,24 +63,16 @@ class HuggingFaceWrapper(ModelWrapper):
         return [len(each[0]) > self.max_tokens for each in self.input_keys(texts)]
 
     def fingerprint(self) -> str:
-        # A checksum of each tensor, since hashing the weights would take as long as attacking many texts.
-        tensors = (each.cpu().contiguous().view(-1).view(torch.uint8) for each in self.model.state_dict().values())
-        words = dict(sorted(self.tokenizer.get_vocab().items()))
-        head = [] if self.head is None else [self.head]
-        checksums = [zlib.crc32(each.numpy().data) for each in tensors]
-        return digest(checksums, "\n".join(words), list(words.values()), self.max_tokens, *head)
+        tensors = (each.cpu().flatten().view(torch.uint8).numpy() for each in self.model.state_dict().values())
+        rules = [self.max_tokens] if self.head is None else [self.max_tokens, self.head]
+        return fingerprint_of(tensors, dict(sorted(self.tokenizer.get_vocab().items())), *rules)
 
     @cached_property
     def _same_token(self) -> list[int]:
-        """For each token id, the first id with the very same vector. In a hardened model, synonyms share one."""
-        rows, special = self.model.get_input_embeddings().weight.detach().float().cpu().numpy(), self._special_ids()
-        first: dict[object, int] = {}
-        return [n if n in special else first.setdefault(row.tobytes(), n) for n, row in enumerate(rows)]
-
-    def _special_ids(self) -> set[int]:
-        """Return the ids that a model may look for, to pool there or to number the positions."""
+        # A model may look for a special id itself, to pool there or to number the positions.
         named = [value for name, value in vars(self.model.config).items() if name.endswith("_token_id")]
-        return {*self.tokenizer.all_special_ids, *(value for value in named if isinstance(value, int))}
+        special = {*self.tokenizer.all_special_ids, *(value for value in named if isinstance(value, int))}
+        return first_equal_rows(self.model.get_input_embeddings().weight.detach().float().cpu().numpy(), special)
 
     def _tokenize(self, texts: list[Text], **options: Any) -> tuple[list[str], list[Input]]:
         """Return the names of the model's arguments, and each text's values for them."""

@@ -1,8 +1,10 @@
 """One interface to any text classifier: a function, a scikit-learn estimator, a Hugging Face model, or our own."""
 
+import copy
 import os
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -11,12 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from robustemb._utils import huggingface
+from robustemb._utils.files import digest
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
 from robustemb.inference.labels import LabelMatcher
-from robustemb.models.base import Logits
+from robustemb.models.base import Logits, margins
+from robustemb.models.quantization import dequantize
 from robustemb.normalizer import TextNormalizer
-from robustemb.text import Text
+from robustemb.text import Preprocessor, Text
 
 if TYPE_CHECKING:
     from robustemb.inference.classifier import Classifier
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = Any  # see `open_model`
 
 _TEXTS_PER_CALL = 1024
+_FIRST_WEIGHTS = ("pairs", "target", "taps", "bias", "embedding.weight", "output.weight", "output.bias")
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -46,8 +51,7 @@ class Answers(NamedTuple):
 
     def margins(self, labels: int | Ints) -> Logits:
         """Return how far the label's score is above the best other class's, for each text."""
-        own = np.arange(self.scores.shape[1]) == np.reshape(labels, (-1, 1))
-        return np.where(own, self.scores, -np.inf).max(axis=1) - np.where(own, -np.inf, self.scores).max(axis=1)
+        return margins(self.scores, labels)
 
 
 class ModelWrapper(ABC):
@@ -160,15 +164,51 @@ class ClassifierWrapper(ModelWrapper):
 
     classifier: "Classifier"
 
-    def __init__(self, classifier: "Classifier", labels: list[str]) -> None:
+    def __init__(self, classifier: "Classifier", labels: list[str], precision: str = "auto") -> None:
         self.classifier, self.labels = classifier, labels
-        self.normalizer = getattr(classifier, "normalizer", None)
+        self.normalizer, self.model = classifier.normalizer, classifier.model
+        if precision == "bfloat16" and hasattr(self.model, "search_precision"):
+            self.model = copy.copy(self.model)
+            self.model.search_precision = precision
+
+    def input_keys(self, texts: list[Text]) -> Sequence[Hashable]:
+        return self.model.input_keys(texts)
 
     def truncated(self, texts: list[Text]) -> list[bool]:
-        return self.classifier.network.answers(texts).truncated
+        return self.model.predict(self.normalize(texts)).truncated
+
+    def fingerprint(self) -> str:
+        # Stored checkpoints hold this hash, so the weights keep the order in which PyTorch listed them.
+        state, preprocessor = self.model.state(), self.model.preprocessor
+        names = sorted(state.weights)
+        if hasattr(self.model, "module"):
+            names = list(self.model.module.state_dict())
+        weights = dequantize(state.weights)
+        in_order = [weights[name] for name in dict.fromkeys([*_FIRST_WEIGHTS, *names]) if name in weights]
+        rules: list[object] = []
+        if preprocessor != Preprocessor(preprocessor.max_tokens):
+            rules.append(preprocessor.stored())
+        if self.normalizer is not None:
+            rules.append(self.normalizer.to_dict())
+        return fingerprint_of(in_order, state.vocabulary, preprocessor.max_tokens, *rules)
 
     def _answer(self, texts: list[Text], approximate: bool) -> Answers:
-        return Answers.of(self.classifier.network.answers(texts).logits)
+        return Answers.of(self.model.predict(texts).logits)
+
+
+def fingerprint_of(weights: Iterable[np.ndarray], vocabulary: Mapping[str, Any], *rules: object) -> str:
+    """Hash a model. Its weights get only a checksum, since to hash them would take as long as many attacks."""
+    checksums = [zlib.crc32(np.ascontiguousarray(each).data) for each in weights]
+    return digest(checksums, "\n".join(vocabulary), list(vocabulary.values()), *rules)
+
+
+def first_equal_rows(table: np.ndarray, special: Container[int] = ()) -> list[int]:
+    """Return for each token id the first id with the very same vector. The `special` ids stay apart.
+
+    In a hardened model, synonyms share a vector, and so are the same input.
+    """
+    first: dict[bytes, int] = {}
+    return [n if n in special else first.setdefault(row.tobytes(), n) for n, row in enumerate(table)]
 
 
 def open_model(
@@ -217,7 +257,7 @@ def _wrap(model: ModelSource, matcher: LabelMatcher, device: str, precision: str
     if isinstance(model, str | os.PathLike):
         model = Classifier.load(model, device=device)
     if isinstance(ours := getattr(model, "classifier_", model), Classifier):  # alone, or in a `RobustClassifier`
-        return ClassifierWrapper(ours, matcher.renamed(ours.labels))
+        return ClassifierWrapper(ours, matcher.renamed(ours.labels), precision)
     if hasattr(model, "classes_"):
         from robustemb.inference.sklearn_wrapper import SklearnWrapper
 
