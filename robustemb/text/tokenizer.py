@@ -10,6 +10,9 @@ import regex
 # Where a word ends depends only on what is around it, so swapping one for another never moves a boundary.
 _WORD = r"\w+(?:'(?![sS](?![\w']))\w+)*"
 TOKEN = regex.compile(rf"{_WORD}|(?<=\w)'[sS](?![\w'])|<br ?/?>|\S")
+_TOKEN_AS_WRITTEN = regex.compile(
+    r"(\w+(?:['’](?![sS](?![\w'’]))\w+)*)|(?<=\w)['’][sS](?![\w'’])|<br ?/?>|\S"
+)  # with either apostrophe
 _WHOLE_WORD = regex.compile(_WORD)
 _DOT_OF_ADDRESS = re.compile(r"\.(?i:(?<=www\.)|com|net|org|io|co\.uk)")
 _ADDRESS = regex.compile(
@@ -91,6 +94,13 @@ def in_addresses(text: str, most: int | None = None) -> set[int]:
     inside = {place for match in _ADDRESS.finditer(text) for place in range(*match.span())}
     tokens = islice(TOKEN.finditer(_straighten(text)), most if inside else 0)
     return {n for n, token in enumerate(tokens) if token.start() in inside}
+
+
+def editable_words(text: str) -> list[tuple[int, regex.Match[str]]]:
+    """Return the words that a threat may edit, each with its position among the tokens."""
+    fixed = in_addresses(text)
+    tokens = enumerate(_TOKEN_AS_WRITTEN.finditer(text))
+    return [(n, token) for n, token in tokens if token.lastindex and token[0].lower() != "br" and n not in fixed]
 
 
 def without_addresses(text: str) -> str:

@@ -1,7 +1,6 @@
 """What an attacker may do, one kind a file."""
 
-from robustemb.threats.attacked_text import AttackedText, Slot, TriggerWords
-from robustemb.threats.base import Threat, ThreatConfig
+from robustemb.threats.base import AttackedText, Slot, Threat, ThreatConfig, TriggerWords
 from robustemb.threats.combination import Threats
 from robustemb.threats.registry import THREATS
 from robustemb.threats.synonyms import Synonyms

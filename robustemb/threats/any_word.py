@@ -1,8 +1,7 @@
 """A few edits, with no list at all."""
 
 from robustemb.text import Care
-from robustemb.threats.attacked_text import AttackedText, Slot
-from robustemb.threats.base import Threat
+from robustemb.threats.base import AttackedText, Slot, Threat
 
 _MOST_INSERTIONS = 64
 

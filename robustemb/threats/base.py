@@ -1,22 +1,94 @@
-"""A threat says which edits of a text are allowed, and how many. Nothing else knows the rule."""
+"""The interface of a threat, which says what edits of a text are allowed. Nothing else knows the rule."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import ClassVar, NamedTuple
 
+from robustemb.errors import RobustembError
 from robustemb.synonyms import SynonymSet
-from robustemb.text import Care, Preprocessor
-from robustemb.threats.attacked_text import AttackedText, Slot
+from robustemb.text import Care, Preprocessor, Text, body_of, lower_case
+from robustemb.text.preprocessor import Tokens
+from robustemb.text.tokenizer import editable_words
 
 DEFAULT_SHARE = 0.25  # of a text's words, as in the papers
 DEFAULT_EDITS = 3
 DEFAULT_MASKED_LM = "distilbert/distilbert-base-uncased"
 
 
+class Slot(NamedTuple):
+    """A span that an attacker may change, and the strings that may go there. Each counts as one edit."""
+
+    start: int
+    end: int
+    options: Sequence[str]
+    position: int | None = None  # of the one token that the span is, if it is one
+
+
+class Word(NamedTuple):
+    """A word that an attacker may edit, with its position among the text's tokens and its span."""
+
+    position: int
+    start: int
+    end: int
+    written: str
+
+    @property
+    def lower(self) -> str:
+        """The spelling by which the word is looked up."""
+        return lower_case(self.written).replace("’", "'")
+
+    def slot(self, options: Sequence[str]) -> Slot:
+        """Return the slot in which these strings may replace the word."""
+        return Slot(self.start, self.end, options, self.position)
+
+
+class TriggerWords(NamedTuple):
+    """Words and texts that pull a model away from a text's class, the strongest first."""
+
+    words: Sequence[str] = ()
+    texts: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class AttackedText:
+    """A text as an attacker meets it.
+
+    Attributes:
+        text: The text as it was written, which is what attacks edit and certificates speak of.
+        preprocessor: The model's preprocessor.
+        word_key: A function that is equal for the words that the model cannot tell apart, if that is known.
+        trigger_words: What to put in, for the threats that may add anything.
+    """
+
+    text: Text
+    preprocessor: Preprocessor
+    word_key: Callable[[str], Hashable] | None = None
+    trigger_words: TriggerWords = field(default_factory=TriggerWords)
+
+    @property
+    def body(self) -> str:
+        """The part that may be edited: all of a text, or the hypothesis of a pair."""
+        return body_of(self.text)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """The tokens that the preprocessor makes of the text."""
+        return self.preprocessor.tokens(self.preprocessor.normalised(self.text))
+
+    @cached_property
+    def words(self) -> list[Word]:
+        """The words that the model reads, less those of URLs and e-mail addresses."""
+        words = [Word(position, *word.span(), word[0]) for position, word in editable_words(self.body)]
+        if self.tokens.truncated:
+            return [word for word in words if word.position < len(self.tokens.body)]
+        return words
+
+
 @dataclass(frozen=True)
 class ThreatConfig:
-    """All that a user can say of the threats. Each takes what concerns it."""
+    """The user's settings for all threats. Each threat takes those that concern it."""
 
     sets: Sequence[SynonymSet] = ()
     share: float | None = None
@@ -24,20 +96,43 @@ class ThreatConfig:
     masked_lm: str = DEFAULT_MASKED_LM
     device: str = "cpu"
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_edits, Integral) or self.max_edits < 1:
+            raise RobustembError(f"`max_edits=` must be a whole number of at least 1, not {self.max_edits!r}.")
 
-class Threat(ABC):
-    """It has two views. An attack sees `slots` and `budget`.
 
-    Training and the certificate see `reach`, `free_edits` and `adds_text`, which between them must hold every text
-    that the slots can make, if the threat is `provable`.
+class Threat:
+    """What an attacker may do to a text.
+
+    A subclass needs a `name` and `replacements`. Attacks, training and certificates all follow from those. A threat
+    whose edits depend on the context overrides `slots` instead, and can then be attacked but not certified.
+
+    Args:
+        config: The user's settings.
+
+    Attributes:
+        name: The name that `--threat` takes.
+        default_share: The share of a text's words that an attack may edit, unless the user sets another.
+        adds_text: Whether the attacker may add any text before and after.
+        needs_speller: Whether a model that is trained against the threat corrects spelling.
+        uses_sets: Whether the threat reads `config.sets`.
+        uses_trigger_words: Whether `slots` reads the text's `trigger_words`.
+
+    Example:
+        >>> class Plurals(Threat):
+        ...     name = "plurals"
+        ...
+        ...     def replacements(self, word):
+        ...         return [word + "s"] if word.isalpha() else []
+        >>> Plurals(ThreatConfig()).replacements("Prize")
+        ['Prizes']
     """
 
     name: ClassVar[str]
     default_share: ClassVar[float] = 1.0
-    needs: ClassVar[Care] = Care.NONE  # of a model's reading, to withstand it
-    needs_speller: ClassVar[bool] = False
-    provable: ClassVar[bool] = True
+    needs: ClassVar[Care] = Care.NONE
     adds_text: ClassVar[bool] = False
+    needs_speller: ClassVar[bool] = False
     uses_sets: ClassVar[bool] = False
     uses_trigger_words: ClassVar[bool] = False
 
@@ -46,42 +141,56 @@ class Threat(ABC):
         self.share = self.default_share if config.share is None else config.share
 
     @property
-    @abstractmethod
     def allows(self) -> str:
         """The rule, in words that follow "The attacker may"."""
+        return f"replace {self.extent} as {self.name} lists"
+
+    @property
+    def extent(self) -> str:
+        """How many words an attack may edit, in words."""
+        if self.share == 1:
+            return "any number of words"
+        return f"up to {self.share:.0%} of the words"
 
     @property
     def title(self) -> str:
+        """The threat's heading in a table of results."""
         return self.name
-
-    def prepare(self) -> None:  # noqa: B027
-        """Called once before `slots`, to load what only an attack needs."""
-
-    @abstractmethod
-    def slots(self, attacked_text: AttackedText) -> list[Slot]:
-        """The edits of a string that are worth trying."""
-
-    def budget(self, words: int) -> int:
-        """How many of them an attack may make in a text of this many words."""
-        return share_of(words, self.share)
-
-    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
-        """Tokens that between them are read as all that the edits can put in the place of this one."""
-        return ()
 
     @property
     def free_edits(self) -> int:
         """How many words may be replaced by anything, inserted or deleted."""
         return 0
 
+    @property
+    def lists_replacements(self) -> bool:
+        """Whether the threat has `replacements` of its own."""
+        return type(self).replacements is not Threat.replacements
+
+    @property
+    def provable(self) -> bool:
+        """Whether `replacements`, `free_edits` and `adds_text` describe every edit, as a certificate needs."""
+        return self.lists_replacements or self.adds_text or self.free_edits > 0
+
+    def replacements(self, word: str) -> Sequence[str]:
+        """Return every string that may stand for a word, which is given as it was written."""
+        return ()
+
+    def prepare(self) -> None:
+        """Load what only an attack needs. It is called once, before `slots`."""
+
+    def slots(self, attacked_text: AttackedText) -> list[Slot]:
+        """Return the edits of a text that an attack should try."""
+        return [word.slot(options) for word in attacked_text.words if (options := self.replacements(word.written))]
+
+    def budget(self, words: int) -> int:
+        """Return how many edits an attack may make in this many words. A short text is not safe for being short."""
+        return max(int(self.share * words + 1e-9), int(self.share > 0))
+
+    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
+        """Return the lower-case tokens that training should expect in the place of this one."""
+        return [word.lower() for word in self.replacements(token)]
+
     def identity(self) -> list[object]:
-        """All that decides its slots and budget, beside the model and the data."""
+        """Return all that decides the threat's slots and budget, beside the model and the data."""
         return [self.name, self.allows]
-
-    def _extent(self) -> str:
-        return "any number of words" if self.share == 1 else f"up to {self.share:.0%} of the words"
-
-
-def share_of(words: int, share: float) -> int:
-    """Rounded down, but a short text is not safe for being short."""
-    return max(int(share * words + 1e-9), int(share > 0))

@@ -8,8 +8,7 @@ import torch
 from robustemb import synonyms as synonym_sets
 from robustemb._utils import huggingface
 from robustemb.text import is_word, match_case
-from robustemb.threats.attacked_text import AttackedText, Slot, Word
-from robustemb.threats.base import DEFAULT_SHARE, Threat
+from robustemb.threats.base import DEFAULT_SHARE, AttackedText, Slot, Threat, Word
 
 _PROPOSED, _KEPT = 48, 12
 _WINDOW = 128  # words that the model reads at a time
@@ -28,7 +27,6 @@ class MaskedLm(Threat):
 
     name = "masked-lm"
     default_share = DEFAULT_SHARE
-    provable = False
 
     def prepare(self) -> None:
         model, self._tokenizer = huggingface.load_masked(self.config.masked_lm)
@@ -37,7 +35,7 @@ class MaskedLm(Threat):
 
     @property
     def allows(self) -> str:
-        return f"swap {self._extent()} for what {self.config.masked_lm} proposes in their place"
+        return f"swap {self.extent} for what {self.config.masked_lm} proposes in their place"
 
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
         windows = (

@@ -1,8 +1,7 @@
 """Leaving a text as it is, and burying it."""
 
 from robustemb.text import Care
-from robustemb.threats.attacked_text import AttackedText, Slot
-from robustemb.threats.base import Threat
+from robustemb.threats.base import AttackedText, Slot, Threat
 
 _FLOOD, _LONGEST_FLOOD = 1024, 16_384  # tokens, to push a text past all that a model reads
 _REPEATS = 20

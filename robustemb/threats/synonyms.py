@@ -1,17 +1,15 @@
 """Swapping words for those that a synonym set lists."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 from robustemb.synonyms.table import Replacements, union
-from robustemb.text import Preprocessor, is_word, match_case
+from robustemb.text import is_word, lower_case, match_case
 from robustemb.text.normalising import plain
-from robustemb.threats.attacked_text import AttackedText, Slot
 from robustemb.threats.base import DEFAULT_SHARE, Threat
 
 
 class Synonyms(Threat):
-    """One word for one word, with its capitals, so that a swap never moves another token."""
+    """One word replaces one word and takes its capitals, so that a swap never moves another token."""
 
     name = "synonyms"
     default_share = DEFAULT_SHARE
@@ -19,7 +17,7 @@ class Synonyms(Threat):
 
     @property
     def allows(self) -> str:
-        return f"swap {self._extent()} for single words that {self.title or 'a synonym set'} lists"
+        return f"swap {self.extent} for single words that {self.title or 'a synonym set'} lists"
 
     @property
     def title(self) -> str:
@@ -27,6 +25,7 @@ class Synonyms(Threat):
 
     @cached_property
     def table(self) -> Replacements:
+        """The union of the synonym sets."""
         return union(self.config.sets)
 
     @cached_property
@@ -34,24 +33,12 @@ class Synonyms(Threat):
         """How many listed pairs have a phrase or a hyphen in them, so that no attack or certificate covers them."""
         return sum(len(others) - len(self.replacements(word)) for word, others in self.table.items())
 
-    def replacements(self, token: str) -> list[str]:
-        listed = dict.fromkeys(word for each in self.config.sets for word in each.table.get(token, ()))
-        return list(filter(_is_one_word, listed)) if listed and is_word(token) else []
-
-    def slots(self, attacked_text: AttackedText) -> list[Slot]:
-        return [
-            word.slot(options if word.written.islower() else [match_case(each, word.written) for each in options])
-            for word in attacked_text.words
-            if (options := self.replacements(word.lower))
-        ]
-
-    def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
-        return self.replacements(token)
+    def replacements(self, word: str) -> list[str]:
+        token = lower_case(word).replace("’", "'")
+        listed = dict.fromkeys(other for each in self.config.sets for other in each.table.get(token, ()))
+        if not (listed and is_word(token)):
+            return []
+        return [match_case(other, word) for other in listed if is_word(other) and is_word(plain(other))]
 
     def identity(self) -> list[object]:
         return [each.sha256 for each in self.config.sets]
-
-
-def _is_one_word(option: str) -> bool:
-    """Under every reading."""
-    return is_word(option) and (option.isascii() or is_word(plain(option)))

@@ -2,20 +2,23 @@
 
 import random
 import string
-from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Hashable, Sequence
+from itertools import zip_longest
 
-from robustemb.text import Care, Preprocessor, is_word
-from robustemb.text.normalising import plain
-from robustemb.threats.attacked_text import AttackedText, Slot
-from robustemb.threats.base import Threat, ThreatConfig
+import regex
+
+from robustemb.text import Care, Preprocessor
+from robustemb.threats.base import AttackedText, Slot, Threat, ThreatConfig
+
+JOINERS = "-'’"
+COMPOUND = regex.compile(rf"\w+(?:[{JOINERS}]\w+)*")  # a word to a typist: Opt-out, Bob's, r1ngtone
 
 _TRIED_BLIND, _MOST_TRIED = 12, 32
-_LONGEST = 40  # the typos of a longer word are covered by the certificate, and not tried
+_LONGEST_TRIED = 40
 
 
 class Typos(Threat):
-    """The first and last letters stay, so that a person still reads the word."""
+    """A word's first and last characters, hyphens and apostrophes stay, so that a person still reads it."""
 
     name = "typos"
     needs = Care.SPELLING
@@ -28,57 +31,68 @@ class Typos(Threat):
 
     @property
     def allows(self) -> str:
-        return f"insert, delete, replace or swap one inner letter, in {self._extent()}"
+        return f"insert, delete, replace or swap one inner letter, in {self.extent}"
+
+    def replacements(self, word: str) -> list[str]:
+        return typos_of(word)
 
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
-        for word in attacked_text.words:
-            if word.written not in self._tried:
-                self._tried[word.written] = _worth_trying(word.written, attacked_text)
-        return [word.slot(options) for word in attacked_text.words if (options := self._tried[word.written])]
+        slots = []
+        starts = {word.start: word for word in attacked_text.words}
+        for compound in COMPOUND.finditer(attacked_text.body):
+            written, word = compound[0], starts.get(compound.start())
+            if word is None or len(written) > _LONGEST_TRIED:
+                continue
+            if written not in self._tried:
+                self._tried[written] = _worth_trying(written, attacked_text)
+            position = word.position if word.written == written else None
+            slots.append(Slot(*compound.span(), self._tried[written], position))
+        return [slot for slot in slots if slot.options]
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
+        if not (preprocessor.lexicon and _can_slip(token)):
+            return ()
         if token not in self._reached:
-            word = token if token.isascii() else str(preprocessor.normalised(token)).lower()
-            self._reached[token] = (
-                preprocessor.lexicon.after_a_typo(word) if preprocessor.lexicon and _can_slip(word) else []
-            )
+            self._reached[token] = preprocessor.lexicon.after_a_typo(token)
         return self._reached[token]
 
 
-def typos_of(word: str) -> Iterator[str]:
-    """With any letter of the alphabet or of the word; the four kinds in turn, and each kind in no order."""
+def typos_of(word: str) -> list[str]:
+    """Return every typo of a word. A letter that is typed is one of a to z or of the word's own, in its case."""
+    return [typo for typo in dict.fromkeys(typo for kind in _typos_by_kind(word) for typo in kind) if typo != word]
+
+
+def _typos_by_kind(word: str) -> list[list[str]]:
     if not _can_slip(word):
-        return
-    letters = sorted(filter(str.isalpha, set(string.ascii_lowercase + word.lower())))
-    letters = [each.upper() if word.isupper() and each.upper().lower() == each else each for each in letters]
-    end = min(len(word.replace("’", "'").partition("'")[0]), len(word) - 1)  # an apostrophe and what follows stay too
-    kinds = [
-        [word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(1, end - 1)],
-        [word[:n] + word[n + 1 :] for n in range(1, end)],
-        [word[:n] + letter + word[n + 1 :] for n in range(1, end) for letter in letters],
-        [word[:n] + letter + word[n:] for n in range(1, end + 1) for letter in letters],
+        return []
+    letters = sorted(set(string.ascii_lowercase).union(regex.findall(r"[\p{L}\p{M}]", word.lower())))
+    if word.isupper():
+        letters = [letter.upper() if letter.upper().lower() == letter else letter for letter in letters]
+    inner = [n for n in range(1, len(word) - 1) if word[n] not in JOINERS]
+    return [
+        [word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in inner if n + 1 in inner],
+        [word[:n] + word[n + 1 :] for n in inner],
+        [word[:n] + letter + word[n + 1 :] for n in inner for letter in letters],
+        [word[:n] + letter + word[n:] for n in range(1, len(word)) for letter in letters],
     ]
-    shuffle = random.Random(word).shuffle
-    for kind in kinds:
-        shuffle(kind)
-    for typo in dict.fromkeys(typo for each in zip_longest(*kinds) for typo in each if typo):
-        if typo.lower() not in (word.lower(), "br") and (typo.isascii() or plain(typo) == typo):
-            yield typo
 
 
 def _can_slip(word: str) -> bool:
-    straight = word.replace("’", "'")
-    return len(word) > 1 and straight.replace("'", "").isalpha() and is_word(straight)
+    """A number is no word, and `br` is a tag."""
+    return len(word) > 1 and word != "br" and any(map(str.isalpha, word)) and COMPOUND.fullmatch(word) is not None
 
 
 def _worth_trying(word: str, attacked_text: AttackedText) -> list[str]:
-    """One typo for each thing that the model can make of them all; or a few, where that cannot be told."""
-    typos = typos_of(word) if len(word) <= _LONGEST else iter(())
-    if attacked_text.sees is None:
-        return list(islice(typos, _TRIED_BLIND))
-    distinct: dict[object, str] = {}
-    for typo in typos:
-        distinct.setdefault(attacked_text.sees(typo), typo)
-        if len(distinct) == _MOST_TRIED:
+    """Return one typo for each thing that the model makes of them all, or a few of each kind if that is unknown."""
+    kinds, shuffle = _typos_by_kind(word), random.Random(word).shuffle
+    for kind in kinds:
+        shuffle(kind)
+    key, most = attacked_text.word_key, _MOST_TRIED
+    if key is None:
+        key, most = str.lower, _TRIED_BLIND
+    distinct: dict[Hashable, str] = {}
+    for typo in (typo for each in zip_longest(*kinds) for typo in each if typo and typo.lower() != word.lower()):
+        distinct.setdefault(tuple(map(key, typo.split("-"))), typo)
+        if len(distinct) == most:
             break
     return list(distinct.values())
