@@ -1,8 +1,10 @@
 """The command group, and the one place where an error becomes a message."""
 
 import io
+import os
 import signal
 import sys
+import threading
 from typing import Any
 
 import click
@@ -79,7 +81,16 @@ def commands() -> None:
     """
 
 
+def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python discards a Ctrl-C that lands in a finalizer or a callback from C, and numba runs many as it compiles."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
+    sys.unraisablehook = _interrupt_again
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill also clears away temporary files
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a word need not fit the terminal's encoding
