@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,7 @@ class Model(ABC):
     """A trained model. The normalizer has already read the texts that it is given."""
 
     preprocessor: Preprocessor
+    has_tight_bounds: ClassVar[bool] = False  # If so, enumerating the texts that they leave open would prove few more.
 
     @abstractmethod
     def predict(self, texts: Sequence[Text]) -> Output:

@@ -38,6 +38,8 @@ class NumpyModel(Model):
     take no lock, since an entry never changes.
     """
 
+    has_tight_bounds = True
+
     def __init__(self, state: ModelState, preprocessor: Preprocessor) -> None:
         self._state, self.preprocessor = state, preprocessor
         self.weights, self.vocabulary = dequantize(state.weights), Vocabulary(dict(state.vocabulary))
