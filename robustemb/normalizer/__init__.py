@@ -4,6 +4,6 @@
 """
 
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.normalizer.segments import Segment, Variant
+from robustemb.normalizer.segments import Segment, Segmenter, Variant
 
-__all__ = ["Segment", "TextNormalizer", "Variant"]
+__all__ = ["Segment", "Segmenter", "TextNormalizer", "Variant"]

@@ -1,18 +1,20 @@
 """The normalizer itself, without scikit-learn."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
-import regex
-
 from robustemb._utils.stored import Json, StoredFormat
-from robustemb.normalizer.segments import Segment, Variant
+from robustemb.normalizer.disguises import WORD, Disguises
+from robustemb.normalizer.learning import adapt
+from robustemb.normalizer.lexicon import Lexicon
 from robustemb.text import Edit, Text, match_case, splice
 
 FORMAT = StoredFormat("robustemb-normalizer", 1)
 
-_WORD = regex.compile(r"\w+(?:['’](?![sS](?![\w'’]))\w+)*")
+_SWITCHES = "disguises", "typos", "boundaries"
+_NO_WORDS = Lexicon({}, {}, frozenset(), {})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,12 +22,14 @@ class TextNormalizer:
     """Rewrites disguised words as known ones, and then each synonym as its group's commonest word.
 
     Attributes:
+        lexicon: The words that it knows.
         groups: The word that stands for each lower-case word.
         disguises: Whether disguises are undone at all.
         typos: Whether typos are corrected. If not, an inner typo of a known word is left for the model's own speller.
         boundaries: Whether words may be joined and split. If not, each token becomes exactly one token.
     """
 
+    lexicon: Lexicon = _NO_WORDS
     groups: dict[str, str] = field(default_factory=dict)
     disguises: bool = True
     typos: bool = True
@@ -43,12 +47,21 @@ class TextNormalizer:
         typos: bool = True,
         boundaries: bool = True,
     ) -> Self:
-        """Make a normalizer that knows English, the words of these texts, and the `known` words."""
-        return cls({word: head for word, head in (groups or {}).items() if word != head}, disguises, typos, boundaries)
+        """Make a normalizer that knows English, the words of these texts, the `known` words and those of the groups."""
+        groups = {word: head for word, head in (groups or {}).items() if word != head}
+        lexicon = _NO_WORDS
+        if disguises:
+            lexicon = adapt(Lexicon.english(), texts, labels, {*known, *groups, *groups.values()})
+        return cls(lexicon, groups, disguises, typos, boundaries)
+
+    @cached_property
+    def finder(self) -> Disguises:
+        return Disguises(self.lexicon, typos=self.typos, boundaries=self.boundaries and self.disguises)
 
     def normalize(self, text: str) -> str:
         """Return one string as it is read."""
-        return splice(text, self.changes(text))
+        changes = self.changes(text)
+        return splice(text, changes) if changes else text
 
     def transform(self, texts: Iterable[Text]) -> list[Text]:
         """Normalize each text, and both sentences of a pair."""
@@ -57,41 +70,39 @@ class TextNormalizer:
 
     def changes(self, text: str) -> list[Edit]:
         """Return each span of the text that is rewritten, in order, with its replacement."""
-        words = _WORD.finditer(text) if self.groups else ()
-        return [Edit(*word.span(), new) for word in words if (new := self._grouped(word[0])) != word[0]]
-
-    def segments(
-        self,
-        text: str,
-        options: Mapping[tuple[int, int], Sequence[str]],
-        *,
-        typos: Callable[[str], Iterable[str]] | None = None,
-        padded: bool = False,
-    ) -> list[Segment]:
-        """Cut a text into segments, such that any attacked version is normalized to one reading of each, joined."""
-        found, done = [], 0
-        for (start, end), words in [*sorted(options.items()), ((len(text), len(text)), ())]:
-            for first, last, others in (done, start, ()), (start, end, words):
-                readings = {self.normalize(text[first:last]): Variant(text[first:last], 0)}
-                for word in others:
-                    readings.setdefault(self.normalize(word), Variant(word, 1))
-                if last > first:
-                    found.append(Segment(first, last, readings))
+        undone = self.finder.edits(text) if self.disguises else []
+        if not self.groups:
+            return undone
+        changes, done = [], 0
+        for start, end, new in undone:
+            changes += self._swaps(text, done, start)
+            changes.append(Edit(start, end, splice(new, self._swaps(new, 0, len(new)))))
             done = end
-        return found
+        return changes + self._swaps(text, done, len(text))
 
     def to_dict(self) -> Json:
         """Return all that its answers depend on, as JSON data."""
-        return FORMAT.header | asdict(self)
+        return FORMAT.header | self.__getstate__() | {"lexicon": self.lexicon.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: Json) -> Self:
         """Rebuild a normalizer from `to_dict`. Damaged data raises KeyError, TypeError or ValueError."""
         FORMAT.version_in(stored, "The normalizer")
-        return cls(stored["groups"], stored["disguises"], stored["typos"], stored["boundaries"])
+        lexicon = Lexicon.from_dict(stored["lexicon"])
+        return cls(lexicon, dict(stored["groups"]), *(bool(stored[name]) for name in _SWITCHES))
 
-    def _grouped(self, word: str) -> str:
-        lower = word.lower()
-        if lower in self.groups and word in (lower, lower.capitalize(), lower.upper()):
-            return match_case(self.groups[lower], word)
-        return word
+    def __getstate__(self) -> Json:
+        """The cache is left out of a pickle, since it holds the words of private texts."""
+        return {
+            "lexicon": self.lexicon,
+            "groups": self.groups,
+        } | {name: getattr(self, name) for name in _SWITCHES}
+
+    def _swaps(self, text: str, start: int, end: int) -> list[Edit]:
+        swaps = []
+        for found in WORD.finditer(text, start, end):
+            word = found[0]
+            lower = word.lower()
+            if lower in self.groups and word in (lower, lower.capitalize(), lower.upper()):
+                swaps.append(Edit(*found.span(), match_case(self.groups[lower], word)))
+        return swaps

@@ -1,0 +1,76 @@
+"""Adapting a lexicon to the user's own texts."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from robustemb.normalizer.lexicon import Lexicon
+from robustemb.normalizer.spelling import Speller
+from robustemb.text import Text, body_of, learnable_words, tokenize
+
+_SAMPLE = 500_000  # characters from which the margin and the telling words are estimated
+_PRIOR_WORDS = 50_000  # general English weighs as much as so many of the user's words, and at least half
+_FALSE_ALARMS = 0.0015  # the share of the user's words that corrections may change
+_TELLING_WORDS, _TELLING_Z = 200, 4.0
+_DISGUISE_RATIO = 20
+
+
+def sensitive_cost(cost: float) -> float:
+    """Return the cost of a word that people have a reason to disguise. Its frequency matters far less."""
+    return round(min(cost, 4.5 + cost / 4), 1)
+
+
+def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | None, known: Set[str]) -> Lexicon:
+    """Return a lexicon that also knows the `known` words and those that occur in several of the texts.
+
+    With labels, the words that tell the classes apart count as sensitive, since those are the ones that get disguised.
+    """
+    counts = Counter({word: count for word, count in learnable_words(texts).items() if word[0].isalnum()})
+    if not counts and not known:
+        return lexicon
+    speller, total = Speller(lexicon, typos=False), counts.total()
+    for word in [word for word in counts if word not in lexicon]:
+        if counts[speller.read(word)] >= _DISGUISE_RATIO * counts[word]:
+            del counts[word]  # a disguise that came several times is still one
+
+    # The two distributions are mixed by the larger probability, so that no English word gets dearer.
+    costs = dict(lexicon.costs)
+    for word, count in counts.items():
+        if word.isalpha() and (len(word) > 3 or word in costs):
+            cost = round(math.log((2 * total + _PRIOR_WORDS) / count), 1)
+            costs[word] = min(cost, costs.get(word, cost))
+    step = 1 + sum(len(body_of(text)) for text in texts) // _SAMPLE
+    sample = [tokenize(body_of(text)) for text in texts[::step]]
+    telling = _telling_words(sample, labels[::step], costs.keys() & counts.keys()) if labels is not None else []
+    sensitive = lexicon.sensitive | {
+        word: sensitive_cost(costs[word]) for word in telling if word not in lexicon.sensitive
+    }
+    rare = (lexicon.rare | counts.keys() | {word for word in known if word and " " not in word}) - costs.keys()
+    adapted = Lexicon(costs, sensitive, frozenset(rare), lexicon.looks)
+    return replace(adapted, margin=_margin(adapted, sample))
+
+
+def _telling_words(sample: list[list[str]], labels: Sequence[object], words: Set[str]) -> list[str]:
+    """Return the words whose counts in some class are the most standard deviations above chance."""
+    by_label: dict[object, Counter[str]] = defaultdict(Counter)
+    for tokens, label in zip(sample, labels, strict=True):
+        by_label[label].update(word for word in words & set(tokens) if len(word) > 2)
+    overall = sum(by_label.values(), Counter())
+    scores: dict[str, float] = {}
+    for counts in by_label.values():
+        share = counts.total() / max(1, overall.total())
+        for word, count in counts.items():
+            expected = share * overall[word]
+            scores[word] = max(scores.get(word, 0), (count - expected) / math.sqrt(expected + 1))
+    ranked = sorted(scores, key=lambda word: (-scores[word], word))
+    return [word for word in ranked[:_TELLING_WORDS] if scores[word] > _TELLING_Z]
+
+
+def _margin(lexicon: Lexicon, sample: list[list[str]]) -> float:
+    """Words too rare to be learnt stand in for the new words of later texts. Few of them may be corrected."""
+    words = [token for tokens in sample for token in tokens if token.isalpha()]
+    speller = Speller(lexicon)
+    gains = sorted((speller.gain(word) for word in words if word.isascii() and word not in lexicon), reverse=True)
+    allowed = int(_FALSE_ALARMS * len(words)) + 10  # a few texts say little
+    return round(gains[allowed], 1) if allowed < len(gains) else 0.0
