@@ -19,9 +19,13 @@ from .hub import available as available
 from .hub import download as download
 from .hub import publish as publish
 from .inference.calibration import calibrate as calibrate
+from .inference.certification import Certificate as Certificate
+from .inference.certification import certify as certify
 from .inference.classifier import Classifier as Classifier
 from .inference.explanation import explain as explain
 from .inference.onnx_export import export as export
+from .inference.prediction import Prediction as Prediction
+from .inference.prediction import predict as predict
 from .inference.pruning import prune as prune
 from .refinement.refining import train as train
 from .synonyms import load_synonyms as load_synonyms

@@ -25,8 +25,8 @@ class RobustembWarning(UserWarning):
 
 class TruncationWarning(RobustembWarning):
     @classmethod
-    def of(cls, texts: int, max_tokens: int) -> Self:
-        return cls(f"{texts:,} text(s) are longer than {max_tokens} tokens; the model reads no further.")
+    def of(cls, texts: int) -> Self:
+        return cls(f"{texts:,} text(s) are longer than the model reads. It answered on their first part.")
 
 
 def warn(message: str) -> None:

@@ -18,8 +18,9 @@ from robustemb.data import as_texts
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, TruncationWarning
 from robustemb.inference import storage
+from robustemb.inference.certification import Certificate, certify
 from robustemb.inference.explanation import WordWeight, explain
-from robustemb.inference.results import Certificate, Prediction
+from robustemb.inference.prediction import Prediction, predict, softmax
 from robustemb.inference.seen import SeenTexts
 from robustemb.models.base import Logits, Model, ModelState, Output
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
@@ -27,9 +28,8 @@ from robustemb.models.quantization import EMBEDDING, dequantize
 from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
 from robustemb.text import Preprocessor, Text
-from robustemb.threats import ThreatConfig
 from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.threats.combination import ThreatNames, threat_names, use_sets
+from robustemb.threats.combination import ThreatNames
 
 if TYPE_CHECKING:
     from robustemb.models.neural.torch_model import TorchModel
@@ -127,9 +127,9 @@ class Classifier:
             >>> classifier.predict(["Claim your free prize"])[0].label
             'spam'
         """
-        logits, truncated, unknown = self._output_with_warning(texts)
-        labels = map(self.labels.__getitem__, logits.argmax(axis=1).tolist())
-        return list(map(Prediction, labels, softmax(logits).max(axis=1).tolist(), truncated, unknown))
+        predictions = predict(self, texts)
+        _warn_of_truncation(sum(each.truncated for each in predictions))
+        return predictions
 
     def probabilities(self, texts: Iterable[Text]) -> NDArray[np.float64]:
         """Return the probability of each class for each text.
@@ -144,7 +144,9 @@ class Classifier:
             >>> classifier.probabilities(["Claim your free prize"]).shape
             (1, 2)
         """
-        return softmax(self._output_with_warning(texts).logits)
+        output = self.output(as_texts(texts))
+        _warn_of_truncation(sum(output.truncated))
+        return softmax(output.logits)
 
     def certify(
         self,
@@ -169,17 +171,7 @@ class Classifier:
             >>> classifier.certify(["A dreadful film."])[0].certified
             True
         """
-        from robustemb.inference.certificates import prove
-        from robustemb.inference.predictor import check_certifiable
-
-        check_certifiable(type(self.predictor.model))
-        predictions, names = self.predict(texts := as_texts(texts)), threat_names(threats) or self.threats
-        sets = synonym_sets.load_all(synonyms) or self.synonyms
-        if use_sets(names) and not sets:
-            sets = synonym_sets.default_sets()[0]
-        config = ThreatConfig(sets, max_edits=self.max_edits if max_edits is None else max_edits)
-        proofs = prove(self.predictor, texts, [self.labels.index(label) for label, _ in predictions], names, config)
-        return [Certificate(**each.as_dict(), **vars(proof)) for each, proof in zip(predictions, proofs, strict=True)]
+        return certify(self, texts, threats=threats, synonyms=synonyms, max_edits=max_edits)
 
     def explain(self, texts: Iterable[Text]) -> list[list[WordWeight]]:
         """Return each word's share of the answer: exact for an additive model, and by occlusion for the others.
@@ -273,7 +265,7 @@ class Classifier:
         return self.record["settings"].get("target_class")
 
     def output(self, texts: Sequence[Text]) -> Output:
-        """Normalize the texts and run the model. This is the one way from a text to an answer."""
+        """Normalize the texts and run the model."""
         if self.normalizer:
             texts = self.normalizer.transform(texts)
         return self.model.predict(texts)
@@ -303,12 +295,6 @@ class Classifier:
     def contents(self) -> storage.Contents:
         return storage.Contents(*(getattr(self, name) for name in storage.Contents._fields))
 
-    def _output_with_warning(self, texts: Iterable[Text]) -> Output:
-        output = self.output(as_texts(texts))
-        if truncated := sum(output.truncated):
-            warnings.warn(TruncationWarning.of(truncated, self.max_tokens), stacklevel=3)
-        return output
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.to_files(self.contents),)
 
@@ -327,10 +313,9 @@ def check_has_word_vectors(model: str) -> None:
         raise RobustembError(f"A {model} model has a weight for each word and class, and no word vectors.")
 
 
-def softmax(logits: Logits) -> NDArray[np.float64]:
-    """SciPy's softmax takes longer to import than a model takes to load."""
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+def _warn_of_truncation(texts: int) -> None:
+    if texts:
+        warnings.warn(TruncationWarning.of(texts), stacklevel=3)
 
 
 def _unpickle(files: dict[str, bytes]) -> Classifier:
