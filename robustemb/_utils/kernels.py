@@ -26,7 +26,7 @@ def kernel(*, parallel: bool = False, fastmath: bool | set[str] = False) -> Call
     """
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
-        serial = _compiled(function, "serial", fastmath=fastmath)
+        serial = _compiled(function, "serial", fastmath=fastmath, nogil=True)
         threaded = _compiled(function, "threaded", fastmath=fastmath, parallel=True) if parallel else None
 
         @wraps(function)
