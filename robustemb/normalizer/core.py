@@ -1,11 +1,17 @@
 """The normalizer itself, without scikit-learn."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
+import msgspec
+
+from robustemb._utils.files import check_output, replacing
 from robustemb._utils.stored import Json, StoredFormat
+from robustemb.errors import RobustembError
 from robustemb.normalizer.disguises import WORD, Disguises
 from robustemb.normalizer.learning import adapt
 from robustemb.normalizer.lexicon import Lexicon
@@ -88,8 +94,26 @@ class TextNormalizer:
     def from_dict(cls, stored: Json) -> Self:
         """Rebuild a normalizer from `to_dict`. Damaged data raises KeyError, TypeError or ValueError."""
         FORMAT.version_in(stored, "The normalizer")
-        lexicon = Lexicon.from_dict(stored["lexicon"])
-        return cls(lexicon, dict(stored["groups"]), *(bool(stored[name]) for name in _SWITCHES))
+        lexicon, groups = Lexicon.from_dict(stored["lexicon"]), msgspec.convert(stored["groups"], dict[str, str])
+        return cls(lexicon, groups, *(bool(stored[name]) for name in _SWITCHES))
+
+    def save(self, path: Path) -> None:
+        check_output(path, signature=FORMAT.name.encode())
+        with replacing(path) as new:
+            new.write_text(json.dumps(self.to_dict(), separators=(",", ":")), encoding="ascii")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read a saved file, or the one in a model's folder."""
+        file = path / "normalizer.json" if path.is_dir() else path
+        if path.is_dir() and not file.exists():
+            raise RobustembError(f"{path} holds no normalizer. Only models that this version trained have one.")
+        try:
+            return cls.from_dict(json.loads(file.read_bytes()))
+        except OSError as error:
+            raise RobustembError(f"Cannot read {file}: {error.strerror}.") from error
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise RobustembError(f"{file} is no saved normalizer, or is damaged. Save it again.") from error
 
     def __getstate__(self) -> Json:
         """The cache is left out of a pickle, since it holds the words of private texts."""

@@ -8,14 +8,17 @@ from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from importlib import resources
 from itertools import accumulate
-from typing import Self
+from typing import Annotated, Self
 
+import msgspec
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from robustemb._utils.stored import Json
 
 LONGEST_JOIN = 20  # letters
+
+_NotEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 
 _SOUNDS = bytes.maketrans(b"cqzx", b"kksk")
 _DOUBLED = re.compile(rb"(.)(?=\1)")
@@ -33,10 +36,10 @@ class Lexicon:
         margin: How much likelier than usual a correction must be. It is higher where texts hold many new words.
     """
 
-    costs: dict[str, float]
-    sensitive: dict[str, float]
+    costs: dict[_NotEmpty, float]
+    sensitive: dict[_NotEmpty, float]
     rare: frozenset[str]
-    looks: dict[str, str]
+    looks: dict[str, _NotEmpty]
     margin: float = 0.0
 
     @classmethod
@@ -51,9 +54,7 @@ class Lexicon:
 
     @classmethod
     def from_dict(cls, stored: Json) -> Self:
-        costs, sensitive = ({word: float(cost) for word, cost in dict(stored[key]).items()} for key in _PRICED)
-        rare = frozenset(str.split(stored["rare"]))
-        return cls(costs, sensitive, rare, dict(stored["looks"]), float(stored["margin"]))
+        return msgspec.convert(stored | {"rare": str.split(stored["rare"])}, cls)
 
     def __getstate__(self) -> Json:
         """The indexes are left out of a pickle."""
@@ -132,9 +133,6 @@ class Lexicon:
         for word in self.targets:
             index[len(word)].append(word)
         return {length: " " + " ".join(words) for length, words in index.items()}
-
-
-_PRICED = "costs", "sensitive"
 
 
 def _sound(letters: str) -> bytes:
