@@ -191,7 +191,8 @@ def _verdicts(
     indices = list(range(len(texts)))
     if classifier := wrapper.classifier:
         words = _word_perturbations(classifier, wrapper.normalizer, threats)
-        indices = [n for n in indices if not words.may_change_joined_letters(texts[n])]
+        if classifier.model.preprocessor.joins_letters:
+            indices = [n for n in indices if not words.may_change_joined_letters(texts[n])]
         if all(map(classifier.model.bounds, threats)):
             for n, verdict in _bound(classifier, words, {n: texts[n] for n in indices}, labels):
                 verdicts[n] = verdict

@@ -7,26 +7,26 @@ from typing import NamedTuple, TypeVar
 
 import regex
 
-from robustemb.normalizer import Segment, TextNormalizer, Variant
+from robustemb.normalizer import Segment, Segmenter, TextNormalizer, Variant
 from robustemb.text import Preprocessor, Text, body_of, is_word, tokenize
 from robustemb.text.tokenizer import editable_words
 from robustemb.threats.combination import Threats
-from robustemb.threats.typos import COMPOUND, JOINERS, Typos, typos_of
+from robustemb.threats.typos import COMPOUND, Typos, editable_compounds, typos_of
 
 T = TypeVar("T")
 Position = tuple[str | None, ...]
 
-_MOST_VERSIONS = 20_000  # of one word, or of the words between two cuts
+_MOST_VERSIONS = 20_000  # of one word, or of words that are tokenized together
 _LONGEST_WORD = 200  # whose typos are listed
 _CACHED, _LONGEST_CACHED = 1 << 15, 64
 
-# Where a text can be cut so that its parts are tokenized alone as they are together: before a space, and before a
-# letter if the character in front cannot bind to it.
-_BEFORE_SPACE = r"(?<!br)(?=\s)"
-_CUT = regex.compile(rf"{_BEFORE_SPACE}|(?<=[^\w'’<])(?=[\p{{L}}\p{{N}}])")
-_CUT_OUTSIDE_COMPOUNDS = regex.compile(rf"{_BEFORE_SPACE}|(?<=[^\w'’<-]|\W-)(?=[\p{{L}}\p{{N}}])")
-_CUT_IN_PLAIN_FORM = regex.compile(rf"{_BEFORE_SPACE}|(?<=[\s!-&(-,./:;>-@])(?=[\p{{L}}\p{{N}}])")  # there, ™ is TM
-_CUT_AT_SPACE = regex.compile(rf"{_BEFORE_SPACE}|(?<=\s)(?=[^/>])")  # for any tokenizer
+# How a segment must end for the next one to be tokenized alone: by any tokenizer, by ours, and by ours in the plain
+# form of Unicode, in which a symbol such as ™ is letters.
+_SPACE_AT_END = regex.compile(r"(?r)(?<!<br)\s\Z")
+_MARK_AT_END = regex.compile(r"(?r)(?<!<br ?)[^\w'’<]\Z|<br ?/?>\Z")
+_ASCII_MARK_AT_END = regex.compile(r"(?r)(?<!<br ?)[\s!-&(-/:;=-@]\Z|<br ?/?>\Z")
+_ACCENT = regex.compile(r"\p{M}")
+_CHUNK = regex.compile(r"(?:<br ?/?>|\S)+")
 _LONE_LETTER = regex.compile(r"[^\W_]\p{M}*")
 
 
@@ -64,51 +64,62 @@ class TooManyVersionsError(Exception):
 
 
 class Perturbations:
-    """Lists the readings of attacked texts behind a normalizer. It remembers a bounded number of words."""
+    """Lists the readings of attacked texts behind a normalizer. It remembers a bounded number of words.
 
-    def __init__(self, threats: Threats, normalizer: TextNormalizer | None) -> None:
-        self.threats, self.normalizer = threats, normalizer or TextNormalizer(disguises=False)
-        self.listed = [threat for threat in threats if threat.lists_replacements]
-        self.cut = _CUT_AT_SPACE
-        self.typos: Callable[[str], Iterable[str]] | None = None  # those that are left to the model's own speller
-        self.versions = _cached(self._versions)
+    Args:
+        threats: Threats that are all provable.
+        normalizer: The normalizer in front of the model, if any.
+        boundary: Matches the end of a string after which the model's tokenizer starts afresh.
+        lists_typos: If False, the last threat is typos, and each word of a reading stands for its typos too.
+    """
+
+    def __init__(
+        self,
+        threats: Threats,
+        normalizer: TextNormalizer | None,
+        boundary: regex.Pattern[str] = _SPACE_AT_END,
+        lists_typos: bool = True,
+    ) -> None:
+        self.threats, self.lists_typos = threats, lists_typos
+        self.normalizer = normalizer or TextNormalizer(disguises=False, typos=False, boundaries=False)
+        self._listed = [t for t in threats if t.lists_replacements and (lists_typos or not isinstance(t, Typos))]
+        self._has_typos = any(isinstance(threat, Typos) for threat in threats)
+        self._versions = _cached(self._list_versions)
+        self._ends_at_boundary = _cached(lambda *readings: all(map(boundary.search, readings)))
+        typos = self._typos if normalizer and not lists_typos else None
+        self._segmenter = Segmenter(self.normalizer, self._options, typos, padded=threats.adds_text)
 
     def segments(self, text: str) -> list[Segment]:
         """Return parts of a text such that any attacked version is read as one reading of each, joined."""
-        words = [word for _, word in editable_words(text)]
-        if any(isinstance(threat, Typos) for threat in self.threats):
-            starts = {word.start() for word in words}
-            compounds = [compound for compound in COMPOUND.finditer(text) if compound.start() in starts]
-            if any(len(compound[0]) > _LONGEST_WORD for compound in compounds):
-                raise TooManyVersionsError
-            if self.typos is None:
-                words = compounds
-        options = {word.span(): versions for word in words if (versions := self.versions(word[0]))}
-        parts: list[list[Segment]] = []
-        for segment in self.normalizer.segments(text, options, typos=self.typos, padded=self.threats.adds_text):
-            if parts and not self._can_cut(parts[-1][-1], segment):
-                parts[-1].append(segment)
+        segments: list[Segment] = []
+        is_ascii, is_apart = text.isascii(), True
+        for segment in self._segmenter.segments(text):
+            if is_apart and (is_ascii or not segments or not _ACCENT.match(text, segment.start)):
+                segments.append(segment)
             else:
-                parts.append([segment])
-        return list(map(_joined, parts))
+                segments[-1] = _joined(segments[-1], segment)
+            is_apart = self._ends_at_boundary(*segments[-1].readings)
+        return segments
 
-    def _can_cut(self, left: Segment, right: Segment) -> bool:
-        ends, starts = {reading[-2:] for reading in left.readings}, {reading[:1] for reading in right.readings}
-        return all(self.cut.match(end + start, len(end)) for end in ends for start in starts)
+    def _options(self, chunk: str) -> dict[tuple[int, int], list[str]]:
+        words = editable_compounds(chunk) if self._has_typos else _words(chunk)
+        if self._has_typos and any(len(word[0]) > _LONGEST_WORD for word in words):
+            raise TooManyVersionsError
+        return {word.span(): others for word in words if (others := self._versions(word[0])[1:])}
 
-    def _versions(self, word: str) -> list[str]:
-        """Return all that a word can become, where each threat acts on what those before it have left."""
+    def _typos(self, chunk: str) -> dict[tuple[int, int], list[str]]:
+        return {
+            word.span(): _at_most(typo for version in self._versions(word[0]) for typo in typos_of(version))
+            for word in editable_compounds(chunk)
+        }
+
+    def _list_versions(self, word: str) -> list[str]:
+        """Return a word and all that it can become, where each threat acts on what those before it have left."""
         versions = [word]
-        for threat in self.listed:
-            if isinstance(threat, Typos):
-                edited = (_rewrite(each, COMPOUND.finditer(each), typos_of) for each in versions)
-            else:
-                edited = (
-                    _rewrite(each, (found for _, found in editable_words(each)), threat.replacements)
-                    for each in versions
-                )
-            versions = _listed(version for each in edited for version in each)
-        return list(dict.fromkeys(versions))[1:]
+        for threat in self._listed:
+            find = editable_compounds if isinstance(threat, Typos) else _words
+            versions = _at_most(new for old in versions for new in _rewrite(old, find(old), threat.replacements))
+        return list(dict.fromkeys(versions))
 
 
 class WordPerturbations(Perturbations):
@@ -121,88 +132,99 @@ class WordPerturbations(Perturbations):
         preprocessor: Preprocessor,
         word_key: Callable[[str], Hashable],
     ) -> None:
-        super().__init__(threats, normalizer)
-        self.preprocessor, self.word_key = preprocessor, word_key
-        self.cut = _CUT
-        passes_typos = not (self.normalizer.disguises and self.normalizer.typos)
-        if self.listed and isinstance(self.listed[-1], Typos) and preprocessor.corrects and passes_typos:
-            self.listed.pop()
-            self.typos, self.cut = typos_of, _CUT_OUTSIDE_COMPOUNDS
-        if preprocessor.form == "plain":
-            self.cut = _CUT_IN_PLAIN_FORM
-        self.positions, self.with_typos = _cached(self._positions), _cached(self._with_typos)
+        listed = [threat for threat in threats if threat.lists_replacements]
+        ends_in_typos = bool(listed) and isinstance(listed[-1], Typos)
+        speller_gets_typos = preprocessor.corrects and not (normalizer and normalizer.typos)
+        boundary = _ASCII_MARK_AT_END if preprocessor.form == "plain" else _MARK_AT_END
+        super().__init__(threats, normalizer, boundary, not (ends_in_typos and speller_gets_typos))
+        self.preprocessor, self._word_key = preprocessor, word_key
+        self._positions, self._with_typos = _cached(self._list_positions), _cached(self._list_with_typos)
 
     def perturbation_set(self, text: Text) -> PerturbationSet:
         """Return a text's perturbation set, or raise TooManyVersionsError."""
         body, read = body_of(text), self.preprocessor.word
-        found = PerturbationSet([], [], written := [])
-        editable = {word.start() for _, word in editable_words(body)} if self.typos else set()
-        for start, end, readings, complete, at_edge in self.segments(body):
-            may_join_tag = (start == 0 and body.startswith((">", "/>"))) or (end == len(body) and "<" in body[start:])
-            if self.threats.adds_text and (at_edge or may_join_tag):
-                continue  # it counts as a part of the added text
-            if not complete:
+        segments = self.segments(body)
+        if self.threats.adds_text:
+            # What added text can change counts as a part of it. That includes the halves of a <br /> tag.
+            first = body.startswith((">", "/>"))
+            last = len(segments) - ("<" in body[-6:] and not body.endswith(">"))
+            segments = [segment for segment in segments[first:last] if not segment.at_edge]
+        positions: list[Position] = []
+        written: list[str] = []
+        for segment in segments:
+            if not segment.complete:
                 raise TooManyVersionsError
-            positions, tokens = self.positions(*readings, typos=not editable.isdisjoint(range(start, end)))
-            found.positions.extend(positions)
+            words, tokens = self._positions(*segment.readings)
+            positions += words
             written += tokens
-        if not isinstance(text, str):
-            found.premise.extend(map(read, self._tokens(self.normalizer.normalize(text[0]))))
         if self.preprocessor.joins_letters:
             joined = self.preprocessor.tokens(self.preprocessor.normalised(body)).joined
-            found.positions.extend((read(word),) for word in joined)
+            positions += [(read(word),) for word in joined]
             written += joined
-        return found
+        if isinstance(text, str):
+            return PerturbationSet([], positions, written)
+        return PerturbationSet(list(map(read, self._tokens(self.normalizer.normalize(text[0])))), positions, written)
 
     def may_change_joined_letters(self, text: Text) -> bool:
         """Return whether an edit could change the words that an older model makes of runs of lone letters."""
-        if not self.preprocessor.joins_letters:
-            return False
-        anywhere = self.threats.free_edits or self.threats.adds_text
         letters = []  # for each word: whether it can be a lone letter, and whether it can change
         for compound in COMPOUND.findall(body_of(self.preprocessor.normalised(text))):
-            slips = bool(self.typos) and any(joiner in compound for joiner in JOINERS)
+            slips = self._has_typos and not compound.isalnum()
             for token in filter(is_word, tokenize(compound)):
-                versions = [token, *self.versions(token)]
+                versions = self._versions(token)
                 is_lone = any(map(_LONE_LETTER.fullmatch, versions)) or (slips and len(token) == 2)
-                letters.append((is_lone, bool(anywhere or slips or versions[1:])))
+                letters.append((is_lone, any((slips, versions[1:], self.threats.free_edits, self.threats.adds_text))))
         runs = ([changes for _, changes in run] for is_lone, run in groupby(letters, lambda each: each[0]) if is_lone)
         return any(len(run) >= 3 and any(run) for run in runs)
 
-    def _positions(self, *readings: str, typos: bool) -> tuple[list[Position], list[str]]:
-        if typos:
-            parts = map(self.cut.split, readings)
-            read = [[position for part in each for position in self.with_typos(part)] for each in parts]
-        else:
+    def _list_positions(self, *readings: str) -> tuple[list[Position], list[str]]:
+        """Return the words at each position of a segment, and the token that is there as it was written."""
+        read: list[list[Position]]
+        if self.lists_typos:
             read = [[(token,) for token in self._tokens(reading)] for reading in readings]
-        positions = [self._distinct(column) for column in zip_longest(*read, fillvalue=(None,))]
-        written = [str(position[0]) for position in read[0]]
-        return positions, written + written[-1:] * (len(positions) - len(written))
+        else:
+            chunks = map(_CHUNK.findall, readings)
+            read = [[position for chunk in each for position in self._with_typos(chunk)] for each in chunks]
+        positions = list(map(self._distinct_words, zip_longest(*read, fillvalue=(None,))))
+        written = [str(position[0]) for position in read[0]] or [""]
+        return positions, (written + written[-1:] * len(positions))[: len(positions)]
 
-    def _with_typos(self, part: str) -> list[Position]:
-        """Return the tokens that can stand at each position of a part, with a typo in its word."""
-        tokens = self._tokens(part)
-        words = [word for word in COMPOUND.findall(part) if word != "br" and any(map(str.isalpha, word))]
-        if self.preprocessor.normalised(part) == part and all(w.isalpha() and w.lower() in tokens for w in words):
-            return [(token, *self._known_after_typo(token)) for token in tokens]
-        exact = map(self._tokens, _listed(_rewrite(part, COMPOUND.finditer(part), typos_of)))
-        return [tuple(dict.fromkeys(column)) for column in zip_longest(*exact)]
-
-    def _known_after_typo(self, token: str) -> Sequence[str]:
-        if self.preprocessor.lexicon and token.isalpha() and len(token) > 1:
-            return self.preprocessor.lexicon.after_a_typo(token)
-        return ()
+    def _list_with_typos(self, chunk: str) -> list[Position]:
+        """Return the tokens that can stand at each position of a string, with a typo in each of its words."""
+        assert self.preprocessor.lexicon is not None
+        tokens, words = self._tokens(chunk), editable_compounds(chunk)
+        places = {word.span(): place for place, word in editable_words(chunk)}
+        is_normalised = self.preprocessor.normalised(chunk) == chunk
+        found: list[list[str | None]] = [[token] for token in tokens]
+        for word in words:
+            if is_normalised and word[0].isalpha() and word.span() in places:  # the speller has a quicker way
+                found[places[word.span()]] += self.preprocessor.lexicon.after_a_typo(word[0].lower())
+                continue
+            versions = list(map(self._tokens, _rewrite(chunk, [word], typos_of)))
+            if any(len(version) != len(tokens) for version in versions):  # so the positions of the others move
+                versions = list(map(self._tokens, _at_most(_rewrite(chunk, words, typos_of))))
+                return list(zip_longest(*versions))
+            for position, column in zip(found, zip(*versions, strict=True), strict=True):
+                position += column
+        return [tuple(dict.fromkeys(position)) for position in found]
 
     def _tokens(self, reading: str) -> list[str]:
         return tokenize(body_of(self.preprocessor.normalised(reading)))
 
-    def _distinct(self, column: Iterable[Position]) -> Position:
+    def _distinct_words(self, column: Iterable[Position]) -> Position:
         """Return one word for each that the model can tell apart."""
         distinct: dict[Hashable, str | None] = {}
         for token in dict.fromkeys(token for tokens in column for token in tokens):
-            word = token and self.preprocessor.word(token)
-            distinct.setdefault(None if word is None else self.word_key(word), word)
+            if token is None:
+                distinct[None] = None
+            else:
+                word = self.preprocessor.word(token)
+                distinct.setdefault(self._word_key(word), word)
         return tuple(distinct.values())
+
+
+def _words(text: str) -> list[regex.Match[str]]:
+    return [word for _, word in editable_words(text)]
 
 
 def _rewrite(text: str, words: Iterable[regex.Match[str]], replace: Callable[[str], Sequence[str]]) -> Iterator[str]:
@@ -214,34 +236,30 @@ def _rewrite(text: str, words: Iterable[regex.Match[str]], replace: Callable[[st
     return map("".join, product(*choices, [text[done:]]))
 
 
-def _listed(versions: Iterable[str]) -> list[str]:
+def _at_most(versions: Iterable[str]) -> list[str]:
     found = list(islice(versions, _MOST_VERSIONS + 1))
     if len(found) > _MOST_VERSIONS:
         raise TooManyVersionsError
     return found
 
 
-def _joined(segments: list[Segment]) -> Segment:
-    """Return one segment for several in a row."""
-    if len(segments) == 1:
-        return segments[0]
+def _joined(left: Segment, right: Segment) -> Segment:
+    """Return one segment for two in a row."""
     readings: dict[str, Variant] = {}
-    choices = product(*(segment.readings.items() for segment in segments))
-    for choice in islice(choices, _MOST_VERSIONS):
-        parts, variants = zip(*choice, strict=True)
-        texts, edits = zip(*variants, strict=True)
-        readings.setdefault("".join(parts), Variant("".join(texts), sum(edits)))
-    complete = next(choices, None) is None and all(segment.complete for segment in segments)
-    return Segment(segments[0].start, segments[-1].end, readings, complete, any(each.at_edge for each in segments))
+    complete = left.complete and right.complete and len(left.readings) * len(right.readings) <= _MOST_VERSIONS
+    pairs = product(left.readings.items(), right.readings.items())
+    for (start, first), (end, second) in islice(pairs, _MOST_VERSIONS if complete else 1):
+        readings.setdefault(start + end, Variant(first.text + second.text, first.edits + second.edits))
+    return Segment(left.start, right.end, readings, complete, left.at_edge or right.at_edge)
 
 
 def _cached(function: Callable[..., T]) -> Callable[..., T]:
     """Remember a function's results for short strings. Strangers write the texts, so memory must stay bounded."""
     remembered = lru_cache(_CACHED)(function)
 
-    def call(text: str, *others: str, **options: bool) -> T:
-        if len(text) > _LONGEST_CACHED:
-            return function(text, *others, **options)
-        return remembered(text, *others, **options)
+    def call(*strings: str) -> T:
+        if len(strings[0]) > _LONGEST_CACHED:
+            return function(*strings)
+        return remembered(*strings)
 
     return call

@@ -8,6 +8,7 @@ from itertools import zip_longest
 import regex
 
 from robustemb.text import Care, Preprocessor
+from robustemb.text.tokenizer import editable_words
 from robustemb.threats.base import AttackedText, Slot, Threat, ThreatConfig
 
 JOINERS = "-'’"
@@ -55,6 +56,12 @@ class Typos(Threat):
         if token not in self._reached:
             self._reached[token] = preprocessor.lexicon.after_a_typo(token)
         return self._reached[token]
+
+
+def editable_compounds(text: str) -> list[regex.Match[str]]:
+    """Return the words of a text as a typist sees them, less those of URLs and e-mail addresses."""
+    starts = {word.start() for _, word in editable_words(text)}
+    return [compound for compound in COMPOUND.finditer(text) if compound.start() in starts]
 
 
 def typos_of(word: str) -> list[str]:
