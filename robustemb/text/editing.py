@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 
 class Edit(NamedTuple):
+    """A span of a string, and what takes its place."""
+
     start: int
     end: int
     new: str
 
 
-def match_case(word: str, model: str) -> str:
-    """`word` with the capitals of `model`, unless that would make it another word (ß becomes SS)."""
-    if len(model) > 1 and model.isupper():
+def match_case(word: str, original: str) -> str:
+    """Return `word` with the capitals of `original`, unless that would make it another word (ß becomes SS)."""
+    if len(original) > 1 and original.isupper():
         cased = word.upper()
-    elif model[:1].isupper():
+    elif original[:1].isupper():
         cased = word[:1].upper() + word[1:]
     else:
         cased = word
@@ -25,7 +27,7 @@ def match_case(word: str, model: str) -> str:
 
 
 def splice(text: str, edits: Iterable[Edit]) -> str:
-    """The text with these edits, and all else kept."""
+    """Return the text with these edits made. They must not overlap."""
     pieces, done = [], 0
     for start, end, new in sorted(edits):
         pieces += [text[done:start], new]
@@ -34,7 +36,7 @@ def splice(text: str, edits: Iterable[Edit]) -> str:
 
 
 def differences(old: str, new: str) -> list[Edit]:
-    """Edits, of whole runs between spaces, that turn one text into the other."""
+    """Return the edits, of whole runs between spaces, that turn one text into the other."""
     before, after = (re.findall(r"\S+|\s+", text) for text in (old, new))
     starts = [0, *accumulate(map(len, before))]
     changes = SequenceMatcher(str.isspace, before, after).get_opcodes()

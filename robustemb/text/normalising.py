@@ -13,24 +13,24 @@ _HEAP = regex.compile(r"[\p{M}\uff9e\uff9f]{32,}")
 
 
 def composed(text: str) -> str:
-    """With accents on their letters, emoji without selectors, and Turkish İ as the I whose lower case it has."""
+    """Return the text with accents on their letters, emoji without selectors, and Turkish İ as I."""
     return text if text.isascii() else _normalize("NFC", _SELECTORS.sub("", text)).replace("İ", "I")
 
 
 def lower_case(word: str) -> str:
-    """The spelling by which a word is looked up."""
+    """Return the spelling by which a word is looked up."""
     return composed(word).lower()
 
 
 def plain(text: str) -> str:
-    """Also without invisible characters, and with full-width and other styled ones as the usual."""
+    """Return the composed text without invisible characters, and with styled ones as the usual."""
     if text.isascii() and text.isprintable():
         return text
     return composed(_normalize("NFKC", _INVISIBLE.sub("", text)))
 
 
 def _normalize(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """Python puts a heap of accents in order in quadratic time, so it is given them in order."""
+    """Normalize a text. Python sorts a heap of accents in quadratic time, so they are sorted here first."""
 
     def in_order(heap: regex.Match[str]) -> str:
         marks = "".join(unicodedata.normalize("NFD" if form == "NFC" else "NFKD", mark) for mark in heap[0])

@@ -35,16 +35,17 @@ Text = str | tuple[str, str]  # a text, or a premise and a hypothesis
 
 
 def body_of(text: Text) -> str:
-    """The part that may be attacked: all of a text, and the hypothesis of a pair."""
+    """Return the part that may be attacked: all of a text, and the hypothesis of a pair."""
     return text if isinstance(text, str) else text[1]
 
 
 def with_body(text: Text, body: str) -> Text:
+    """Return the text with another body. A pair keeps its premise."""
     return body if isinstance(text, str) else (text[0], body)
 
 
 def tokenize(text: str, most: int = sys.maxsize) -> list[str]:
-    """Words and punctuation marks, in lower case. It stops soon after the `most` that are wanted."""
+    """Return the first `most` words and punctuation marks, in lower case."""
     if len(text) <= _PART:
         return _tokenize(text)[:most]
     tokens: list[str] = []
@@ -59,8 +60,8 @@ def tokenize(text: str, most: int = sys.maxsize) -> list[str]:
 
 
 def _tokenize(text: str) -> list[str]:
-    """In Latin-1, the pattern's tokens come several times as fast by putting spaces around each mark."""
-    text = _straighten(text)
+    """Return what `TOKEN` finds. In Latin-1 it is several times as fast to put spaces around each mark."""
+    text = text.replace("’", "'")
     spaced = text.replace("\t", " ").replace(_BREAK, "\t").lower()  # a tab now stands for a break
     encoded = spaced.encode("latin-1", "ignore")
     marks = set(encoded.translate(None, _NO_MARKS).decode("latin-1"))
@@ -78,21 +79,21 @@ def _tokenize(text: str) -> list[str]:
 
 
 def is_word(token: str) -> bool:
-    """Whether this can stand in for a word, in any text, as exactly one token."""
+    """Return whether this can stand in for a word, in any text, as exactly one token."""
     return token != "br" and _WHOLE_WORD.fullmatch(token) is not None
 
 
 def spans(text: str) -> list[tuple[int, int]]:
-    """Where each token of `tokenize(text)` starts and ends."""
-    return [match.span() for match in TOKEN.finditer(_straighten(text))]
+    """Return where each token of `tokenize(text)` starts and ends."""
+    return [match.span() for match in _TOKEN_AS_WRITTEN.finditer(text)]
 
 
 def in_addresses(text: str, most: int | None = None) -> set[int]:
-    """Which of the first `most` tokens are part of a URL or an e-mail address. An edit there would break it."""
+    """Return which of the first `most` tokens are part of a URL or an e-mail address, which an edit would break."""
     if not _may_hold_address(text):
         return set()
     inside = {place for match in _ADDRESS.finditer(text) for place in range(*match.span())}
-    tokens = islice(TOKEN.finditer(_straighten(text)), most if inside else 0)
+    tokens = islice(_TOKEN_AS_WRITTEN.finditer(text), most if inside else 0)
     return {n for n, token in enumerate(tokens) if token.start() in inside}
 
 
@@ -112,7 +113,3 @@ def without_addresses(text: str) -> str:
 
 def _may_hold_address(text: str) -> bool:
     return "@" in text or "://" in text or _DOT_OF_ADDRESS.search(text) is not None
-
-
-def _straighten(text: str) -> str:
-    return text.replace("’", "'")

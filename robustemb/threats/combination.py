@@ -18,12 +18,13 @@ ThreatNames = str | Sequence[str] | None
 
 @dataclass(frozen=True)
 class Threats:
-    """Each acts on what those before it have left, so there may be a typo in a swapped word."""
+    """Several threats, of which each acts on what those before it have left: a swapped word may get a typo."""
 
     each: Sequence[Threat] = ()
 
     @classmethod
     def of(cls, names: Iterable[str], config: ThreatConfig) -> Self:
+        """Make the threats of these names."""
         return cls([THREATS[name](config) for name in names])
 
     def __iter__(self) -> Iterator[Threat]:
@@ -53,7 +54,7 @@ class Threats:
         return any(threat.adds_text for threat in self)
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> list[str]:
-        """As a threat's, with the token itself first."""
+        """Return the token, and then all that training should expect in its place."""
         found = [token]
         for threat in self:
             found += [other for each in found for other in threat.perturbation_set(each, preprocessor)]
@@ -61,7 +62,7 @@ class Threats:
 
 
 def threat_names(given: ThreatNames) -> list[str]:
-    """As a user writes them, `all` included; in the order of `THREATS`."""
+    """Return the threats that a user names, `all` included, in the order of `THREATS`."""
     names = {name.strip().lower().replace("_", "-") for name in ([given] if isinstance(given, str) else given or ())}
     for name in sorted(names - {*THREATS, "all"}):
         raise RobustembError(f"Unknown threat {name!r}. Use {', '.join(THREATS)} or all.")
@@ -69,4 +70,5 @@ def threat_names(given: ThreatNames) -> list[str]:
 
 
 def use_sets(names: Iterable[str]) -> bool:
+    """Return whether any of these threats needs a synonym set."""
     return any(THREATS[name].uses_sets for name in names)

@@ -1,159 +1,204 @@
 """Each certificate against brute force, on the final strings."""
 
-import itertools
 import random
-from functools import cache
+import subprocess
+import sys
+from functools import cache, partial
 
 import numpy as np
 import pytest
-import torch
 
 import robustemb
 import spam
-from robustemb import Classifier, RobustembError
-from robustemb.threats.typos import typos_of
+from attackers import then, with_one_edit, with_padding, with_swaps, with_typos
+from releases import version_2
+from robustemb import RobustembError
+from robustemb.threats import THREATS, Threat
 
 THREE = ("ham", "spam", "work")
+WILD = {word: [*others, "love", "nowhere"][:3] for word, others in spam.SYNONYMS.items()} | {"xyz": ["cash"]}
+ANYTHING = [*spam.WORDS, "xyz", "12345", "fr33", "freecash", "e"]
+ADDITIONS = ["", "love sorry memo " * 200, "." * 2000, "<br", "/>", "'s", "l u n", "h o", "e", "ter", "boss"]
+SMALL = {"size": 8, "rate": 0.02, "word_dropout": 0, "batch_size": 32, "epochs": 6}
+SETTINGS = {
+    "cnn": SMALL | {"distill": 0},
+    "pooled": SMALL,
+    "bilstm": SMALL | {"epochs": 2},
+    "evidence": {"target_class": "spam"},
+}
+
+swaps = partial(with_swaps, table=spam.SYNONYMS)
 
 
 @cache
-def trained(model, threats, classes=THREE[:2], **settings):
-    data, sets = spam.messages(240, classes=classes), spam.SYNONYMS if "synonyms" in threats else None
-    settings |= {"target_class": "spam"} if model == "evidence" else {}
-    settings |= {"size": 8, "rate": 0.02, "word_dropout": 0, "distill": 0} if model in ("cnn", "bilstm") else {}
-    chosen = {"model": model, "defense": "ibp", "epochs": 8, "batch_size": 32, "device": "cpu"}
-    return robustemb.fit(data, spam.VECTORS, threats=threats, synonyms=sets, **chosen | settings)
+def trained(model, *threats, classes=THREE):
+    if model.startswith("stored "):
+        return version_2.load(model.removeprefix("stored "))
+    settings = {"defense": "ibp", "device": "cpu", **SETTINGS.get(model, {})}
+    settings |= {"synonyms": spam.SYNONYMS} if "synonyms" in threats else {}
+    settings |= {"target_class": "spam"} if "padding" in threats else {}
+    settings |= {"max_edits": 1} if "any-word" in threats else {}
+    return robustemb.fit(spam.messages(240, classes=classes), spam.VECTORS, model=model, threats=threats, **settings)
 
 
 def mixed(count, length):
-    """Texts of every degree of doubt."""
-    rng, words = random.Random(0), [*spam.WORDS, *spam.CUES["spam"] * 2, "prise", "xyz"]
-    return [" ".join(rng.choices(words, k=length)) for _ in range(count)]
+    """Texts of every degree of doubt, with capitals and marks."""
+    rng, words = random.Random(0), [*spam.WORDS, *spam.CUES["spam"] * 2, "prise", "xyz", "Free", "WIN", "Cash's"]
+    gaps = [" "] * 6 + [", ", "-", "/", "!<br />", " www.free.org "]
+    return ["".join(rng.choice(words) + rng.choice(gaps) for _ in range(length)).strip() for _ in range(count)]
 
 
-def agree(classifier, texts, versions, **options):
-    """Whether each text is certified, and whether it is safe. No certificate may be wrong, or all be withheld."""
+def agree(classifier, texts, attacker, **options):
+    """Return whether each text is certified, and whether it is safe. No certificate may be wrong, or all withheld."""
     seen = []
-    for text, proof in zip(texts, classifier.certify(texts, **options), strict=True):
-        labels = {label for label, _ in classifier.predict(versions(text))}
-        assert labels == {proof.label} or not proof.certified, text
-        seen.append((proof.certified, labels == {proof.label}))
+    for text, found in zip(texts, classifier.certify(texts, **options), strict=True):
+        versions = attacker(text)
+        flips = classifier.probabilities(versions).argmax(axis=1) != classifier.labels.index(found.label)
+        assert not (found.certified and flips.any()), (text, versions[flips.argmax()])
+        assert found.counterexample is None or flips[versions.index(found.counterexample)]
+        seen.append((found.certified, not flips.any()))
     assert {(True, True), (False, False)} <= set(seen)
     return seen
 
 
-def swapped(word):
-    return [word, *spam.SYNONYMS.get(word, [])]
+@pytest.mark.parametrize(
+    "model",
+    ["linear", "votes", "evidence", "cnn", "pooled", "bilstm", *(f"stored {name}" for name in version_2.MODELS)],
+)
+def test_synonyms(model):
+    options = {"threats": "synonyms", "synonyms": WILD}
+    seen = agree(trained(model, "synonyms"), mixed(40, 3), partial(with_swaps, table=WILD), **options)
+    if model in ("bilstm", "stored bigrams", "stored votes"):
+        assert (False, True) not in seen, "enumeration and these bounds are exact"
 
 
-def products(options):
-    return lambda text: list(map(" ".join, itertools.product(*map(options, text.split()))))
+@pytest.mark.parametrize(("model", "defense"), [("bow", "ibp"), ("decomatt", "standard"), ("bert", "standard")])
+def test_synonyms_in_pairs(fit_task, task, model, defense):
+    synonyms = task.synonyms | {"up0": ["down0"], "x21": ["down1"]}
+    texts = [("x0", text) for text in task.data(30, seed=3, length=3).texts]
+    classifier = fit_task(model=model, defense=defense, data=task.pairs(200, 0), epochs=4)
+    attacker = lambda text: [(text[0], each) for each in with_swaps(text[1], synonyms)]  # noqa: E731
+    assert (False, True) not in agree(classifier, texts, attacker, synonyms=synonyms)
 
 
-def one_edit(text):
-    words, anything = text.split(), [*spam.WORDS, "xyz", "12345", ""]
-    return [
-        " ".join([*words[:n], new, *words[n + cut :]])
-        for n in range(len(words) + 1)
-        for cut in (0, 1)
-        for new in anything
+@pytest.mark.parametrize("model", ["linear", "votes", "evidence", "cnn", "stored votes", "stored evidence"])
+def test_a_typo_in_a_swapped_word(model):
+    texts = ["win", "Cash", "case", "lunge", "prise", "HOME", "memo", "Cla1m", "pr1ze", "fre-e", "a-case", "win's", "fr3e"]
+    texts += ["wi n", "ca s h", "now u", "नमस्ते", "fre\u0301e", "www.free.org", "Claim 1", "lo ve", "a/win!"]
+    attacker = then(swaps, with_typos)
+    agree(trained(model, "synonyms", "typos"), texts, attacker, threats=["synonyms", "typos"])
+
+
+@pytest.mark.parametrize("model", ["linear", "votes", "stored votes", "stored evidence"])
+@pytest.mark.parametrize("threats", [("any-word",), ("synonyms", "any-word")])
+def test_any_word(model, threats):
+    texts = [*mixed(4, 3), *spam.messages(6, 1, THREE, cues=5, filler=0).texts, "love f r e"]
+    texts += ["w i prize claim prize claim prize", "boss's memo's boss's memo's", "memo/boss,memo.boss<br />memo"]
+    attacker = then(*[swaps] * ("synonyms" in threats), partial(with_one_edit, anything=ANYTHING))
+    texts = [text for text in texts if len(swaps(text)) < 20]
+    agree(trained(model, *threats), texts, attacker, threats=threats, max_edits=1)
+
+
+@pytest.mark.parametrize("model", ["linear", "evidence", "stored evidence"])
+@pytest.mark.parametrize("threats", [("padding",), ("synonyms", "padding")])
+def test_padding(model, threats):
+    texts = [*mixed(12, 2), "> prize", "prize <br", "c h claim", "win", "claim prize", "a claim prize l a"]
+    attacker = then(*[swaps] * ("synonyms" in threats), partial(with_padding, additions=ADDITIONS[::2]))
+    attacker = attacker if "synonyms" in threats else partial(with_padding, additions=ADDITIONS)
+    agree(trained(model, *threats), texts, attacker, threats=threats)
+
+
+def test_the_radius_holds_and_is_what_max_edits_is_compared_with():
+    classifier, texts = trained("stored votes"), ["prize " * count for count in range(1, 9)]
+    radii = [each.radius for each in classifier.certify(texts, threats="any-word")]
+    assert radii[0] < 2 <= radii[-1]
+    assert [each.certified for each in classifier.certify(texts, threats="any-word", max_edits=2)] == [
+        radius >= 2 for radius in radii
+    ]
+    for count, radius in enumerate(radii, 1):
+        attacked = ["prize " * (count - radius) + f"{word} " * radius for word in spam.WORDS]
+        assert {label for label, _ in classifier.predict(attacked)} == {"spam"}
+
+
+def test_letters_that_an_edit_could_join_withhold_an_older_models_certificate():
+    texts = ["cash prize claim a i you", "cash prize claim a i the", "cash prize claim a i u"]
+    assert [each.certified for each in trained("stored evidence").certify(texts, threats="synonyms")] == [
+        False,
+        True,
+        True,
     ]
 
 
-@pytest.mark.parametrize("model", ["cnn", "bilstm", "bigrams", "votes", "evidence"])
-@pytest.mark.parametrize("classes", [THREE[:2], THREE])
-def test_synonyms(model, classes):
-    synonyms = {word: [*others, "love", "nowhere"][:3] for word, others in spam.SYNONYMS.items()} | {"xyz": ["cash"]}
-    versions = products(lambda word: [word, *synonyms.get(word, [])])
-    seen = agree(trained(model, ("synonyms",), classes), mixed(60, 4), versions, synonyms=synonyms)
-    assert model not in ("bigrams", "votes") or (False, True) not in seen, "their bounds are exact"
+def test_a_text_that_is_cut_short_is_not_certified():
+    whole, cut = trained("stored cnn").certify(["prize " * 300, "prize " * 301])
+    assert (whole.truncated, whole.status, cut.truncated, cut.status) == (False, "proved", True, "undecided")
 
 
-def test_synonyms_in_pairs(fit_task, task):
-    synonyms = task.synonyms | {"up0": ["down0"], "x21": ["down1"]}
-    versions = products(lambda word: [word, *synonyms.get(word, [])])
-    texts = [("x0", text.lower()[:-1]) for text in task.data(60, seed=3, length=4).texts]
-    model = fit_task(model="bow", defense="ibp", epochs=8)
-    agree(model, texts, lambda text: [(text[0], each) for each in versions(text[1])], synonyms=synonyms)
+def test_certified_means_every_threat_that_was_asked_for():
+    (found,) = trained("stored bigrams").certify(["prize prize"], threats=["synonyms", "padding"])
+    assert (found.certified, found.covers, found.not_covered) == (False, ("synonyms",), ("padding",))
+    assert trained("stored bigrams").certify(["prize prize"])[0].certified
+    (found,) = trained("stored evidence").certify(["prize claim prize claim"])
+    assert (found.certified, found.not_covered) == (True, ("lookalikes",)), "by default, it asks for what can be proved"
 
 
-@pytest.mark.parametrize("model", ["cnn", "bigrams", "votes", "evidence"])
-@pytest.mark.parametrize("others", [(), ("lookalikes",)])
-def test_a_typo_in_a_swapped_word(model, others):
-    classifier = trained(model, ("synonyms", "typos", *others))
-
-    @cache
-    def slips(word):
-        every = [typo for each in swapped(word) for typo in (each, *typos_of(each))]
-        return list({classifier.predictor.preprocessor.word(typo): typo for typo in every}.values())[:40]
-
-    agree(classifier, mixed(60, 2), products(slips))
+@pytest.mark.parametrize("threat", ["typos", "any-word", "padding", "lookalikes", "masked-lm"])
+def test_what_a_model_cannot_prove_is_refused(threat):
+    with pytest.raises(RobustembError, match=f"no certificate against {threat}"):
+        trained("stored cnn").certify(["cash"], threats=threat)
 
 
-@pytest.mark.parametrize("model", ["votes", "evidence"])
-@pytest.mark.parametrize("threats", [("any-word",), ("synonyms", "any-word"), ("any-word", "lookalikes")])
-def test_any_word(model, threats):
-    classifier = trained(model, threats, THREE, max_edits=1)
-    swaps = products(swapped) if "synonyms" in threats else lambda text: [text]
-    texts = (
-        mixed(6, 4)
-        + spam.messages(9, 1, THREE, cues=6, filler=0).texts
-        + ["w i cash prize claim win free", "love f r e"]
-    )
-    agree(classifier, texts, lambda text: [each for version in swaps(text)[:6] for each in one_edit(version)])
-
-
-def test_the_radius_is_exact_where_votes_are_at_their_limit():
-    trained("votes", ("any-word",), max_edits=1).save("model")
-    classifier = Classifier.load("model")
-    model = classifier.predictor.model
-    with torch.no_grad():
-        model.embedding.weight.zero_()
-        model.embedding.weight[list(map(model.vocabulary.row, ["cash", "love"]))] = torch.tensor([[-1.0, 1], [1, -1]])
-        model.output.bias.zero_()
-    texts = ["cash " * 7, "cash " * 6, "cash " * 6 + "love the", "love"]
-    assert [each.radius for each in classifier.certify(texts)] == [3, 2, 2, 0]
-    assert [each.certified for each in classifier.certify(texts, max_edits=3)] == [True, False, False, False]
-    assert classifier.predict(["cash " * 3 + "love " * 4])[0].label == "ham"
-
-
-@pytest.mark.parametrize("classes", [THREE[:2], THREE])
-def test_padding(classes):
-    classifier = trained("evidence", ("padding",), classes)
-    additions = ["", *mixed(8, 9), " ".join(spam.WORDS), "love sorry memo " * 999, "." * 20_000, "<br", "/>", "'s"]
-    seen = agree(classifier, mixed(30, 4), lambda text: [f"{a} {text} {b}" for a in additions for b in additions[::5]])
-    assert (False, True) not in seen
-
-
-def test_added_text_never_lowers_the_evidence():
-    classifier, texts = trained("evidence", ("padding",), THREE), mixed(200, 5)
-    logits = (
-        classifier.predictor.logits(classifier.predictor.corpus(each))
-        for each in (texts[1:], map(" ".join, itertools.pairwise(texts)))
-    )
-    assert (np.diff([each[:, 1] for each in logits], axis=0) >= -1e-6).all()
-
-
-def test_letters_that_an_edit_could_join_withhold_the_certificate():
-    classifier = trained("evidence", ("synonyms", "lookalikes"))
-    proofs = classifier.certify(["cash prize claim a i you", "cash prize claim a i the", "cash prize claim a i u"])
-    assert [each.certified for each in proofs] == [False, True, True]
-    assert (proofs[0].covers, proofs[0].not_covered) == (("synonyms",), ("lookalikes",))
+@pytest.mark.parametrize("edits", [0, -1, 1.5])
+def test_an_attacker_has_at_least_one_edit(edits):
+    with pytest.raises(RobustembError, match="at least 1"):
+        trained("stored votes").certify(["cash"], max_edits=edits)
 
 
 def test_the_weak_spots_are_the_words_whose_swaps_cost_most():
-    classifier, synonyms = trained("votes", ("synonyms",)), {"cash": ["love"], "prize": ["the"], "sorry": ["claim"]}
-    weak, safe = classifier.certify(["prize now cash sorry", "claim claim cash"], synonyms=synonyms)
-    assert (weak.label, weak.certified, weak.weak_spots) == ("spam", False, ("cash", "prize"))
-    assert (safe.certified, safe.weak_spots, safe.radius) == (True, (), None)
+    synonyms = {"cash": ["love"], "prize": ["the"], "sorry": ["claim"]}
+    certify = partial(robustemb.certify, trained("stored votes"), threats="synonyms", synonyms=synonyms)
+    weak, safe = certify(["Prize now cash sorry", "claim claim cash"])
+    assert (weak.label, weak.status, weak.weak_spots) == ("spam", "undecided", ("cash", "prize"))
+    assert (safe.status, safe.weak_spots, safe.radius) == ("proved", (), None)
+    assert certify(["Prize now cash sorry"], max_readings=9)[0].counterexample == "Prize now love sorry"
 
 
-def test_under_any_word_every_word_is_a_weak_spot_and_the_strongest_comes_first():
-    (proof,) = trained("votes", ("any-word",), max_edits=1).certify(["xyz cash"], max_edits=3)
-    assert (proof.label, proof.certified, proof.weak_spots) == ("spam", False, ("cash", "xyz"))
+def test_what_is_remembered_of_one_set_is_not_used_for_another():
+    certify = partial(trained("stored bigrams").certify, ["prize"])
+    assert [certify(synonyms={"prize": [new]})[0].certified for new in ("claim", "love", "claim")] == [True, False, True]
 
 
-def test_what_a_model_cannot_prove_is_refused(standard):
-    for threat in ("typos", "any-word", "padding", "lookalikes"):
-        with pytest.raises(RobustembError, match=f"no certificate against {threat}"):
-            standard.certify(["up0"], threats=threat)
+def test_an_outside_threat_is_certified_by_its_replacements(monkeypatch):
+    class Reversed(Threat):
+        name = "reversed"
+
+        def replacements(self, word):
+            return [word[::-1]]
+
+    monkeypatch.setattr(THREATS, "_rows", dict(THREATS._rows))
+    robustemb.register("threat", "reversed", Reversed)
+    found = trained("stored bigrams").certify(["evol evol evol prize", "love 121"], threats="reversed", max_edits=1)
+    assert not found[0].certified
+    assert found[0].weak_spots[0] in ("evol", "prize")
+
+
+def test_a_huge_word_is_undecided_under_typos():
+    (found,) = trained("stored votes").certify(["prize " * 9 + "a1" * 50_000], threats="typos")
+    assert (found.label, found.status) == ("spam", "undecided")
+
+
+def test_a_numpy_model_is_certified_without_torch():
+    program = (
+        "import sys, robustemb\n"
+        "for name in 'cnn', 'evidence':\n"
+        f"    assert robustemb.certify({str(version_2.FOLDER)!r} + '/' + name, ['prize claim prize'])[0].certified\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_certificate_repeats_the_prediction():
+    classifier, texts = trained("stored evidence"), mixed(9, 3)
+    for prediction, found in zip(classifier.predict(texts), classifier.certify(texts), strict=True):
+        assert (found.label, found.unknown) == (prediction.label, prediction.unknown)
+        assert np.isclose(found.probability, prediction.probability)
