@@ -7,10 +7,10 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
+from attackers import then, with_one_edit, with_padding, with_swaps, with_typos
 
 import robustemb
 import spam
-from attackers import then, with_one_edit, with_padding, with_swaps, with_typos
 from releases import version_2
 from robustemb import RobustembError
 from robustemb.threats import THREATS, Threat
@@ -83,7 +83,21 @@ def test_synonyms_in_pairs(fit_task, task, model, defense):
 
 @pytest.mark.parametrize("model", ["linear", "votes", "evidence", "cnn", "stored votes", "stored evidence"])
 def test_a_typo_in_a_swapped_word(model):
-    texts = ["win", "Cash", "case", "lunge", "prise", "HOME", "memo", "Cla1m", "pr1ze", "fre-e", "a-case", "win's", "fr3e"]
+    texts = [
+        "win",
+        "Cash",
+        "case",
+        "lunge",
+        "prise",
+        "HOME",
+        "memo",
+        "Cla1m",
+        "pr1ze",
+        "fre-e",
+        "a-case",
+        "win's",
+        "fr3e",
+    ]
     texts += ["wi n", "ca s h", "now u", "नमस्ते", "fre\u0301e", "www.free.org", "Claim 1", "lo ve", "a/win!"]
     attacker = then(swaps, with_typos)
     agree(trained(model, "synonyms", "typos"), texts, attacker, threats=["synonyms", "typos"])
@@ -165,7 +179,11 @@ def test_the_weak_spots_are_the_words_whose_swaps_cost_most():
 
 def test_what_is_remembered_of_one_set_is_not_used_for_another():
     certify = partial(trained("stored bigrams").certify, ["prize"])
-    assert [certify(synonyms={"prize": [new]})[0].certified for new in ("claim", "love", "claim")] == [True, False, True]
+    assert [certify(synonyms={"prize": [new]})[0].certified for new in ("claim", "love", "claim")] == [
+        True,
+        False,
+        True,
+    ]
 
 
 def test_an_outside_threat_is_certified_by_its_replacements(monkeypatch):

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from attackers import with_swaps, with_typos
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import robustemb
 import spam
-from attackers import with_swaps, with_typos
 from robustemb import RobustembError
 from robustemb.normalizer import TextNormalizer
 
