@@ -1,4 +1,4 @@
-"""Every attacked version of a text, by the rules in the manual. It shares no code with the threats, and cuts nothing short."""
+"""Every attacked version of a text, by the manual's rules. It shares no code with the threats, and cuts nothing."""
 
 import re
 import unicodedata
