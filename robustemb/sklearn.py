@@ -1,16 +1,18 @@
 """`fit` and `Classifier` as one scikit-learn estimator."""
 
+import traceback
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from robustemb.data import as_texts
+from robustemb.data import Dataset, as_texts
 from robustemb.embeddings.sources import VectorSource
 from robustemb.errors import RobustembError, listing
 from robustemb.synonyms import SynonymSources
@@ -19,15 +21,27 @@ from robustemb.threats.combination import ThreatNames
 
 
 class InputError(RobustembError, ValueError):
-    """Callers of an estimator expect a `ValueError`."""
+    """Bad input to the estimator, whose callers expect a `ValueError`."""
 
 
 class RobustClassifier(ClassifierMixin, BaseEstimator):
     """A text classifier that is hard to evade. It takes the place of a vectorizer and a classifier together.
 
-    The parameters are those of `robustemb.fit`, and `settings` is a dict of any others that it takes. After `fit`,
-    `classifier_` is the `robustemb.Classifier`, which certifies and saves.
+    Args:
+        defense, threats, target_class, model, vectors, synonyms, max_edits, min_precision, balance, epochs, seed:
+            The same as for `robustemb.fit`.
+        settings: A dict of any other options of `robustemb.fit`, such as `encoder`.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+        classifier_: The `robustemb.Classifier`, which certifies and saves.
+
+    Example:
+        >>> model = RobustClassifier(threats=["typos", "padding"], target_class="spam").fit(texts, labels)
+        >>> model.predict(["Claim your free prize"])
     """
+
+    _ensemble_classes: Any = None  # the user's labels, if an ensemble gives this estimator their indices instead
 
     def __init__(
         self,
@@ -58,40 +72,85 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.seed = seed
         self.settings = settings
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """`X` is a list, a series or a column of texts; or two columns, for premise and hypothesis."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the classifier.
+
+        Args:
+            X: A list, a series or a column of texts; or two columns, for premise and hypothesis.
+            y: A label of any type for each text.
+            sample_weight: A weight for each text. One of weight 0 is left out.
+
+        Returns:
+            The estimator itself.
+        """
         from robustemb.training.fitting import fit
 
+        if hasattr(y, "to_list"):  # scikit-learn would turn pandas' nullable booleans and integers into floats
+            y = y.to_list()
         check_classification_targets(y := validate_data(self, y=y))
         classes, targets = np.unique(y, return_inverse=True)
         if len(classes) == 1:
             raise InputError(f"y has only one class, {listing(classes)}. A classifier needs at least two.")
-        named = self.get_params(deep=False)
+        named = self.get_params(deep=False) | {"target_class": self._target_among(classes)}
         others = {"distributed": False, **(named.pop("settings") or {})}
         try:
             if twice := sorted(named.keys() & others.keys()):
                 raise RobustembError(f"`{twice[0]}=` is a parameter of its own. Take it out of `settings=`.")
-            self.classifier_ = fit((_texts(X), [str(classes[n]) for n in targets]), **named, **others)
+            if self.threats is not None and not isinstance(self.threats, str):
+                named["threats"] = list(self.threats)
+            dataset = Dataset(_texts(X), [str(classes[n]) for n in targets], weights=sample_weight)
+            self.classifier_ = fit(dataset, **named, **others)
         except RobustembError as error:
             raise InputError(str(error)) from None
         self.classes_ = classes
+        if columns := _column_names(X):
+            self.feature_names_in_ = np.array(columns, dtype=object)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """[texts, classes], in the order of `classes_`."""
+        """Return the probabilities, shaped [texts, classes], in the order of `classes_`."""
         check_is_fitted(self)
-        # The classifier sorts its labels as text, which puts 10 before 2.
-        columns = {label: n for n, label in enumerate(self.classifier_.labels)}
-        return self.classifier_.probabilities(_texts(X))[:, [columns[str(label)] for label in self.classes_]]
+        expected, given = list(getattr(self, "feature_names_in_", [])), _column_names(X)
+        if expected and given and expected != given:
+            raise InputError(f"X has the columns {listing(given)}, but the model was fitted on {listing(expected)}.")
+        # The classifier sorts its labels as text, which puts 10 before 2. It lacks a class whose rows all weigh 0.
+        found = dict(zip(self.classifier_.labels, self.classifier_.probabilities(texts := _texts(X)).T, strict=True))
+        return np.column_stack([found.get(str(label), np.zeros(len(texts))) for label in self.classes_])
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Return the likeliest label of each text."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def _target_among(self, classes: NDArray[Any]) -> object:
+        """Return the label that `target_class` has in the `y` that `fit` was given."""
+        users_labels = classes if self._ensemble_classes is None else self._ensemble_classes
+        for index, label in enumerate(users_labels):
+            if np.isscalar(self.target_class) and (label == self.target_class or str(label) == str(self.target_class)):
+                return classes[index] if self._ensemble_classes is None else index
+        return self.target_class
+
+    def __sklearn_clone__(self) -> Self:
+        """Voting and stacking give their members 0, 1, ... for labels, and do not say so. Note the user's labels."""
+        clone = super().__sklearn_clone__()
+        callers = (
+            frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "fit"
+        )
+        ensembles = [each for each in callers if isinstance(each, VotingClassifier | StackingClassifier)]
+        # The outermost one has the user's labels. For several labels on a row, it has a list of arrays.
+        classes = ensembles[-1].classes_ if ensembles else self._ensemble_classes
+        if isinstance(classes, np.ndarray):
+            clone._ensemble_classes = classes
+        return clone
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+def _column_names(X: Any) -> list[str]:
+    return [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
 
 
 def _texts(X: Any) -> list[Text]:

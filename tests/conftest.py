@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 import robustemb
 from robustemb.experiments.generated import Task
+from robustemb.models import ADDITIVE_MODELS
 from robustemb_cli.main import commands
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # read when transformers is first imported
@@ -58,17 +59,14 @@ def encoder(task, tmp_path_factory):
 @pytest.fixture(scope="session")
 def fit_task(task, request):
     def fit(output=None, data=None, model="cnn", **settings):
-        settings = {
-            "size": 8,
-            "epochs": 6,
-            "batch_size": 16,
-            "rate": 0.01,
-            "word_dropout": 0,
-            "device": "cpu",
-        } | settings
+        """Fit a small model quickly. A neural one is trained by ascl unless a defense is named."""
+        if model not in ADDITIVE_MODELS:
+            small = {"defense": "ascl", "epochs": 6, "batch_size": 16, "rate": 0.01, "word_dropout": 0, "device": "cpu"}
+            settings = small | ({} if model == "bert" else {"size": 8}) | settings
         source = {"encoder": request.getfixturevalue("encoder")} if model == "bert" else {"vectors": task.vectors}
         source |= {"target_class": "up"} if model == "evidence" else {}
-        data = task.data_for(model, 200) if data is None else data
+        if data is None:
+            data = task.pairs(200) if model in ("bow", "decomatt") else task.data(200)
         return robustemb.fit(data, output=output, synonyms=task.synonyms, model=model, **source | settings)
 
     return fit

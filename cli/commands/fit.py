@@ -6,36 +6,52 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._utils import huggingface
-from robustemb._utils.files import check_output
 from robustemb._utils.processes import Processes
-from robustemb.defenses import DEFENSES
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
-from robustemb.models import MODELS
-from robustemb.text import Care
-from robustemb.threats import THREATS, ThreatConfig, Threats
-from robustemb.threats.combination import threat_names
+from robustemb.models import ADDITIVE_MODELS
+from robustemb.threats import THREATS
 from robustemb.training.settings import FitSettings
 
 from .. import options
 from ..results import say_classes
 from ..terminal import say, say_wrapped
 
+_SECTIONS = {
+    "Start here": "data output threats target_class encoder",
+    "Reading the data": "text_column label_column premise_column weight_column encoding validation validation_share",
+    "Classes": "balance min_precision",
+    "Threats": "synonyms neighbors min_cosine max_edits",
+    "Model": "model vectors coarseness keep_words size own_words max_tokens fine_tune",
+    "Defense": "defense worst_case_weight beta tau inner_steps alpha epsilon adversarial_weight pairing_weight",
+    "Export": "export_vectors export_transformers",
+}
+_OTHER_OPTIONS = "Training"
 
-@click.command()
+
+class _SectionedCommand(click.Command):
+    """A command whose help lists its options under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {option.name: option.get_help_record(ctx) for option in self.get_params(ctx)}
+        sections = {title: [records.pop(name) for name in names.split()] for title, names in _SECTIONS.items()}
+        for title, rows in (sections | {_OTHER_OPTIONS: list(records.values())}).items():
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, rows)))
+
+
+@click.command(cls=_SectionedCommand)
 @options.labelled_data
+@options.weight_column
 @click.option(
-    "--vectors",
-    metavar="VECTORS",
-    help="A vector file or a pretrained name, for a model that reads vectors. auto has its own.",
+    "--vectors", metavar="VECTORS", help="A vector file or a pretrained name.  [default: newest robust-glove]"
 )
 @click.option("-o", "--output", type=options.PATH, metavar="MODEL", required=True, help="Folder to save the model in.")
 @options.threats("synonyms")
-@options.synonym_sources("those in the vectors' record, else as for train")
-@click.option("--validation", type=options.PATH, help="Data to pick the best epoch on, instead of a share of --data.")
+@options.synonym_sources("those that the vectors were refined on")
+@click.option("--validation", type=options.PATH, help="Data to validate on, instead of a share of --data.")
 @click.option("--export-vectors", type=options.PATH, help="Also write the model's word vectors to this file.")
-@click.option("--export-transformers", type=options.PATH, help="Also write a bert model as a transformers folder.")
+@click.option("--export-transformers", type=options.PATH, help="Also write the encoder as a transformers folder.")
 @options.settings_of(FitSettings)
 def fit(
     data: Path,
@@ -48,34 +64,24 @@ def fit(
 ) -> None:
     """Train a text classifier that is hard to evade.
 
-    If it is cut short, the same command goes on from the last whole epoch.
-    """
-    from robustemb.inference import exports
-    from robustemb.inference.storage import MANIFEST
-    from robustemb.training.method import model_for
+    \b
+    robustemb fit --data train.csv -o model
+    robustemb fit --data sms.csv -o filter --threat typos --threat padding --target-class spam
+    robustemb fit --data train.csv -o model --encoder sentence-transformers/all-MiniLM-L6-v2
 
-    inputs = data, validation, vectors and vector_sources.locate(vectors), rest["encoder"], *rest["synonyms"]
-    check_output(output, inputs, marker=MANIFEST)
-    threats = Threats.of(threat_names(rest["threats"]), ThreatConfig())
-    model = MODELS[rest["model"] or model_for(threats, has_target=rest["target_class"] is not None)]
-    for export in filter(None, (export_vectors, export_transformers)):
-        if export.resolve() == output.resolve():
-            raise click.UsageError(f"The model and its export need a place each, and both are {output}.")
-    if export_vectors:
-        exports.check_has_word_vectors(model)
-        formats.check_target(export_vectors, None, *inputs)
-    if export_transformers:
-        recodes = rest["defense"] in DEFENSES and DEFENSES[rest["defense"]].recodes_words
-        exports.check_is_transformer(model, recodes_words=recodes or bool(threats.needs & ~Care.WHOLE_TEXT))
-        check_output(export_transformers, inputs, marker=huggingface.CONFIG)
+    Most defaults depend on the model and the defense, and an option that does not apply to them is an error. A neural
+    training that is cut short goes on from its last whole epoch when the same command is run again.
+    """
     columns = options.take_columns(rest)
     dataset = robustemb.read_dataset(data, **columns)
+    inputs = data, validation, vectors and vector_sources.locate(vectors), rest["encoder"], *rest["synonyms"]
+    _check_outputs(output, export_vectors, export_transformers, inputs, rest)
     classifier = robustemb.fit(
         dataset,
         vectors,
         output,
         synonyms=options.take_synonyms(rest, columns["encoding"]),
-        validation=validation and robustemb.read_dataset(validation, split="dev", **columns),
+        validation=validation and robustemb.read_dataset(validation, split="dev", **columns | {"weight_column": None}),
         **rest,
     )
     _say_outcome(classifier, dataset, output)
@@ -88,6 +94,30 @@ def fit(
     say(f"Measure it: robustemb evaluate {shlex.quote(str(output))} --data TEST_FILE")
 
 
+def _check_outputs(
+    output: Path, vectors: Path | None, transformers: Path | None, inputs: tuple[Any, ...], given: dict[str, Any]
+) -> None:
+    """Refuse before the training what could not be written after it."""
+    from robustemb._utils import huggingface
+    from robustemb._utils.files import check_output
+    from robustemb.inference.storage import MANIFEST
+
+    check_output(output, inputs, marker=MANIFEST)
+    for export in filter(None, (vectors, transformers)):
+        if export.resolve() == output.resolve():
+            raise click.UsageError(f"The model and its export need a place each, and both are {output}.")
+    is_transformer = given["encoder"] or given["model"] == "bert"
+    if vectors:
+        is_linear = given["model"] in ADDITIVE_MODELS or (given["model"], given["defense"]) == (None, "auto")
+        if is_transformer or is_linear:
+            raise click.UsageError("--export-vectors needs a model on word vectors. Add --model cnn, or a --defense.")
+        formats.check_target(vectors, None, *inputs)
+    if transformers:
+        if not is_transformer:
+            raise click.UsageError("--export-transformers needs a transformer. Add --encoder NAME.")
+        check_output(transformers, inputs, marker=huggingface.CONFIG)
+
+
 def _say_outcome(classifier: "robustemb.Classifier", dataset: robustemb.Dataset, output: Path) -> None:
     record, sets = classifier.record, " + ".join(each.name for each in classifier.synonyms)
     against = ", ".join(f"{name} ({sets})" if THREATS[name].uses_sets else name for name in classifier.threats)
@@ -95,12 +125,14 @@ def _say_outcome(classifier: "robustemb.Classifier", dataset: robustemb.Dataset,
     ((commonest, count),) = Counter(dataset.labels).most_common(1)
     say_wrapped(
         "Saved {0}: {model}, {defense}, against {1}".format(output, against, **record["settings"]),
-        f"Epoch {record['best']['epoch']} of {len(record['history'])} was best: "
-        f"{record['validation']['accuracy']:.1%} on {record['data']['validation']:,} validation texts",
+        f"Accuracy: {record['validation']['accuracy']:.1%} on {record['data']['validation']:,} validation texts",
         f"Always answering {commonest!r} would be right on {count / len(dataset):.1%} of the data",
     )
     if record["threshold"] is not None:
         say(f"For that precision, the threshold of {classifier.target_class!r} moved by {record['threshold']:+.2f}")
+    if record["padding"]:
+        rates = ", ".join(f"{share:.1%} of {texts}" for texts, share in record["padding"].items())
+        say_wrapped(f"False alarms on so many innocent validation texts joined into one: {rates}")
     say("")
     say_classes(record["validation"])
     say("")

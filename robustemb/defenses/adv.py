@@ -2,14 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from robustemb.defenses.base import Defense, set_by
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.embeddings.geometry import typical_distance
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
@@ -20,15 +18,16 @@ RADIUS_SHARE = 0.1  # of the distance between random words, for all the words of
 
 @dataclass
 class Adv(Defense):
-    adversarial_weight: float = set_by("beta", 1.0)
-    radius: float | None = set_by("alpha", None)  # by default, it follows the vectors' scale
+    """The clean loss, and the loss after a step of length `epsilon`, which by default follows the vectors' scale."""
 
-    recipe: ClassVar = {"epochs": 5}
+    adversarial_weight: float
+    epsilon: float | None
+
     uses_threat = False
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         vectors = model.embedding.weight.detach().cpu().numpy()
-        self._radius = self.radius or RADIUS_SHARE * typical_distance(vectors)
+        self._radius = self.epsilon or RADIUS_SHARE * typical_distance(vectors)
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         clean, adversarial = (task(logits) for logits in self._logits(model, batch, task))
@@ -46,5 +45,5 @@ class Adv(Defense):
 
 
 def steepest_step(gradient: Tensor, radius: float) -> Tensor:
-    """For each text, the step of this length along its gradient [texts, positions, dim]."""
+    """Return the step of this length along each text's gradient [texts, positions, dim]."""
     return radius * normalize(gradient.double(), dim=(1, 2), eps=1e-300).to(gradient.dtype)  # type: ignore[arg-type]

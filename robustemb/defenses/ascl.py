@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from robustemb.defenses.base import Defense, set_by
-from robustemb.defenses.contrastive import contrastive_loss, divergence
-from robustemb.defenses.hull import MOST_CANDIDATES, start_of, worst_mixture
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.base import Defense, TaskLoss
+from robustemb.defenses.hull import MAX_CANDIDATES, kl_divergence, random_start, worst_mixture
 from robustemb.errors import RobustembError
 from robustemb.models.neural.base import Hull, NeuralModel
 from robustemb.models.neural.batch import Batch
@@ -20,30 +18,31 @@ Layer = Callable[[Tensor], Tensor]
 
 @dataclass
 class Ascl(Defense):
-    kl_weight: float = set_by("beta", 1.0)
-    temperature: float = set_by("tau", 0.1)
-    search_steps: int = set_by("inner_steps", 2)
+    """Cross-entropy, and a contrastive loss and `beta` times KL at the worst mixture of each word's synonyms."""
 
-    recipe: ClassVar = {"epochs": 5, "vector_rate": 2e-2}
-    moves_plain_vectors = True  # no filter can read distant vectors as one word
-    supervised = True  # texts of one label are positives; otherwise only a text and its adversarial twin
-    searches_by_contrast = True  # otherwise by KL alone
+    beta: float
+    tau: float
+    inner_steps: int
+
+    supervised = True  # texts of one label are positives; otherwise only a text and its adversarial twin are
+    searches_by_contrast = True  # otherwise the search raises KL alone
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        batch, labels = batch.narrowed(MOST_CANDIDATES), batch.whole.labels
-        groups = labels if self.supervised else torch.arange(len(labels), device=labels.device)
-        return self.loss_over(model.hull(batch), model.logits, start_of(batch), task, groups, batch.gather)
+        batch, groups = batch.narrowed(MAX_CANDIDATES), batch.whole.labels
+        if not self.supervised:
+            groups = torch.arange(len(groups), device=groups.device)
+        return self.loss_over(model.hull(batch), model.logits, random_start(batch), task, groups, batch.gather)
 
     def loss_over(
         self, hull: Hull, head: Layer, start: Tensor, task: TaskLoss, groups: Tensor, gather: Layer
     ) -> Tensor:
-        """`groups` are of the texts of all processes, whose features `gather` collects."""
+        """Return the loss for any hull. `groups` are of the texts of all processes, which `gather` collects."""
 
         def adversarial_loss(clean: Tensor, logits: Tensor, weights: Tensor, contrast: bool) -> Tensor:
             features = hull(weights)
-            loss = self.kl_weight * divergence(logits, head(features))
+            loss = self.beta * kl_divergence(logits, head(features))
             if contrast:
-                loss = loss + contrastive_loss(torch.cat([clean, gather(features)]), groups.repeat(2), self.temperature)
+                loss = loss + contrastive_loss(torch.cat([clean, gather(features)]), groups.repeat(2), self.tau)
             return loss
 
         features = hull(None)
@@ -51,21 +50,38 @@ class Ascl(Defense):
         worst = worst_mixture(
             lambda weights: adversarial_loss(clean.detach(), logits.detach(), weights, self.searches_by_contrast),
             start,
-            self.search_steps,
+            self.inner_steps,
         )
         return task(logits) + adversarial_loss(clean, logits, worst, True)
 
 
 class Scl(Ascl):
+    """ASCL whose search raises KL alone."""
+
     searches_by_contrast = False
 
 
 class Acl(Ascl):
+    """ASCL in which a text's only positive is its adversarial twin."""
+
     supervised = False
 
 
 class Cl(Ascl):
+    """ASCL with both ablations."""
+
     supervised = searches_by_contrast = False
+
+
+def contrastive_loss(features: Tensor, groups: Tensor, tau: float) -> Tensor:
+    """Return the mean over texts of -log p(positive), for features [texts, dim]. Texts of one group are positives."""
+    z = normalize(features.float(), dim=1)
+    itself = torch.eye(len(z), dtype=torch.bool, device=z.device)
+    with torch.autocast(z.device.type, enabled=False):  # dividing by tau would magnify the rounding
+        similarity = z @ z.T / tau
+    log_p = similarity.masked_fill(itself, -torch.inf).log_softmax(dim=1)
+    positive = (groups[:, None] == groups) & ~itself
+    return -(log_p.masked_fill(~positive, 0).sum(dim=1) / positive.sum(dim=1)).mean()
 
 
 def ascl_loss(
@@ -75,24 +91,37 @@ def ascl_loss(
     allowed: Tensor,
     labels: Tensor,
     *,
-    tau: float = Ascl.temperature,
-    beta: float = Ascl.kl_weight,
-    inner_steps: int = Ascl.search_steps,
+    tau: float = 0.1,
+    beta: float = 1.0,
+    inner_steps: int = 2,
 ) -> Tensor:
-    """ASCL's whole loss on one batch, cross-entropy included, for your own model and training loop.
+    """Return ASCL's whole loss on one batch, cross-entropy included, for your own model and training loop.
 
-    `candidates` [texts, positions, k, dim] holds each word's vector and then its synonyms', and `allowed` [texts,
-    positions, k] says which of them are not filling. `encode` turns word vectors [texts, positions, dim] into
-    features, and `head` turns those into logits.
+    Args:
+        encode: A function from word vectors [texts, positions, dim] to features [texts, features].
+        head: A function from those features to logits.
+        candidates: Each word's vector and then its synonyms', shaped [texts, positions, k, dim].
+        allowed: Which of the candidates are not padding, shaped [texts, positions, k]. The word itself always is.
+        labels: Each text's class.
+        tau: The temperature of the contrastive loss.
+        beta: The weight of the KL term.
+        inner_steps: The steps of the search for the worst mixture.
+
+    Returns:
+        The loss, as a scalar tensor.
+
+    Example:
+        >>> loss = robustemb.ascl_loss(lambda x: lstm(x)[0].mean(dim=1), head, embed(ids), ids > 0, labels)
+        >>> loss.backward()
     """
-
     if not (tau > 0 and beta >= 0 and inner_steps >= 0):
         raise RobustembError(f"tau must be above 0, and beta and inner_steps at least 0, not {tau, beta, inner_steps}.")
 
     def hull(weights: Tensor | None) -> Tensor:
-        return encode(candidates[:, :, 0] if weights is None else torch.einsum("tpk,tpkd->tpd", weights, candidates))
+        if weights is None:
+            return encode(candidates[:, :, 0])
+        return encode(torch.einsum("tpk,tpkd->tpd", weights, candidates))
 
     itself = torch.arange(allowed.shape[2], device=allowed.device) == 0  # even padding must be something
     start = torch.randn(allowed.shape, device=allowed.device).masked_fill(~(allowed | itself), -torch.inf)
-    method = Ascl(kl_weight=beta, temperature=tau, search_steps=inner_steps)
-    return method.loss_over(hull, head, start, TaskLoss(labels), labels, lambda features: features)
+    return Ascl(beta, tau, inner_steps).loss_over(hull, head, start, TaskLoss(labels), labels, lambda each: each)

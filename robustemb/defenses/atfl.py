@@ -2,15 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from robustemb.defenses.base import Defense, set_by
-from robustemb.defenses.hull import MOST_CANDIDATES
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.base import Defense, TaskLoss
+from robustemb.defenses.hull import MAX_CANDIDATES
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 from robustemb.threats import Synonyms
@@ -18,10 +16,10 @@ from robustemb.threats import Synonyms
 
 @dataclass
 class Atfl(Defense):
-    pairing_weight: float = set_by("beta", 0.5)
-    search_steps: int = set_by("inner_steps", 5)
+    """The mean of the clean and the attacked text's loss, and the distance between their logits."""
 
-    recipe: ClassVar = {"epochs": 5, "vector_rate": 2e-2}
+    pairing_weight: float
+    inner_steps: int
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         self._threat = threat
@@ -35,8 +33,8 @@ class Atfl(Defense):
         return self._attacked(model, batch, task).argmax(dim=1) == batch.labels
 
     def _attacked(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
-        """The logits after the swaps. Each step spends an equal part of the budget, on texts that are still right."""
-        batch, steps = batch.narrowed(MOST_CANDIDATES), self.search_steps
+        """Return the logits after the swaps. Each step spends an equal part of the budget on the texts still right."""
+        batch, steps = batch.narrowed(MAX_CANDIDATES), self.inner_steps
         hull, allowed, choice = model.hull(batch), batch.distinct[batch.words], torch.zeros_like(batch.words)
         budget = choice.new_tensor(
             [self._threat.budget(tokens) for tokens in (batch.lengths - batch.premises).tolist()]
@@ -48,13 +46,13 @@ class Atfl(Defense):
                 (slopes,) = torch.autograd.grad(task.for_adversary(logits), weights)
             room = ((budget * step / steps).ceil() - choice.count_nonzero(dim=1)) * (logits.argmax(1) == batch.labels)
             choice += best_swaps(slopes, allowed & (choice == 0)[..., None], room)
-        rows = batch.candidates[batch.words, choice]
-        return model.logits(model.features(rows, batch.spans))
+        return model.logits(model.features(batch.candidates[batch.words, choice], batch.spans))
 
 
 def best_swaps(slopes: Tensor, allowed: Tensor, room: Tensor) -> Tensor:
-    """The candidate to put at each position, or 0: each text's `room` swaps of highest (v(s) - v(w)) . gradient.
+    """Return the candidate to put at each position, or 0 to keep the word.
 
+    Each text gets its `room` swaps of highest (v(s) - v(w)) . gradient.
     `slopes` [texts, positions, k] is v(s) . gradient for each candidate, the word itself first.
     """
     gain, best = (slopes - slopes[..., :1]).where(allowed, 0).max(dim=2)

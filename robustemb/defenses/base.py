@@ -1,56 +1,107 @@
-"""A defense is a loss."""
+"""The interface of a defense, and standard training."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
+import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from robustemb.defenses.hull import withstands_hull
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.hull import MAX_CANDIDATES, random_start, worst_mixture
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
-from robustemb.threats import Synonyms, Threats
+from robustemb.threats import Synonyms
 
-T = TypeVar("T")
+_VALIDATION_STEPS = 5
 
 
-def set_by(option: str, default: T) -> T:
-    """A setting of one defense, and the option of `fit` that sets it. Several defenses share each option."""
-    return field(default=default, metadata={"option": option})
+@dataclass(frozen=True)
+class TaskLoss:
+    """The cross-entropy on one batch, which the training loop hands to a defense.
+
+    Attributes:
+        labels: Each text's class.
+        soft_labels: A teacher's probabilities, shaped [texts, classes], to train towards in place of the labels.
+        weights: Each text's weight.
+        target: The class that attackers try to get out of, if the others are never attacked.
+    """
+
+    labels: Tensor
+    soft_labels: Tensor | None = None
+    weights: Tensor | float = 1.0
+    target: int | None = None
+
+    @classmethod
+    def of(cls, batch: Batch, target: int | None = None) -> Self:
+        """Return the loss for this batch's labels and weights."""
+        return cls(batch.labels, batch.soft_labels, batch.weights, target)
+
+    @property
+    def targets(self) -> Tensor:
+        """The soft labels if there are any, and else the labels."""
+        return self.labels if self.soft_labels is None else self.soft_labels
+
+    @property
+    def attacked(self) -> Tensor:
+        """Which texts an attacker would edit."""
+        if self.target is None:
+            return torch.ones_like(self.labels, dtype=torch.bool)
+        return self.labels == self.target
+
+    def __call__(self, logits: Tensor) -> Tensor:
+        """Return the loss that the model is trained to lower."""
+        return self.mean(self.each(logits))
+
+    def each(self, logits: Tensor) -> Tensor:
+        """Return each text's loss."""
+        return cross_entropy(logits, self.targets, reduction="none")
+
+    def mean(self, losses: Tensor) -> Tensor:
+        """Return the weighted mean of a loss for each text."""
+        return (losses * self.weights).mean()
+
+    def for_adversary(self, logits: Tensor) -> Tensor:
+        """Return the loss that an adversary raises. It wants the true label lost, whatever a teacher thinks."""
+        return cross_entropy(logits, self.labels)
 
 
 @dataclass
 class Defense:
-    """Its fields are its own settings. The class variables declare what it needs, and what it does."""
+    """A way to train, given by its loss.
 
-    recipe: ClassVar[Mapping[str, Any]] = {}  # its defaults for the settings that every training has
-    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # for a model, other defaults of those and of its own
+    A subclass is a dataclass. A field that has the name of an option of `fit`, such as `beta`, is set from it.
+
+    Attributes:
+        uses_threat: Whether batches should hold the candidates that the threats can put in each place.
+        needs_bounds: Whether it trains only models that have `bounds`.
+        has_adversary: Whether `withstands` should count when the best epoch is picked.
+        refines: Whether the model's word vectors come out robust by themselves.
+    """
+
     uses_threat: ClassVar[bool] = True
     needs_bounds: ClassVar[bool] = False
     has_adversary: ClassVar[bool] = True
-    refines: ClassVar[bool] = False  # whether the model's vectors come out robust by themselves
-    moves_plain_vectors: ClassVar[bool] = False  # whether `fine_tune` is its default on vectors that are not refined
-    recodes_words: ClassVar[bool] = False  # whether some words are read as others
-
-    @classmethod
-    def options(cls) -> dict[str, str]:
-        """The option of `fit` behind each of its settings."""
-        return {each.name: each.metadata["option"] for each in fields(cls)}
-
-    @classmethod
-    def suits(cls, threats: Threats) -> bool:
-        """Whether it may be a model's default against them."""
-        return True
+    refines: ClassVar[bool] = False
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
-        """Called once, before any text is turned into rows. `counts` are of the tokens in the data."""
+        """Set up before any text is turned into token ids. `counts` are of the words in the training texts."""
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        """A mean over the batch's texts. `progress` runs from 0 to 1 over the whole training."""
+        """Return a mean over the batch's texts. `progress` runs from 0 to 1 over the whole training."""
         return task(model(batch))
 
     def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
-        """Which validation texts this defense's own adversary fails to turn wrong."""
-        return withstands_hull(model, batch, task)
+        """Return which validation texts stay right under this defense's adversary, by default a search of the hull."""
+        batch = batch.narrowed(MAX_CANDIDATES)
+        hull = model.hull(batch)
+        weights = worst_mixture(
+            lambda weights: task.for_adversary(model.logits(hull(weights))), random_start(batch), _VALIDATION_STEPS
+        )
+        return model.logits(hull(weights)).argmax(dim=1) == batch.labels
+
+
+class Standard(Defense):
+    """The task's loss alone."""
+
+    uses_threat = has_adversary = False

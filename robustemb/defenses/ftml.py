@@ -2,13 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from robustemb.defenses.base import Defense, set_by
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.embeddings.geometry import typical_distance
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
@@ -24,23 +22,24 @@ _POOL = 256  # the words of a batch draw their negatives from one pool, so that 
 
 @dataclass
 class Ftml(Defense):
-    triplet_weight: float = set_by("beta", 1.0)
-    margin: float | None = set_by("alpha", None)  # by default, it follows the vectors' scale
+    """Cross-entropy, and `beta` times a triplet loss whose margin `alpha` by default follows the vectors' scale."""
 
-    recipe: ClassVar = {"epochs": 6, "vector_rate": 1.5e-2}
+    beta: float
+    alpha: float | None
+
     refines = True
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         usual = MARGIN_SHARE * typical_distance(model.embedding.weight.detach().cpu().numpy())
-        self._margin = self.margin or usual
+        self._margin = self.alpha or usual
         model.add_words(sorted(filter(is_word, words_of(threat.table))))
         model.embedding.requires_grad_()
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        return super().loss(model, batch, task, progress) + self.triplet_weight * self.triplets(model, batch.whole)
+        return super().loss(model, batch, task, progress) + self.beta * self.triplets(model, batch.whole)
 
     def triplets(self, model: NeuralModel, batch: Batch) -> Tensor:
-        """The mean of the triplet loss over the words of the batch; one without synonyms adds nothing."""
+        """Return the mean triplet loss over the words of the batch. A word without synonyms adds nothing."""
         related = batch.distinct & (batch.candidates != PAD_ID)
         anchors = (related[:, 0] & related[:, 1:].any(dim=1)).nonzero()[:, 0]
         candidates, related = batch.candidates[anchors], related[anchors, 1:]
@@ -61,5 +60,5 @@ class Ftml(Defense):
 
 
 def triplet_loss(near: Tensor, far: Tensor, margin: float) -> Tensor:
-    """Each word's loss, from its distances to synonyms [words, k], NaN for none, and to negatives [words, n]."""
+    """Return each word's loss, from its distances to synonyms [words, k] (NaN for none) and negatives [words, n]."""
     return near.nanmean(dim=1) - far.clamp(max=margin).mean(dim=1) + margin

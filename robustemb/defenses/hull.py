@@ -4,23 +4,21 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from robustemb.defenses.task import TaskLoss
-from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 
-RATE = 10.0  # ASCC's: one step can carry a word to a corner of its hull
-MOST_CANDIDATES = 15  # a word with more gets another draw of them in each batch
-_VALIDATION_STEPS = 5
+RATE = 10.0  # ASCC's, at which one step can carry a word to a corner of its hull
+MAX_CANDIDATES = 15  # a word with more gets another draw of them in each batch
 
 
-def start_of(batch: Batch) -> Tensor:
-    """Random scores for each word's candidates [texts, positions, k], and -inf for filling."""
+def random_start(batch: Batch) -> Tensor:
+    """Return random scores for each word's candidates [texts, positions, k], and -inf where there is none."""
     return batch.noise().masked_fill(~batch.distinct[batch.words], -torch.inf)
 
 
 def worst_mixture(objective: Callable[[Tensor], Tensor], start: Tensor, steps: int, rate: float = RATE) -> Tensor:
-    """The weights `softmax(scores)` [texts, positions, k] after Adam steps on the scores, up `objective`."""
+    """Return the weights `softmax(scores)` [texts, positions, k] after Adam has moved the scores up the objective."""
     # Candidates go first, since softmax is several times as fast over an outer axis as over a short last one.
     start = start.permute(2, 0, 1).contiguous()
     moved = torch.zeros_like(start, requires_grad=True)
@@ -37,11 +35,7 @@ def worst_mixture(objective: Callable[[Tensor], Tensor], start: Tensor, steps: i
     return weights().detach()
 
 
-def withstands_hull(model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
-    """Which texts are right at the worst mixture found."""
-    batch = batch.narrowed(MOST_CANDIDATES)
-    hull = model.hull(batch)
-    weights = worst_mixture(
-        lambda weights: task.for_adversary(model.logits(hull(weights))), start_of(batch), _VALIDATION_STEPS
-    )
-    return model.logits(hull(weights)).argmax(dim=1) == batch.labels
+def kl_divergence(clean: Tensor, adversarial: Tensor) -> Tensor:
+    """Return KL(clean || adversarial) from logits [texts, classes], as a mean over the texts."""
+    log_p, log_q = clean.log_softmax(dim=1), adversarial.log_softmax(dim=1)
+    return functional.kl_div(log_q, log_p, log_target=True, reduction="batchmean")

@@ -1,39 +1,44 @@
-"""Interval bound propagation: training on the certificate (Jia et al. 2019)."""
+"""Interval bound propagation, which trains on the certificate (Jia et al. 2019), and a variant with a bounded loss."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor
 
-from robustemb.defenses.base import Defense, set_by
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 
-RAMP = 0.2  # share of the training over which the intervals and the worst case's weight grow
+RAMP = 0.2  # the share of the training over which the intervals and the worst case's weight grow
 
 
 @dataclass
 class Ibp(Defense):
-    worst_share: float = set_by("beta", 0.8)  # of the loss
+    """A mix of the clean loss and an upper bound on the loss under any swaps."""
 
-    recipe: ClassVar = {"fine_tune": True, "vector_rate": 2.5e-3}
-    tuned: ClassVar = {
-        "cnn": {"size": 256, "epochs": 6, "dropout": 0, "word_dropout": 0.3, "distill": 1.0, "worst_share": 0.6},
-        "pooled": {"size": 256, "epochs": 6, "rate": 4e-3, "dropout": 0.2, "worst_share": 0.5},
-        "bigrams": {"worst_share": 1.0},
-        "votes": {"worst_share": 0.4},
-        "evidence": {"word_dropout": 0.3, "worst_share": 0.15},
-    }
+    worst_case_weight: float
+
     needs_bounds = True
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         ramp = min(1, progress / RAMP)
         clean, worst = model.worst_case(batch, task.targets, ramp)
-        return task(clean).lerp(task.mean(self.price(task.each_at_most(clean, worst))), min(1, self.worst_share) * ramp)
+        bounds = worst.float().logsumexp(dim=1).where(task.attacked, task.each(clean))
+        return task(clean).lerp(task.mean(self.cost(bounds)), self.worst_case_weight * ramp)
 
-    def price(self, worst_losses: Tensor) -> Tensor:
+    def cost(self, worst_losses: Tensor) -> Tensor:
+        """Return what each text costs, given its cross-entropy in the worst case."""
         return worst_losses
 
     def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return model.certifies(batch) | ~task.attacked
+
+
+class Margin(Ibp):
+    """IBP that gives up on the texts that it cannot prove.
+
+    Cross-entropy spends most on the texts that are furthest from a proof. Here a text costs the probability that its
+    label loses in the worst case, which is at most 1, so the loss is close to the share of texts without a proof.
+    """
+
+    def cost(self, worst_losses: Tensor) -> Tensor:
+        return -(-worst_losses).expm1()

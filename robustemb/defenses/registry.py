@@ -10,9 +10,9 @@ if TYPE_CHECKING:
 DEFENSES: "Registry[type[Defense]]" = Registry(
     "robustemb.defenses",
     {
-        "standard": "standard:Standard",
+        "standard": "base:Standard",
         "ibp": "ibp:Ibp",
-        "margin": "margin:Margin",
+        "margin": "ibp:Margin",
         "ftml": "ftml:Ftml",
         "ascl": "ascl:Ascl",
         "ascc": "ascc:Ascc",
@@ -24,4 +24,3 @@ DEFENSES: "Registry[type[Defense]]" = Registry(
         "scl": "ascl:Scl",
     },
 )
-DEFAULT_DEFENSE = "ascl"

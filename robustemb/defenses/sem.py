@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from robustemb.defenses.base import Defense
 from robustemb.models.neural.base import NeuralModel
@@ -12,9 +11,10 @@ from robustemb.threats import Synonyms
 SYNONYMS = 10
 
 
-@dataclass
 class Sem(Defense):
-    refines = recodes_words = True
+    """Standard training, with each word read as its code."""
+
+    refines = True
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
         vocabulary = model.vocabulary
@@ -23,7 +23,7 @@ class Sem(Defense):
 
 
 def encode(words: Iterable[str], threat: Synonyms) -> dict[str, str]:
-    """In turn, a word without a code takes that of its first synonym with one, or starts its own; and shares it."""
+    """Return each word's code. In turn, a word takes a synonym's code or starts its own, and shares it."""
     codes: dict[str, str] = {}
     for word in words:
         if word not in codes:

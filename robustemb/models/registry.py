@@ -7,6 +7,8 @@ from robustemb._utils.registry import Registry
 if TYPE_CHECKING:
     from robustemb.models.neural.base import NeuralModel
 
+ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"  # they need no torch, and have a trainer of their own
+
 MODELS: "Registry[type[NeuralModel]]" = Registry(
     "robustemb.models",
     {

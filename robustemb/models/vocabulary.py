@@ -53,7 +53,7 @@ class Vocabulary:
 
     def recode(self, codes: Mapping[str, str]) -> None:
         """From now on, read each word as its code."""
-        self.rows |= {word: self.row(code) for word, code in codes.items()}
+        self.rows |= {word: self.row(code) for word, code in codes.items() if self.knows(code)}
 
     def stored(self) -> Mapping[str, Any]:
         """What a classifier's folder keeps of it."""

@@ -1,1 +1,1 @@
-"""`fit`: one loop for every defense."""
+"""`fit`, with one table of presets and one training loop for every defense."""

@@ -1,46 +1,50 @@
 """`fit`: from labelled texts to a saved classifier."""
 
+import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device, pick_precision
-from robustemb._utils.files import StrPath, check_output
-from robustemb._utils.processes import Processes
-from robustemb._utils.progress import log
+from robustemb._utils.devices import pick_device
+from robustemb._utils.files import StrPath, check_output, digest
+from robustemb._utils.processes import ALONE, Processes
+from robustemb._utils.progress import log, stage
+from robustemb._utils.settings import takes_settings
+from robustemb._utils.stored import Json
 from robustemb._utils.version import __version__
-from robustemb.data import DataSource, as_dataset
+from robustemb.data import Dataset, DataSource, as_dataset
+from robustemb.defenses import DEFENSES
+from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.patch import provenance
-from robustemb.errors import RobustembError, listing
-from robustemb.evaluation.labels import class_index
+from robustemb.errors import RobustembError, listing, warn
+from robustemb.evaluation import classes
+from robustemb.evaluation.figures import as_json
 from robustemb.inference import Classifier
-from robustemb.inference.predictor import check_pairs
-from robustemb.inference.seen import checksums
+from robustemb.inference.calibration import choose_threshold, with_threshold
+from robustemb.inference.labels import class_index
 from robustemb.inference.storage import MANIFEST
-from robustemb.models import MODELS
+from robustemb.models import ADDITIVE_MODELS
+from robustemb.normalizer import TextNormalizer
+from robustemb.refinement.groups import form_groups
 from robustemb.synonyms.language import warn_of_foreign
+from robustemb.synonyms.table import union, words_of
 from robustemb.threats import ThreatConfig, Threats
 from robustemb.threats.base import DEFAULT_EDITS
 from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
-from robustemb.training import auto
-from robustemb.training.checkpoint import Checkpoint
-from robustemb.training.data import split
-from robustemb.training.job import Job
-from robustemb.training.method import checked
-from robustemb.training.recipe import resolve, with_defaults
-from robustemb.training.settings import AUTO, FitSettings
-from robustemb.training.tailoring import TaskRefiner
+from robustemb.training import presets
+from robustemb.training.job import Job, Trained, TrainingData, split
+from robustemb.training.settings import FitSettings
 
-_VALIDATION_SHARE = 0.1
+DEFAULT_VECTORS = "robust-glove-3"
 
 
+@takes_settings(FitSettings)
 def fit(
     data: DataSource,
     vectors: "vector_sources.VectorSource | None" = None,
@@ -49,83 +53,215 @@ def fit(
     threats: ThreatNames = None,
     synonyms: synonym_sets.SynonymSources | None = None,
     validation: DataSource | None = None,
+    sample_weight: Iterable[float] | None = None,
     distributed: bool = True,
     **settings: Any,
 ) -> Classifier:
-    """Train a classifier, and keep its best epoch. `settings` are the options of `robustemb fit`, with underscores.
+    """Train a text classifier that is hard to evade.
 
-    With `output`, the model is saved to that folder, and a training that was cut short goes on from its last epoch.
-    Under a launcher all processes train one model together, unless `distributed` is false.
+    An option that is None gets the default of the model and the defense. One that does not apply to them is an error.
+
+    Args:
+        data: Labelled texts, as a file, a folder, a data frame, a `Dataset`, or a pair of texts and labels.
+        vectors: A vector file, a pretrained name, or `Embeddings`. The default is the newest robust-glove.
+        output: The folder to save the model in. A neural training that was cut short then resumes.
+        threats: What the attacker may do, such as "typos" or ["synonyms", "padding"]. The default is "synonyms".
+        synonyms: The synonym sets, as names, files or dicts. The default is those that the vectors were refined on.
+        validation: Labelled texts to validate on, in place of a share of `data`.
+        sample_weight: A weight for each row of `data`. A row of weight 0 is left out.
+        distributed: Whether the processes that a launcher started train one model together.
+        **settings: The options of `robustemb fit`.
+
+    Returns:
+        The classifier. Its `record` has the settings that it was trained with, and its validation figures.
+
+    Example:
+        >>> classifier = robustemb.fit("train.csv", output="model")
+        >>> spam_filter = robustemb.fit("sms.csv", threats=["typos", "padding"], target_class="spam")
+        >>> cnn = robustemb.fit("train.csv", defense="ascl", epochs=3)
     """
-    given, named = FitSettings.of(settings), threat_names(threats)
-    processes = Processes.joined(device := pick_device(given.device), distributed=distributed)
-    given = replace(given, precision=pick_precision(given.precision, device, mixed_on_gpus=True))
+    given, names = FitSettings.of(settings), threat_names(threats) or DEFAULT_THREATS
+    processes = ALONE
+    if distributed and Processes.launched().size > 1:
+        processes = Processes.joined(pick_device(given.device), distributed=True)
+    elif given.device != "auto":
+        pick_device(given.device)
     if output is not None and processes.leads:
         inputs = data, validation, vectors, given.encoder, *synonym_sets.as_list(synonyms)
         check_output(Path(output), inputs, marker=MANIFEST)
-    names, sets = named or DEFAULT_THREATS, synonym_sets.load_all(synonyms)
-    if sets and not use_sets(names):
-        raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')
-    config = ThreatConfig(sets, max_edits=given.max_edits or DEFAULT_EDITS)
-
-    dataset = as_dataset(data, "train")
-    log.info("Read %s", dataset)
-    labels = sorted(set(dataset.labels))
-    if len(labels) < 2:
+    dataset = _read(data, "train", sample_weight)
+    if len(labels := sorted(set(dataset.labels))) < 2:
         raise RobustembError(f"Every row has the label {listing(labels)}. A classifier needs at least two classes.")
     if given.target_class is not None:
         given = replace(given, target_class=labels[class_index(given.target_class, labels)])
-    if automatic := given.defense == AUTO:
-        given = auto.choose(given, Threats.of(names, config), dataset)
-        vectors = auto.VECTORS if vectors is None and MODELS[str(given.model)].needs_vectors else vectors
-    given = checked(given, Threats.of(names, config), has_vectors=vectors is not None)
-    given = with_defaults(given, {"validation_share": _VALIDATION_SHARE})
-    parts = split(dataset, validation, labels, given.validation_share or 0, given.seed)
-    check_pairs(MODELS[str(given.model)], dataset.of_pairs)
-    if dataset.of_pairs:
-        given = with_defaults(given, {"distill": 0.0})  # a linear teacher cannot compare two sentences
+    if validation is not None and given.validation_share:
+        raise RobustembError("`validation_share=` does not apply beside `validation=`. Leave one of them out.")
 
+    config = ThreatConfig(synonym_sets.load_all(synonyms), max_edits=given.max_edits or DEFAULT_EDITS)
+    if config.sets and not use_sets(names):
+        raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')
+    model = str(presets.resolve(given, Threats.of(names, config), dataset).model)  # mistakes show before files load
+    if "transformer" not in presets.family_of(model):
+        vectors = DEFAULT_VECTORS if vectors is None else vectors
+    elif vectors is not None:
+        raise RobustembError(f"{model} has vectors of its own. Leave out `vectors=`; `encoder=` names the model.")
     embeddings = None if vectors is None else vector_sources.load(vectors)
-    if use_sets(names) and not sets:
-        recorded = embeddings.record.get("synonyms", ()) if embeddings else ()
-        config = replace(config, sets=synonym_sets.default_sets(recorded)[0])
+    refined_on = embeddings.record.get("synonyms", ()) if embeddings else ()
+    if use_sets(names) and not config.sets:
+        config = replace(config, sets=synonym_sets.default_sets(refined_on)[0])
     if embeddings:
         warn_of_foreign(config.sets, embeddings)
-    against = Threats.of(names, config)
-    is_plain = bool(embeddings and not embeddings.record.get("synonyms"))
-    resolved = resolve(given, len(parts.training), against, plain=is_plain)
-    source = str(vectors) if isinstance(vectors, str | os.PathLike) else given.encoder
-    if automatic or named:
-        log.info("Training %s", auto.described(resolved.settings, source, names))
 
-    path = Path(f"{Path(output).resolve()}.checkpoint") if output is not None else None
-    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
-        if automatic and embeddings and config.sets and MODELS[str(given.model)].needs_vectors:
-            tailor = TaskRefiner(parts, labels, against, config, given, device)
-            embeddings = processes.from_leader(partial(tailor.fitted, embeddings))
-        made = provenance(embeddings) if embeddings else {}
-        torch.manual_seed(given.seed)
-        job = Job(parts, labels, against, config, resolved, embeddings)
-        del embeddings
-        if given.fine_tune is None and resolved.defense.moves_plain_vectors:
-            job.stay_frozen_to_resume(processes.from_leader(partial(Checkpoint.run_at, path)))
-        findings = job.run(device, processes, path)
+    against = Threats.of(names, config)
+    chosen = presets.resolve(given, against, dataset, plain_vectors=bool(embeddings and not refined_on))
+    raw = split(dataset, None if validation is None else _read(validation, "dev"), chosen)
+    if given.epochs is None:
+        chosen = presets.with_enough_steps(chosen, len(raw.training))
+    job = Job(raw, chosen, against, config.sets, embeddings)
+    source = _name(vectors) or _name(chosen.encoder)
+    log.info("Training %s%s by %s, against %s", model, f" on {source}" * bool(source), chosen.defense, ", ".join(names))
+    _warn_of_open_threats(job)
+
+    checkpoint = None
+    if model in ADDITIVE_MODELS:
+        if given.device.startswith("cuda"):
+            log.info("%s trains on the CPU", model)
+        job = _behind_normalizer(job)
+        trained = _fit_linear_in_torch(job)
+    else:
+        from robustemb.training import migration, neural
+
+        job = replace(job, settings=neural.with_precision(chosen))
+        checkpoint = None if output is None else Path(f"{Path(output).resolve()}.checkpoint")
+        if older := migration.resume(job, given, validation is None, checkpoint, processes):
+            (job, trained), raw = older, older[0].data
+        else:
+            job = _behind_normalizer(job)
+            trained = neural.fit_neural(job, checkpoint, processes)
+    classifier = _classifier(job, trained, raw, source)
+
+    def save() -> None:
+        if output is not None:
+            classifier.save(output)
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
+
+    processes.from_leader(save)
+    return classifier
+
+
+def _fit_linear_in_torch(job: Job) -> Trained:
+    """Train one of the older torch classes, until training/linear.py takes their place."""
+    from robustemb.models import MODELS
+    from robustemb.training.neural import fit_neural
+
+    name = str(job.settings.model)
+    if name == "linear":
+        name = "votes" if job.threats.free_edits or job.threats.needs_speller else "bigrams"
+        name = "evidence" if job.threats.adds_text and job.target is not None else name
+    values = {**MODELS[name].defaults, "epochs": job.settings.epochs, "model": name, "precision": "float32"}
+    groups = form_groups(job.synonyms, job.vectors, *job.data.part(job.data.training)) if name == "bigrams" else {}
+    settings = replace(job.settings, **{"word_dropout": 0.0} | values)
+    return fit_neural(replace(job, settings=settings, groups=groups), None, ALONE)
+
+
+def class_report(targets: Any, predictions: Any, labels: list[str]) -> Json:
+    matrix = classes.confusion_matrix(targets, predictions, len(labels))
+    found = {"classes": classes.by_class(matrix, labels), "confusions": classes.commonest_confusions(matrix, labels)}
+    return as_json(found)
+
+
+def _read(data: DataSource, part: str, weights: Iterable[float] | None = None) -> Dataset:
+    """Return the data without the rows of weight 0, which count as if they were not there."""
+    dataset = as_dataset(data, part)
+    log.info("Read %s", dataset)
+    if weights is not None:
+        if dataset.weights is not None or dataset.skipped:
+            raise RobustembError(
+                "`sample_weight=` cannot be matched to this data, which has weights of its own or rows that were "
+                "skipped. Use `robustemb.read_dataset` with `weight_column=`, or take those rows out."
+            )
+        dataset = replace(dataset, weights=weights)  # type: ignore[arg-type]
+    if dataset.weights is None or all(dataset.weights):
+        return dataset
+    return dataset.subset(np.flatnonzero(dataset.weights).tolist())
+
+
+def _name(source: object) -> str | None:
+    """Return what a record calls vectors or an encoder. A file goes without its folder, which may name a person."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    if Path(source).exists():
+        return Path(source).resolve().name
+    return os.fspath(source)
+
+
+def _warn_of_open_threats(job: Job) -> None:
+    model = job.settings.model
+    for threat in job.threats:
+        if threat.free_edits and model not in ("linear", "votes", "evidence"):
+            warn(f'Nothing in {model} limits what {threat.name} can do. `model="linear"` does.')
+        if threat.adds_text and (model not in ("linear", "evidence") or job.target is None):
+            warn(f'Nothing in {model} limits what {threat.name} can do. `model="linear"` with `target_class=` does.')
+
+
+def _behind_normalizer(job: Job) -> Job:
+    """Return the job with a normalizer and synonym groups. Both learn from the training texts alone."""
+    data, threats = job.data, job.threats
+    with stage("Normalizing the texts"):
+        texts, targets = data.part(data.training)
+        normalizer = TextNormalizer.learn(
+            texts,
+            targets.tolist(),
+            known=words_of(union(job.synonyms)),
+            typos=not threats.needs_speller,  # the model's own speller has a bound
+            boundaries=not threats.free_edits,  # one edit must stay one word
+        )
+        data = replace(data, texts=normalizer.transform(data.texts))
+    groups: dict[str, str] = {}
+    if job.settings.coarseness and job.synonyms:
+        with stage("Grouping the synonyms"):
+            vectors = job.vectors or vector_sources.load(DEFAULT_VECTORS)
+            texts, targets = data.part(data.training)
+            groups = form_groups(job.synonyms, vectors, texts, targets.tolist(), coarseness=job.settings.coarseness)
+    return replace(job, data=data, normalizer=normalizer, groups=groups)
+
+
+def _classifier(job: Job, trained: Trained, raw: TrainingData, source: str | None) -> Classifier:
+    """Wrap the model, set its threshold, and see how each class fares on the validation texts as they were written."""
+    settings = job.settings
     record = {
         "package": __version__,
-        "settings": asdict(job.settings),
-        **({"threats": names} if automatic or named else {}),
-        "vectors": {"name": source, "sha256": job.first_vectors, "record": made},
-        "synonyms": [each.identity() for each in config.sets],
-        "refines_vectors": resolved.defense.refines,
-        **findings,
+        "settings": asdict(settings) | {"encoder": _name(settings.encoder)},
+        "threats": job.threats.names,
+        "vectors": _vectors_record(job.vectors, source),
+        "synonyms": [each.identity() for each in job.synonyms],
+        "refines_vectors": settings.model not in ADDITIVE_MODELS and DEFENSES[settings.defense].refines,
+        "data": {
+            "sha256": digest(raw.texts, raw.targets.tolist()),
+            "training": len(raw.training),
+            "validation": len(raw.validation),
+        },
+        "history": list(map(asdict, trained.history)),
+        "best": asdict(trained.best or trained.history[-1]),
+        "padding": trained.padding and {str(texts): share for texts, share in trained.padding.items()},
     }
-    seen = np.unique(checksums(parts.texts[n] for n in parts.training))
-    classifier = Classifier.of(job.predictor.for_one_job(), config.sets, labels, record, seen)
-
-    def finish() -> None:
-        if output is not None and path:
-            classifier.save(output)
-            path.unlink(missing_ok=True)
-
-    processes.from_leader(finish)
+    seen, _ = raw.part(raw.training)
+    classifier = Classifier.from_training(trained.model, raw.labels, record, job.synonyms, job.normalizer, seen)
+    texts, targets = raw.part(raw.validation)
+    threshold = None
+    if settings.min_precision and job.target is not None:
+        logits = classifier.logits(texts)
+        threshold = choose_threshold(logits, targets, job.target, min_precision=settings.min_precision)
+        classifier = with_threshold(classifier, job.target, threshold)
+    predictions = classifier.logits(texts).argmax(axis=1)
+    figures = {"accuracy": float((predictions == targets).mean()), **class_report(targets, predictions, raw.labels)}
+    classifier.record = record | {"threshold": threshold, "validation": figures}
     return classifier
+
+
+def _vectors_record(vectors: Embeddings | None, name: str | None) -> Json:
+    if vectors is None:
+        return {"name": name, "sha256": None, "record": {}}
+    checksum = hashlib.sha256(np.ascontiguousarray(vectors.vectors).data).hexdigest()
+    return {"name": name, "sha256": checksum, "record": provenance(vectors)}

@@ -1,116 +1,147 @@
-"""One training, from the texts to a model at its best epoch."""
+"""What `fit` hands to the code that trains a model, and what it gets back."""
 
-import hashlib
-from dataclasses import asdict, replace
-from functools import cached_property, partial
-from pathlib import Path
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from robustemb._utils.files import digest
-from robustemb._utils.processes import Processes
-from robustemb._utils.progress import stage
-from robustemb._utils.stored import Json
-from robustemb.embeddings import Embeddings
-from robustemb.evaluation import classes
-from robustemb.evaluation.figures import as_json
-from robustemb.inference.predictor import Predictor
-from robustemb.models import MODELS
-from robustemb.models.neural.base import ModelConfig
-from robustemb.models.neural.batcher import Batcher
-from robustemb.models.neural.corpus import Corpus
-from robustemb.threats import Synonyms, ThreatConfig, Threats
-from robustemb.threats.combination import DEFAULT_THREATS
-from robustemb.training.checkpoint import Checkpoint
-from robustemb.training.data import Split, class_weights, report_coverage
-from robustemb.training.fusing import fuse_rows
-from robustemb.training.loop import Trainer
-from robustemb.training.method import warn_of_open_threats
-from robustemb.training.recipe import Resolved
+from robustemb.data import Dataset
+from robustemb.embeddings import Embeddings, Floats, Ints
+from robustemb.errors import RobustembError, warn
+from robustemb.models.base import Model
+from robustemb.normalizer import TextNormalizer
+from robustemb.synonyms import SynonymSet
+from robustemb.text import Text
+from robustemb.threats import Threats
 from robustemb.training.settings import FitSettings
-from robustemb.training.threshold import threshold_for
-from robustemb.training.words import WordChoice, first_preprocessor
 
-# Left out of a run's hash while they are off, so that a checkpoint from before they existed still resumes.
-_LATER_SETTINGS = ("target_class", "max_edits", "min_precision", "balance", "own_words")
+_NOTABLE_OVERLAP = 0.05  # of the validation texts that a user gave
 
 
+@dataclass(frozen=True)
+class TrainingData:
+    """The training and validation texts in one list.
+
+    Attributes:
+        targets: Each text's index in `labels`.
+        weights: Each text's own weight times that of its class. Their mean over the training texts is 1.
+        training: The indices of the texts to train on.
+        validation: The indices of the texts that are held out.
+    """
+
+    texts: list[Text]
+    targets: Ints
+    weights: Floats
+    labels: list[str]
+    training: Ints
+    validation: Ints
+
+    def part(self, indices: Ints) -> tuple[list[Text], Ints]:
+        """Return these texts and their targets."""
+        return [self.texts[index] for index in indices], self.targets[indices]
+
+
+@dataclass(frozen=True)
 class Job:
-    def __init__(
-        self,
-        data: Split,
-        labels: list[str],
-        threats: Threats,
-        config: ThreatConfig,
-        resolved: Resolved,
-        vectors: Embeddings | None,
-    ) -> None:
-        self.data, self.labels, self.threats, self.synonyms = data, labels, threats, Synonyms(config)
-        self.recipe, self.defense, self.settings = recipe, defense, settings = resolved
-        self.target = None if settings.target_class is None else labels.index(settings.target_class)
-        with stage("Tokenizing"):
-            corpus = Corpus(data.texts, first_preprocessor(recipe, threats.needs))
-        with stage("Building the model"):
-            words = WordChoice(corpus.counts(data.training), self.synonyms, threats.needs, recipe)
-            origin = words.origin(vectors, settings.encoder, corpus.tokens)
-            model = MODELS[str(settings.model)].create(
-                origin, ModelConfig(recipe.size, labels, recipe.dropout, self.target)
-            )
-            self.predictor = Predictor(model, words.preprocessor(model.vocabulary.words(origin.needed)))
-            corpus = corpus.read_by(self.predictor.preprocessor, data.texts)
-        self.first_vectors = hashlib.sha256(model.embedding.weight.numpy().data).hexdigest()
-        report_coverage(corpus, model.vocabulary, self.synonyms)
-        warn_of_open_threats(settings, corpus.preprocessor, threats)
-        defense.prepare(model, self.synonyms, corpus.counts())
-        batcher = partial(Batcher, corpus, model.vocabulary, threats if defense.uses_threat else None, data.targets)
-        if model.fuses_rows:
-            with stage("Fusing the words that the labels allow"):
-                fuse_rows(model.vocabulary, batcher(), data.training, stake=min(1, settings.beta or 0))
-        self.batcher = batcher()
+    """One training.
 
-    def stay_frozen_to_resume(self, run: str | None) -> None:
-        """Leave the vectors as they are, if this is how the interrupted `run` differs. It was once the default."""
-        if run and run == self._hash(frozen := replace(self.settings, fine_tune=False)):
-            self.settings, self.recipe = frozen, replace(self.recipe, fine_tune=False)
+    Attributes:
+        normalizer: What has already read the texts of `data`. It has no groups.
+        groups: For each word that is to be read as a synonym, that synonym.
+    """
 
-    def run(self, device: str, processes: Processes, checkpoint: Path | None) -> Json:
-        """Train, and give what the classifier's record says of that."""
-        model, training, held = self.predictor.model, self.data.training, self.data.validation
-        if self.recipe.fine_tune:
-            model.fine_tune = True
-            model.embedding.requires_grad_()
-        state = processes.from_leader(lambda: Checkpoint.resume(checkpoint, self._hash(self.settings)))
-        weights = class_weights(self.batcher.labels[training], len(self.labels), self.recipe.balance)
-        weighing = None if weights is None else torch.from_numpy(weights).to(device)
-        trainer = Trainer(model.to(device), self.defense, self.recipe, processes, weighing, self.target)
-        best = trainer.run(self.batcher, training, held, state, checkpoint)
-        model.eval()
-        history = list(map(asdict, state.history))
-        return {"data": self._used, "history": history, "best": asdict(best), **self._conclude()}
+    data: TrainingData
+    settings: FitSettings
+    threats: Threats
+    synonyms: Sequence[SynonymSet]
+    vectors: Embeddings | None
+    normalizer: TextNormalizer | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)
 
-    @cached_property
-    def _used(self) -> Json:
-        texts, targets, training, held = self.data
-        return {"sha256": digest(texts, targets), "training": len(training), "validation": len(held)}
+    @property
+    def target(self) -> int | None:
+        """The index of the class that attackers try to get out of, if there is one."""
+        if self.settings.target_class is None:
+            return None
+        return self.data.labels.index(self.settings.target_class)
 
-    def _hash(self, chosen: FitSettings) -> str:
-        settings = {name: value for name, value in vars(chosen).items() if value or name not in _LATER_SETTINGS}
-        threats = [] if self.threats.names == DEFAULT_THREATS else self.threats.names
-        return digest(settings | {"device": None}, self.first_vectors, self.synonyms.table, self._used, *threats)
 
-    @torch.no_grad()
-    def _conclude(self) -> Json:
-        """Set the threshold, and see how each class fares on the validation texts."""
-        held, predictor, threshold = self.data.validation, self.predictor, None
-        corpus, targets = predictor.corpus(self.data.texts[n] for n in held), self.batcher.labels[held]
-        if self.settings.min_precision and self.target is not None:
-            threshold = threshold_for(self.settings.min_precision, predictor.logits(corpus), targets, self.target)
-            predictor.model.output.bias[self.target] -= threshold  # so attacks and certificates meet it too
-        matrix = classes.confusion_matrix(targets, np.argmax(predictor.logits(corpus), axis=1), len(self.labels))
-        found = {
-            "accuracy": float(matrix.trace() / matrix.sum()),
-            "classes": classes.by_class(matrix, self.labels),
-            "confusions": classes.commonest_confusions(matrix, self.labels),
-        }
-        return {"threshold": threshold, "validation": as_json(found)}
+@dataclass(frozen=True)
+class Epoch:
+    """One pass over the texts. `accuracy` is on the validation texts, and `robust` under the defense's adversary."""
+
+    epoch: int
+    loss: float
+    seconds: float
+    accuracy: float
+    robust: float
+
+
+class Trained(NamedTuple):
+    """A trained model and its epochs.
+
+    Attributes:
+        best: The epoch whose weights the model has, if that may not be the last.
+        padding: For a model that withstands padding, its false alarms on so many innocent validation texts joined.
+    """
+
+    model: Model
+    history: list[Epoch]
+    best: Epoch | None = None
+    padding: Mapping[int, float] | None = None
+
+
+def split(dataset: Dataset, validation: Dataset | None, settings: FitSettings) -> TrainingData:
+    """Return the data with its validation texts: those given, or else a share of each class's distinct texts."""
+    labels = sorted(set(dataset.labels))
+    keys = list(map(_text_key, dataset.texts))
+    if validation is None:
+        training, held_out = hold_out(keys, np.array(dataset.targets(labels)), settings)
+        parts = [dataset]
+    else:
+        training, held_out = np.arange(len(dataset)), len(dataset) + np.arange(len(validation))
+        parts = [dataset, validation]
+        repeated = sum(map(set(keys).__contains__, map(_text_key, validation.texts)))
+        if repeated > _NOTABLE_OVERLAP * len(validation):
+            warn(f"{repeated:,} of {len(validation):,} validation texts are training texts, so its figures flatter.")
+    targets = np.concatenate([part.targets(labels) for part in parts])
+    weights = np.concatenate([part.weights or np.ones(len(part)) for part in parts])
+    weights = balanced(weights, targets, training, settings.balance or 0)
+    return TrainingData([text for part in parts for text in part.texts], targets, weights, labels, training, held_out)
+
+
+def hold_out(keys: Sequence[object], targets: Ints, settings: FitSettings) -> tuple[Ints, Ints]:
+    """Return the rows to train on and those to validate on. Rows with equal keys stay together."""
+    first_rows: dict[object, int] = {}
+    first = np.array([first_rows.setdefault(key, row) for row, key in enumerate(keys)])
+    shuffled = np.random.default_rng(settings.seed).permutation(len(keys))
+    ordered = shuffled[np.argsort(targets[shuffled], kind="stable")]
+    kept, chosen = [], []
+    for rows in np.split(ordered, np.bincount(targets).cumsum()[:-1]):
+        distinct = list(dict.fromkeys(first[rows].tolist()))
+        kept.append(distinct[0])  # every class has a text to train on
+        chosen += distinct[1:][: math.ceil((settings.validation_share or 0) * len(distinct))]
+    is_held = np.isin(first, np.setdiff1d(chosen, kept))
+    if is_held.any():
+        return np.flatnonzero(~is_held), ordered[is_held[ordered]]
+    if len(kept) == len(keys):
+        raise RobustembError("No label occurs twice, so there is nothing to validate on. Check `label_column=`.")
+    warn("There are too few distinct texts to hold any out, so the validation figures are those of the training texts.")
+    return np.arange(len(keys)), np.arange(len(keys))
+
+
+def balanced(weights: np.ndarray, targets: Ints, training: Ints, balance: float) -> Floats:
+    """Return the rows' weights with rare classes weighed up, at a mean of 1 over the training rows."""
+    weights = weights / weights.max()
+    totals = np.bincount(targets[training], weights[training])
+    weights = weights * totals[targets] ** -balance
+    return (weights / weights[training].mean()).astype(np.float32)
+
+
+def _text_key(text: Text) -> str:
+    """Return what is left of a text without its case and spacing."""
+    if not isinstance(text, str):
+        text = "\0".join(text)
+    return "".join(text.casefold().split())

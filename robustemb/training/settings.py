@@ -1,71 +1,63 @@
-"""The settings of `fit`, as a user gives them. They need no torch, so that `--help` is quick."""
+"""The options of `fit`. One that is None takes its value from the table in presets.py."""
 
+from collections import ChainMap
 from dataclasses import dataclass
 
 from robustemb._utils.devices import PRECISIONS
 from robustemb._utils.settings import Settings, setting
 from robustemb.defenses import DEFENSES
-from robustemb.models import MODELS
-from robustemb.text.preprocessor import WHOLE
-from robustemb.threats.base import DEFAULT_EDITS
+from robustemb.models import ADDITIVE_MODELS, MODELS
+from robustemb.text import WHOLE
 
 AUTO = "auto"
-_BY_DEFENSE = "  [default: by defense]"
 
 
 @dataclass(frozen=True)
 class FitSettings(Settings):
+    """What a user may set. After `presets.resolve`, each option that applies has a value."""
+
     model: str | None = setting(
         None,
-        "The classifier. bow and decomatt read sentence pairs.  [default: cnn, unless a threat needs another]",
-        choices=tuple(MODELS),
+        "The classifier. By default linear; bow for sentence pairs; cnn under a named defense.",
+        choices=ChainMap(MODELS, dict.fromkeys(ADDITIVE_MODELS)),  # type: ignore[arg-type]
     )
-    encoder: str | None = setting(None, "For bert: a Hugging Face name or folder.  [default: bert-base-uncased]")
-    defense: str | None = setting(
-        None,
-        "How it is trained. auto also picks the model and the settings.  [default: ascl, where the model allows]",
-        choices=(AUTO, *DEFENSES),
+    encoder: str | None = setting(None, "A Hugging Face name or folder, to train a transformer.")
+    defense: str = setting(
+        AUTO,
+        "How the model is trained. auto takes what measured best for the model.",
+        choices=ChainMap(DEFENSES, {AUTO: None}),  # type: ignore[arg-type]
     )
     target_class: str | None = setting(None, "The class that attackers try to get out of, such as spam.", is_label=True)
-    max_edits: int | None = setting(None, f"Edits of any-word.  [default: {DEFAULT_EDITS}]", low=1, high=10_000)
+    max_edits: int | None = setting(None, "The words that the any-word threat may edit.", low=1, high=10_000)
     min_precision: float | None = setting(
         None, "Set the target class's threshold for this precision on the validation data.", low=0.01, high=1
     )
-    balance: float | None = setting(
-        None, "At 0 each text weighs the same, and at 1 each class.  [default: 0; auto and evidence more]", high=1
-    )
-    own_words: bool | None = setting(
-        None, "Learn the shapes of numbers, and the data's words that have no vector.  [default: with threats or auto]"
-    )
-    fine_tune: bool | None = setting(None, "Let the task move the word vectors; equal ones move as one." + _BY_DEFENSE)
-    epochs: int | None = setting(None, "Passes over the data.  [default: by defense; more for small data]", low=1)
-    batch_size: int | None = setting(None, "Texts in a step, over all processes.  [default: 64; bert 16]", 2, 4096)
-    rate: float | None = setting(None, "Adam's first learning rate, which decays to 0." + _BY_DEFENSE, low=1e-9)
-    vector_rate: float | None = setting(None, "The same for word vectors that move." + _BY_DEFENSE, low=1e-9)
-    size: int | None = setting(
-        None, "Filters of each width, LSTM cells, or hidden units." + _BY_DEFENSE, low=1, high=4096
-    )
-    dropout: float | None = setting(None, "Dropout before the output layer." + _BY_DEFENSE, high=0.99)
-    word_dropout: float | None = setting(None, "Share of the words blanked out in training." + _BY_DEFENSE, high=0.9)
-    distill: float | None = setting(
-        None, "Share of each label that is set by a linear teacher on word pairs." + _BY_DEFENSE, high=1
-    )
-    max_tokens: int | None = setting(
-        None, "Tokens read from each text.  [default: 512; all, if a threat calls for that]", low=2, high=WHOLE
-    )
-    keep_words: int | None = setting(
-        None,
-        "Commonest words saved beside those of the data and the synonym sets.  [default: 100,000; with typos 10,000]",
-    )
-    validation_share: float | None = setting(
-        None, "Share of the data held out to pick the best epoch.  [default: 0.1; auto less]", low=0.001, high=0.5
-    )
-    beta: float | None = setting(
-        None, "Weight of the defense's own term: KL, triplets, pairing, or the worst case." + _BY_DEFENSE
-    )
-    tau: float | None = setting(None, "Temperature of the contrastive loss." + _BY_DEFENSE, low=1e-3)
-    inner_steps: int | None = setting(None, "K: steps of the search for the worst synonyms." + _BY_DEFENSE, high=1000)
-    alpha: float | None = setting(None, "ftml's margin, or adv's radius.  [default: follows the vectors' scale]")
+    balance: float | None = setting(None, "At 0 each text weighs the same, and at 1 each class.", high=1)
+    validation_share: float | None = setting(None, "The share of the distinct texts that is held out.", 0.001, 0.5)
+
+    coarseness: float | None = setting(None, "How freely synonyms are read as one word. 0 merges none.")
+    worst_case_weight: float | None = setting(None, "The worst case's share of the loss in ibp and margin.", high=1)
+    beta: float | None = setting(None, "The papers' beta, for the KL term of ascl and ascc or the triplets of ftml.")
+    tau: float | None = setting(None, "The temperature of ascl's contrastive loss.", low=1e-3)
+    inner_steps: int | None = setting(None, "The steps of the search for the worst synonyms.", high=1000)
+    alpha: float | None = setting(None, "The margin of ftml. By default it follows the vectors' scale.")
+    epsilon: float | None = setting(None, "The radius of adv. By default it follows the vectors' scale.")
+    adversarial_weight: float | None = setting(None, "The weight of the perturbed text's loss in adv.")
+    pairing_weight: float | None = setting(None, "The weight of the logit pairing in atfl.")
+
+    size: int | None = setting(None, "Filters of each width, LSTM cells, or hidden units.", low=1, high=4096)
+    max_tokens: int | None = setting(None, "The tokens that are read of each text. By default all.", low=2, high=WHOLE)
+    keep_words: int | None = setting(None, "The commonest words saved beside those of the data and the synonyms.")
+    own_words: bool | None = setting(None, "Learn the shapes of numbers, and the data's words that have no vector.")
+    fine_tune: bool | None = setting(None, "Let the task move the word vectors. Equal ones move as one.")
+
+    epochs: int | None = setting(None, "Passes over the data. By default small data gets more.", low=1)
+    batch_size: int | None = setting(None, "The texts in a step, over all processes.", low=2, high=4096)
+    rate: float | None = setting(None, "Adam's first learning rate, which decays to 0.", low=1e-9)
+    vector_rate: float | None = setting(None, "The learning rate of word vectors that move.", low=1e-9)
+    dropout: float | None = setting(None, "Dropout before the output layer.", high=0.99)
+    word_dropout: float | None = setting(None, "The share of the words that is blanked out in training.", high=0.9)
+    distill: float | None = setting(None, "The share of each label that a linear teacher sets.", high=1)
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
-    precision: str = setting("auto", "auto is bfloat16 on a GPU that has it.", choices=PRECISIONS)
-    seed: int = setting(0, "Seed of every random choice.", high=2**32 - 1)
+    precision: str = setting("auto", "auto is bfloat16 where that is quicker.", choices=PRECISIONS)
+    seed: int = setting(0, "The seed of every random choice.", high=2**32 - 1)

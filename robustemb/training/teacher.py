@@ -14,7 +14,6 @@ from torch.nn.functional import one_hot
 
 from robustemb._utils.progress import stage
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.linear.word_pairs import commonest, log_count_ratios, pair_keys, places_of
 from robustemb.models.neural.batch import Batch
 from robustemb.models.neural.batcher import Batcher
 from robustemb.models.vocabulary import PAD_ID
@@ -26,55 +25,62 @@ _STEPS = 40
 
 @dataclass(frozen=True)
 class Teacher:
-    grams: Ints  # sorted, as `_grams` codes them
-    weights: Floats  # [grams, classes]
+    """The sorted codes of words and pairs, as `_ngrams` gives them, and their weights [ngrams, classes]."""
+
+    ngrams: Ints
+    weights: Floats
 
     @classmethod
-    def learn(cls, data: Batcher, indices: Ints, classes: int, class_weights: Floats | None = None) -> Self:
-        """From these texts. It reads the model's rows, so that it leans on nothing that the model cannot see."""
+    def learn(cls, data: Batcher, indices: Ints, classes: int) -> Self:
+        """Train on these texts. It reads the model's token ids, so it leans on nothing that the model cannot see."""
         with stage("Training the teacher"):
-            texts = [_grams(data.rows(index)) for index in indices]
-            grams = commonest(np.concatenate(texts), _MOST_WEIGHTS // classes)
-            labels = np.diag(np.ones(classes, np.float32) if class_weights is None else class_weights)[
-                data.labels[indices]
-            ]
-            return cls(grams, _regress(_presence(texts, grams), labels))
+            texts = [_ngrams(data.rows(index)) for index in indices]
+            distinct, counts = np.unique(np.concatenate(texts), return_counts=True)
+            most = min((counts > 1).sum(), _MOST_WEIGHTS // classes)
+            ngrams = np.sort(distinct[np.argsort(-counts, kind="stable")[:most]])
+            labels = np.zeros((len(indices), classes), np.float32)
+            labels[np.arange(len(indices)), data.labels[indices]] = data.weights[indices]
+            return cls(ngrams, _regress(_presence(texts, ngrams), labels))
 
     def teach(self, batch: Batch, share: float) -> Batch:
-        """The batch with soft labels, of which the teacher sets this `share`."""
-        logits = _presence([_grams(rows) for rows in batch.token_ids.numpy()], self.grams) @ self.weights
+        """Return the batch with soft labels, of which the teacher sets this `share`."""
+        logits = _presence([_ngrams(text) for text in batch.token_ids.numpy()], self.ngrams) @ self.weights
         soft = one_hot(batch.labels, logits.shape[1]).float().lerp(torch.from_numpy(logits).softmax(dim=1), share)
         return replace(batch, soft_labels=soft)
 
 
-def _grams(rows: Ints) -> Ints:
-    """One number for each distinct row of a text, and for each distinct pair of neighbours. Blanks make none."""
-    return np.unique(np.concatenate([rows[rows != PAD_ID], pair_keys(rows)]))
+def _ngrams(token_ids: Ints) -> Ints:
+    """Return one number for each distinct word of a text, and for each distinct pair. A blank is in neither."""
+    known = token_ids != PAD_ID
+    pairs = (token_ids[:-1] << 32 | token_ids[1:])[known[:-1] & known[1:]]
+    return np.unique(np.concatenate([token_ids[known], pairs]))
 
 
-def _presence(texts: list[Ints], grams: Ints) -> Any:
-    """Which of the `grams` each text holds, as a sparse matrix [texts, grams]."""
-    columns = [places_of(text, grams) for text in texts]
-    starts = np.cumsum([0, *map(len, columns)])
-    return sparse.csr_array(
-        (np.ones(starts[-1], np.float32), np.concatenate(columns), starts), (len(texts), len(grams))
-    )
+def _presence(texts: list[Ints], ngrams: Ints) -> Any:
+    """Return which of the `ngrams` each text holds, as a sparse matrix [texts, ngrams]."""
+    codes, owners = np.concatenate(texts), np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    columns = ngrams.searchsorted(codes)
+    known = np.append(ngrams, -1)[columns] == codes
+    entries = np.ones(known.sum(), np.float32), (owners[known], columns[known])
+    return sparse.csr_array(entries, (len(texts), len(ngrams)))
 
 
 def _regress(presence: Any, labels: Floats) -> Floats:
-    """Weights [grams, classes] for `labels` that hold each text's weight in its class's column.
+    """Return weights [ngrams, classes] for `labels`, which hold each text's weight in the column of its class.
 
-    Each is penalised less, the more its gram tells of its class.
+    A weight is penalised less, the more its n-gram tells of its class.
     """
-    ratios = log_count_ratios(presence.T @ labels)
+    counts = presence.T @ labels
+    if not counts.size:
+        return counts
+    own, others = 1 + counts, 1 + counts.sum(axis=1, keepdims=True) - counts
+    ratios = np.log(own / own.sum(axis=0) / (others / others.sum(axis=0)))
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
         log_p = special.log_softmax(presence @ (ratios * flat.reshape(ratios.shape)).astype(np.float32), axis=1)
         gradient = ratios * (presence.T @ (np.exp(log_p) * labels.sum(axis=1, keepdims=True) - labels))
         return PENALTY * (flat @ flat) / 2 - (labels * log_p).sum(dtype=float), PENALTY * flat + gradient.ravel()
 
-    if not ratios.size:
-        return ratios
     found = optimize.minimize(
         loss_and_gradient, np.zeros(ratios.size), method="L-BFGS-B", jac=True, options={"maxiter": _STEPS}
     )

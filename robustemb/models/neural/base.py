@@ -15,7 +15,7 @@ from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.intervals import Interval
 from robustemb.models.neural.rereading import Reader
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
-from robustemb.text import Preprocessor
+from robustemb.text import Preprocessor, Text
 from robustemb.threats import Threat
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Origin(NamedTuple):
     commonest: int
     encoder: str | None = None
     own: Sequence[str] = ()  # words that get a vector of their own if they have none
+    examples: tuple[Sequence[Text], Ints] | None = None  # the training texts and their targets
 
 
 class NeuralModel(nn.Module):
@@ -125,6 +126,10 @@ class NeuralModel(nn.Module):
 
     def add_words(self, words: Iterable[str]) -> None:
         """Give each of these words a vector of its own, where it has only pieces."""
+
+    def tie_words(self, groups: Mapping[str, str], counts: Mapping[str, int]) -> None:
+        """Read each word as its group's commonest word from now on. `counts` are of the training texts' words."""
+        self.vocabulary.recode(groups)
 
     def embed(self, rows: Tensor) -> Tensor:
         """`lookup` as the task sees it."""

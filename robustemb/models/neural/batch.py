@@ -10,7 +10,7 @@ from torch import Tensor
 from robustemb._utils.processes import Processes
 from robustemb.threats.perturbations import EditBudget
 
-_OF_EACH_TEXT = ("words", "lengths", "premises", "labels", "soft_labels")
+_OF_EACH_TEXT = ("words", "lengths", "premises", "labels", "weights", "soft_labels")
 
 
 class Spans(NamedTuple):
@@ -46,6 +46,7 @@ class Batch:
     premises: Tensor  # [texts]
     labels: Tensor  # [texts]
     candidates: Tensor  # [words, k]: a word's row, the other rows that may replace it, then its row again as filling
+    weights: Tensor | float = 1.0  # [texts]
     seed: int = 0  # of the draws that must not depend on how many processes share the batch
     edit_budget: EditBudget = field(default_factory=EditBudget)
     soft_labels: Tensor | None = None  # [texts, classes], from a teacher
@@ -89,7 +90,7 @@ class Batch:
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         """With a change to each tensor that has a row for each text."""
-        present = (name for name in _OF_EACH_TEXT if getattr(self, name) is not None)
+        present = (name for name in _OF_EACH_TEXT if isinstance(getattr(self, name), Tensor))
         changed: dict[str, Any] = {name: change(getattr(self, name)) for name in present}
         return replace(self, **changed)
 

@@ -1,6 +1,6 @@
 """From a corpus to batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from robustemb.embeddings import Ints
+from robustemb.embeddings import Floats, Ints
 from robustemb.models.neural.batch import Batch, EditBudget
 from robustemb.models.neural.corpus import Corpus
 from robustemb.models.vocabulary import Vocabulary
@@ -27,10 +27,12 @@ class Batcher:
         corpus: Corpus,
         vocabulary: Vocabulary,
         threats: Threats | None = None,
-        labels: Sequence[int] | None = None,
+        labels: Sequence[int] | Ints | None = None,
+        weights: Floats | None = None,
     ) -> None:
         self.corpus, self.threats, preprocessor = corpus, threats or Threats(), corpus.preprocessor
         self.labels = np.zeros(len(corpus.texts), np.int64) if labels is None else np.array(labels, np.int64)
+        self.weights = np.ones(len(corpus), np.float32) if weights is None else weights
         edits = self.threats.free_edits
         # Where lone letters are joined, a new one is a word itself and can complete another.
         self.edit_budget = EditBudget(edits, 2 if Care.DISGUISES in preprocessor.care else 1, self.threats.adds_text)
@@ -86,6 +88,7 @@ class Batcher:
             self.corpus.premises[indices],
             self.labels[indices],
             self._table(used),
+            self.weights[indices],
         )
         return Batch(*map(torch.from_numpy, arrays), seed=seed, edit_budget=self.edit_budget)  # type: ignore[arg-type, misc]
 
@@ -108,8 +111,7 @@ class Batcher:
         ]
         return [part for group, count in zip(groups, parts, strict=True) for part in np.array_split(group, count)]
 
-    def shuffled(self, size: int, indices: Ints, random: np.random.Generator, dropout: float = 0) -> Iterator[Batch]:
+    def shuffled(self, size: int, indices: Ints, random: np.random.Generator) -> list[Ints]:
         pools = np.split(random.permutation(indices), range(8 * size, len(indices), 8 * size))
         groups = [group for pool in pools for group in self.by_length(size, pool)]
-        for number in random.permutation(len(groups)):
-            yield self.batch(groups[number], int(random.integers(2**62)), dropout)
+        return [groups[number] for number in random.permutation(len(groups))]

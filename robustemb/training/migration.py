@@ -1,0 +1,89 @@
+"""Finishing a training whose checkpoint has version 1.
+
+Such a training split its data by row, had no normalizer, read 512 tokens, and knew every word of its data. The
+checkpoint holds only a hash of all that. So the training is set up in the same way, and goes on if the hashes agree.
+"""
+
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from robustemb._utils.files import digest
+from robustemb._utils.processes import Processes
+from robustemb.models.neural.corpus import Corpus
+from robustemb.text import Preprocessor
+from robustemb.training.checkpoint import Checkpoint
+from robustemb.training.job import Job, Trained, TrainingData, balanced
+from robustemb.training.neural import Training, seeded
+from robustemb.training.settings import FitSettings
+
+_MAX_TOKENS = 512
+_ALWAYS_HASHED = (
+    "model encoder defense fine_tune epochs batch_size rate vector_rate size dropout word_dropout distill max_tokens "
+    "keep_words validation_share precision seed"
+)
+_HASHED_IF_SET = "target_class max_edits min_precision balance own_words"
+
+
+def resume(
+    job: Job, given: FitSettings, was_split: bool, path: Path | None, processes: Processes
+) -> tuple[Job, Trained] | None:
+    """Return the job as it was begun and its model, if a checkpoint of version 1 at `path` is of this training.
+
+    Args:
+        job: The training as it would be begun today, before any normalizer has read its texts.
+        given: The options that the user gave.
+        was_split: Whether the validation texts are a share of the data.
+        path: Where the checkpoint would be.
+        processes: Those that train together.
+    """
+    checkpoint = processes.from_leader(lambda: Checkpoint.load(path))
+    if checkpoint is None or checkpoint.version != 1:
+        return None
+    settings = replace(job.settings, max_tokens=given.max_tokens or _MAX_TOKENS)
+    job = replace(job, settings=settings, data=_split_by_row(job.data, settings) if was_split else job.data)
+    with seeded(settings):
+        words = Corpus(job.data.texts, Preprocessor(settings.max_tokens or 0, "composed")).counts()
+        training = Training(job, words)
+        for fine_tune in (settings.fine_tune, given.fine_tune or False):  # ascl once left plain vectors frozen
+            training.job = replace(job, settings=replace(settings, fine_tune=fine_tune))
+            if _hash(training) == checkpoint.run:
+                return training.job, training.run(checkpoint, path, processes)
+    return None
+
+
+def _split_by_row(data: TrainingData, settings: FitSettings) -> TrainingData:
+    shuffled = np.random.default_rng(settings.seed).permutation(len(data.texts))
+    ordered = shuffled[np.argsort(data.targets[shuffled], kind="stable")]
+    classes = np.split(ordered, np.bincount(data.targets).cumsum()[:-1])
+    held_out = np.concatenate([rows[1:][: math.ceil((settings.validation_share or 0) * len(rows))] for rows in classes])
+    training = np.setdiff1d(shuffled, held_out)
+    weights = balanced(np.ones(len(shuffled)), data.targets, training, settings.balance or 0)
+    return replace(data, weights=weights, training=training, validation=held_out)
+
+
+def _hash(training: Training) -> str:
+    data, values = training.job.data, asdict(training.job.settings)
+
+    def first_set(names: str, default: object) -> object:
+        return next((values[name] for name in names.split() if values[name] is not None), default)
+
+    settings = {name: values[name] for name in _ALWAYS_HASHED.split()}
+    settings |= {name: values[name] for name in _HASHED_IF_SET.split() if values[name]}
+    settings |= {
+        "beta": first_set("beta worst_case_weight pairing_weight adversarial_weight", 1.0),
+        "alpha": first_set("alpha epsilon", None),
+        "tau": first_set("tau", 0.1),
+        "inner_steps": first_set("inner_steps", 2),
+        "size": first_set("size", 128),
+        "keep_words": first_set("keep_words", 100_000),
+        "device": None,
+    }
+    used = {
+        "sha256": digest(data.texts, data.targets.tolist()),
+        "training": len(data.training),
+        "validation": len(data.validation),
+    }
+    return digest(settings, training.first_vectors, training.synonyms.table, used)
