@@ -21,6 +21,7 @@ from .commands.evaluate import evaluate
 from .commands.export import export
 from .commands.fit import fit
 from .commands.harden import harden
+from .commands.normalize import normalize
 from .commands.predict import predict
 from .commands.prune import prune
 from .commands.publish import publish
@@ -28,7 +29,7 @@ from .commands.reproduce import reproduce
 from .commands.train import train
 
 _FOR_VECTORS = train, download, convert, diagnose, publish, harden
-_FOR_CLASSIFIERS = fit, predict, evaluate, calibrate, prune, export, reproduce
+_FOR_CLASSIFIERS = fit, predict, evaluate, normalize, calibrate, prune, export, reproduce
 
 
 class _Commands(click.Group):

@@ -27,6 +27,7 @@ from .inference.onnx_export import export as export
 from .inference.prediction import Prediction as Prediction
 from .inference.prediction import predict as predict
 from .inference.pruning import prune as prune
+from .normalizer.estimator import Normalizer as Normalizer
 from .refinement.refining import train as train
 from .synonyms import load_synonyms as load_synonyms
 from .training.fitting import fit as fit

@@ -34,6 +34,11 @@ ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"
 Count = Annotated[int, msgspec.Meta(gt=0)]
 
 
+class _Header(msgspec.Struct):
+    format: str
+    version: Count
+
+
 class _Settings(msgspec.Struct):
     model: str
     defense: str
@@ -89,7 +94,10 @@ def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[st
     if name in ADDITIVE_MODELS:
         return AdditiveModel.from_state(name, state, preprocessor)
     if name in NUMPY_MODELS and device in ("auto", "cpu"):
-        return NUMPY_MODELS[name](state, preprocessor)
+        model = NUMPY_MODELS[name](state, preprocessor)
+        if model.size != record["settings"]["size"]:
+            raise ValueError(f"its weights are of size {model.size}")
+        return model
     from robustemb.models.neural.torch_model import TorchModel
 
     return TorchModel.from_state(state, preprocessor, labels, record["settings"], pick_device(device))
@@ -150,6 +158,7 @@ def load(folder: Path, device: str) -> Contents:
 
 
 def _checked_manifest(given: Json, path: Path) -> _Manifest:
+    msgspec.convert(given, _Header)
     FORMAT.version_in(given, path.parent)
     manifest = msgspec.convert(given, _Manifest)
     settings = manifest.record.settings
@@ -163,6 +172,9 @@ def _checked_manifest(given: Json, path: Path) -> _Manifest:
         raise ValueError(f"{MANIFEST} has the same label twice")
     if settings.target_class not in (None, *manifest.labels):
         raise ValueError(f"the target_class in {MANIFEST} is none of its labels")
+    required = {WEIGHTS, VOCABULARY, SYNONYMS} | {name for name in _COMMON_FILES[1:] if path.with_name(name).exists()}
+    if unlisted := required - manifest.sha256.keys():
+        raise ValueError(f"{MANIFEST} has no checksum of {min(unlisted)}")
     return manifest
 
 

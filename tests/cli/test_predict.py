@@ -56,7 +56,7 @@ def test_long_texts_are_counted_once_for_all_batches(run):
     Path("texts.txt").write_text(("cash " * 301 + "\n" + "love\n" * 1100) * 2)
     done = run("predict", FOLDER / "cnn", "texts.txt")
     assert len(done.stdout.splitlines()) == 2202
-    assert done.stderr == "Warning: 2 text(s) are longer than 300 tokens; the model reads no further.\n"
+    assert done.stderr == "Warning: 2 text(s) are longer than the model reads. It answered on their first part.\n"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal, and pipes that can be polled")

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import robustemb
 from helpers import STORED
-from robustemb import Classifier, RobustembError, RobustembWarning
-from robustemb.inference import storage
+from robustemb import Classifier, RobustembError
 from robustemb.models import MODELS
 
 
@@ -44,9 +44,9 @@ def test_saving_again_keeps_the_users_own_files(standard, monkeypatch):
         standard.save(".")
 
 
-def test_every_text_gets_a_prediction(standard):
-    with pytest.warns(RobustembWarning, match=r"1 text\(s\) are longer than 512"):
-        empty, unknown, long, plain = standard.predict(["", "¿qué? \ud800", "up0 " * 512 + "down0 " * 50_000, "UP1!"])
+def test_every_text_gets_a_prediction_and_nothing_in_front_hides_it(standard):
+    empty, unknown, long, plain = standard.predict(["", "¿qué? \ud800", ". " * 50_000 + "up0 up1", "UP1!"])
+    assert not long.truncated
     assert long.label == plain.label == "up"
     assert 0.5 <= min(empty.probability, unknown.probability) < plain.probability <= 1
     assert standard.predict([]) == []
@@ -55,6 +55,8 @@ def test_every_text_gets_a_prediction(standard):
 def test_what_is_no_text(standard):
     with pytest.raises(TypeError, match="list of texts"):
         standard.predict("up0")
+    with pytest.raises((TypeError, RobustembError), match="dict"):
+        standard.predict({"text": "up0"})
     with pytest.raises(RobustembError, match="Text 1 is nan"):
         standard.predict(["up0", float("nan")])
 
@@ -73,7 +75,8 @@ def edit(name, old, new):
         (lambda: Path("m/classifier.json").write_text("[]"), "damaged"),
         (lambda: edit("m/weights.safetensors", b"\x3e", b"\x3d"), "weights.safetensors has changed"),
         (lambda: edit("m/classifier.json", b'"size": 8', b'"size": 999999999'), "damaged"),
-        (lambda: edit("m/classifier.json", b'"version": 2', b'"version": 99'), "Upgrade"),
+        (lambda: edit("m/classifier.json", b'"seen.json"', b'"../seen.json"'), "outside the folder"),
+        (lambda: edit("m/classifier.json", b'"version": 3', b'"version": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_folder(standard, damage, message):
@@ -83,13 +86,22 @@ def test_a_damaged_folder(standard, damage, message):
         Classifier.load("m")
 
 
-def test_one_flipped_bit_is_found_in_large_weights_too(standard, monkeypatch):
-    monkeypatch.setattr(storage, "_MOST_COPIED", 0)
+def test_one_flipped_bit_is_found(standard):
     standard.save("m")
-    assert "crc32" in json.loads(Path("m/classifier.json").read_text())
-    assert Classifier.load("m").predict(["up0"]) == standard.predict(["up0"])
     weights = bytearray(Path("m/weights.safetensors").read_bytes())
     weights[-100] ^= 1
     Path("m/weights.safetensors").write_bytes(weights)
     with pytest.raises(RobustembError, match="safetensors has changed"):
         Classifier.load("m")
+
+
+def test_an_additive_model_has_no_word_vectors():
+    with pytest.raises(RobustembError, match="no word vectors"):
+        Classifier.load(STORED.parent / "releases/classifiers-v2/bigrams").vectors()
+
+
+def test_predict_takes_any_model(standard):
+    found = robustemb.predict(lambda texts: [[0.25, 0.75]] * len(texts), ["a", "b"], labels=["ham", "spam"])
+    assert found == [("spam", pytest.approx(0.75))] * 2
+    standard.save("m")
+    assert robustemb.predict("m", ["up0", "down0"]) == standard.predict(["up0", "down0"])

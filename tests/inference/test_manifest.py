@@ -35,6 +35,7 @@ def stored(name):
 @pytest.mark.parametrize("name", ["cnn", "votes"])
 def test_whichever_field_is_wrong_the_model_works_or_is_refused(name):
     manifest, refused = stored(name), 0
+    expected = Classifier.load("m").probabilities(["free cash prize"]).tolist()
     for place in places(manifest):
         for value in (ABSENT, None, "x", -1, [{}]):
             write(manifest, place, value)
@@ -43,7 +44,7 @@ def test_whichever_field_is_wrong_the_model_works_or_is_refused(name):
             except RobustembError:
                 refused += 1
             else:
-                assert model.predict(["free cash prize"])[0].label in repr(model.labels), (place, value)
+                assert model.probabilities(["free cash prize"]).tolist() == expected, (place, value)
                 assert repr(model) and model.threats and model.max_edits > 0, (place, value)
     assert refused > 100
 
@@ -51,15 +52,15 @@ def test_whichever_field_is_wrong_the_model_works_or_is_refused(name):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("version",), "two", "version in classifier.json must be a whole number above 0, not 'two'"),
-        (("labels",), ABSENT, "classifier.json lacks labels"),
+        (("version",), "two", r"Expected `int`, got `str` - at `\$.version`"),
+        (("labels",), ABSENT, "missing required field `labels`"),
         (("labels",), ["ham", "spam"], "not for 2 labels"),
-        (("labels",), [0, 1, 2], "labels in classifier.json must be a list of different texts"),
-        (("record", "settings", "max_tokens"), "512", "record.settings.max_tokens in classifier.json must be a whole"),
+        (("labels",), [0, 1, 2], r"at `\$.labels\[0\]`"),
+        (("record", "settings", "max_tokens"), "512", "record.settings.max_tokens"),
         (("record", "settings", "model"), "votes", "not those of votes"),
-        (("record", "settings", "model"), "CNN", "names the model 'CNN', which"),
+        (("record", "settings", "model"), "CNN", "names 'CNN', which"),
         (("record", "settings", "target_class"), "eggs", "none of its labels"),
-        (("record", "synonyms", 0, "name"), ABSENT, r"lacks record.synonyms\[0\].name"),
+        (("record", "synonyms", 0, "name"), ABSENT, r"field `name` - at `\$.record.synonyms\[0\]`"),
     ],
 )
 def test_the_error_names_the_field(place, value, message):

@@ -10,7 +10,7 @@ import spam
 from helpers import random_vectors
 from releases.version_2 import FOLDER, load
 from robustemb import Classifier, Embeddings, RobustembError
-from robustemb.inference.rounding import VECTORS, as_floats, rounded
+from robustemb.models.quantization import EMBEDDING, dequantize, quantize
 
 RARE = [f"rare{a}{b}" for a, b in itertools.product("abcdefghijklmnopqrstuvwxyz", repeat=2)]
 SYNONYMS = spam.SYNONYMS | {"prize": [RARE[-1]], "love": [RARE[-2]]}
@@ -33,7 +33,7 @@ def whole():
 def test_rounding_keeps_signs_and_limits():
     votes = np.random.default_rng(0).uniform(-2, 2, (500, 3)).clip([-1, 0, -1], 1).astype(np.float32)
     votes[0] = 0
-    after = as_floats(rounded({VECTORS: votes}))[VECTORS]
+    after = dequantize(quantize({EMBEDDING: votes}))[EMBEDDING]
     assert after.dtype == np.float32
     assert (np.abs(after).max(), after[:, 1].min(), after[0].any()) == (1, 0, False)
     np.testing.assert_allclose(after, votes, atol=0.5 / 127 + 1e-6)
@@ -62,7 +62,7 @@ def test_its_certificates_hold_under_every_swap(name, spare):
     model = load(name)
     model.save("whole")
     small = robustemb.prune(model, megabytes=(size("whole") + spare) / 0.99e6)
-    assert 5 < len(small.network.vocabulary) < len(model.network.vocabulary)
+    assert 5 < len(small.model.state().vocabulary) < len(model.model.state().vocabulary)
     synonyms = spam.SYNONYMS | {"prize": ["loose", "love"], "sorry": ["gain"], "cash": ["lunch"]}
     texts = list(map(" ".join, itertools.combinations(["free", "cash", "prize", "home", "sorry", "memo", "win"], 2)))
     proofs = small.certify(texts, threats="synonyms", synonyms=synonyms)

@@ -16,7 +16,7 @@ import pytest
 
 from releases.version_2 import FOLDER, load, odd_texts
 from robustemb import Classifier
-from robustemb.inference import forward, rows
+from robustemb.models.neural import numpy_model
 from serving_page import code_under
 
 BATCHES = [odd_texts(120)[start::12] for start in range(12)]
@@ -30,8 +30,8 @@ def in_full(batches):
 @pytest.fixture
 def restless(monkeypatch):
     """Threads take turns at every chance, and clear away each other's remembered words."""
-    monkeypatch.setattr(forward, "_PROJECTED_BYTES", 1000)
-    monkeypatch.setattr(rows, "_MOST_TOKENS", 5)
+    monkeypatch.setattr(numpy_model, "_CACHE_BYTES", 1000)
+    monkeypatch.setattr(numpy_model, "_CACHED_TOKENS", 5)
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     yield
@@ -71,14 +71,19 @@ def test_the_server_of_the_docs(name):
         server = subprocess.Popen([sys.executable, "-m", "gunicorn", *options.split()], pass_fds=[listening.fileno()])
         address = listening.getsockname()
 
-    def ask(texts):
+    def post(body):
         connection = HTTPConnection(*address, timeout=60)
-        connection.request("POST", "/", json.dumps(texts), {"Connection": "close"})
-        return json.load(connection.getresponse())
+        connection.request("POST", "/", body, {"Connection": "close"})
+        return connection.getresponse()
+
+    def ask(texts):
+        return json.load(post(json.dumps(texts)))
 
     try:
         with ThreadPoolExecutor(8) as clients:
             assert list(clients.map(ask, BATCHES * 5)) == in_full(map(load(name).predict, BATCHES)) * 5
+        for bad in '{"text": "free cash"}', '"free cash"', "[1]", "null", "[", b"\xff", "", "[" * 100_000:
+            assert post(bad).status == 400, bad
     finally:
         server.terminate()
         server.wait(60)

@@ -43,6 +43,7 @@ class NumpyModel(Model):
     def __init__(self, state: ModelState, preprocessor: Preprocessor) -> None:
         self._state, self.preprocessor = state, preprocessor
         self.weights, self.vocabulary = dequantize(state.weights), Vocabulary(dict(state.vocabulary))
+        self.size = self.project(self.weights[EMBEDDING][PAD_ID]).shape[-1]
         self._token_ids: dict[str, int] = {}
         self._projections: dict[int, Floats] = {}
         self._extremes: dict[tuple[int, ...], Floats] = {}

@@ -1,0 +1,117 @@
+"""The models that predict in numpy, against their PyTorch modules."""
+
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from releases.version_2 import FOLDER, TEXTS, load, odd_texts
+from robustemb.models.base import margins
+from robustemb.models.neural import numpy_model
+from robustemb.threats.perturbations import EditBudget, PerturbationSet
+
+pytestmark = pytest.mark.filterwarnings("ignore::robustemb.errors.TruncationWarning")
+STORED = ["cnn", "cnn-pruned", "bigrams", "votes", "evidence"]
+
+
+@pytest.fixture(scope="module", params=numpy_model.NUMPY_MODELS)
+def trained(request, fit_task):
+    return fit_task(model=request.param, defense="ibp", epochs=3)
+
+
+@pytest.mark.parametrize("name", ["cnn", "cnn-pruned"])
+def test_a_stored_cnn_answers_as_in_torch(name):
+    classifier, texts = load(name), TEXTS + odd_texts(300)
+    found, expected = classifier.model.predict(texts), classifier.torch_model.predict(texts)
+    np.testing.assert_allclose(found.logits, expected.logits, atol=1e-5)
+    assert found[1:] == expected[1:]
+
+
+@pytest.mark.parametrize("positions", [1, 5, 256])
+def test_a_text_of_any_length_answers_as_in_torch(trained, task, positions, monkeypatch):
+    monkeypatch.setattr(numpy_model, "_POSITIONS", positions)  # Windows then straddle the parts of a text.
+    words = " ".join(task.data(4, seed=1).texts).split()
+    texts = [" ".join(words[:n]) for n in range(40)]
+    expected = trained.torch_model.predict(texts).logits
+    np.testing.assert_allclose(trained.model.predict(texts).logits, expected, atol=1e-5)
+
+
+def perturbation_sets(task):
+    texts = [text.lower().rstrip(".").split() for text in task.data(60, seed=2, length=5).texts]
+    swaps = task.synonyms | {"x20": ["down0", "x21"], "x21": ["up0"], "x22": ["up1"], "x23": ["down1"]}
+    return [PerturbationSet([], [(word, *swaps.get(word, ())) for word in text]) for text in texts]
+
+
+def test_the_bounds_are_those_of_torch_and_hold_for_every_choice(trained, task):
+    sets, model = perturbation_sets(task), trained.model
+    answers = [model.predict(list(map(" ".join, itertools.product(*each.positions)))).logits for each in sets]
+    labels = [int(logits[0].argmax()) for logits in answers]
+    certified = [bound.certified for bound in model.certify(sets, labels, EditBudget())]
+    assert certified == [bound.certified for bound in trained.torch_model.certify(sets, labels, EditBudget())]
+    assert set(certified) == {True, False}
+    for proved, logits, label in zip(certified, answers, labels, strict=True):
+        assert not proved or (logits.argmax(axis=1) == label).all()
+
+
+def test_weak_spots_come_in_the_order_of_their_worst_swap(trained, task):
+    for text in perturbation_sets(task)[:15]:
+        written, harms = [words[0] for words in text.positions], []
+        for n, words in enumerate(text.positions):
+            versions = [" ".join([*written[:n], word, *written[n + 1 :]]) for word in words]
+            after = margins(trained.model.predict(versions).logits, 0)
+            harms.append(after[0] - after.min())
+        found = numpy_model.weak_spots(trained.model, text, 0)
+        assert [harms[n] for n in found] == pytest.approx(
+            sorted((h for h in harms if h > 1e-4), reverse=True), abs=1e-4
+        )
+
+
+def test_a_position_that_can_be_empty_is_not_certified(trained):
+    text = PerturbationSet([], [("up0",), ("up1",), ("x30", None)])
+    assert trained.model.certify([text._replace(positions=text.positions[:2])], [1], EditBudget())[0].certified
+    assert not trained.model.certify([text], [1], EditBudget())[0].certified
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_an_answer_is_the_same_in_any_batch_and_however_little_is_remembered(name, monkeypatch):
+    texts = odd_texts(200)
+    together = load(name).predict(texts)
+    monkeypatch.setattr(numpy_model, "_CACHE_BYTES", 1000)
+    monkeypatch.setattr(numpy_model, "_CACHED_TOKENS", 5)
+    model = load(name)
+    assert [model.predict([text])[0] for text in texts] == model.predict(texts) == together
+
+
+def test_predicting_and_certifying_import_no_torch():
+    code = f"""
+import pickle, sys, robustemb
+from robustemb_cli.main import commands
+models = [robustemb.Classifier.load(folder := {str(FOLDER)!r} + "/" + name) for name in {STORED}]
+for model in models:
+    pickle.loads(pickle.dumps(model)).predict(["frее csah"])
+    model.explain(["frее csah"])
+    model.save("again")
+commands(["predict", folder], standalone_mode=False)
+print(sorted({{"torch", "numba", "scipy", "sklearn"}} & set(sys.modules)))
+for model in models:
+    model.certify(["free cash prize", "cash love"], synonyms={{"cash": ["home"]}})
+print("torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], input="free cash prize\n", capture_output=True, text=True)
+    assert (done.stdout[:5], done.stdout.splitlines()[1:]) == ("spam\t", ["[]", "False"]), done.stderr
+
+
+def test_a_prediction_says_what_was_cut_and_what_was_unknown():
+    texts = ["", "cash zzz qqq prize", "08712300220 xyz", "zzz " * 150 + "cash " * 150, "cash " * 300 + "zzz"]
+    found = [(each.truncated, each.unknown) for each in load("cnn").predict(texts)]
+    assert found == [(False, 0), (False, 0.5), (False, 0.5), (False, 0.5), (True, 0)]
+    assert [each.unknown for each in load("evidence").predict(["csah frее zzz qqq"])] == [0.5]
+
+
+def test_a_certificate_has_the_fields_of_its_prediction():
+    model = load("votes")
+    for prediction, certificate in zip(model.predict(TEXTS), model.certify(TEXTS), strict=True):
+        assert prediction.as_dict().items() < certificate.as_dict().items()
+    assert model.certify([]) == []
