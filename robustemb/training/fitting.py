@@ -127,7 +127,7 @@ def fit(
         if given.device.startswith("cuda"):
             log.info("%s trains on the CPU", model)
         job = _behind_normalizer(job)
-        trained = _fit_linear_in_torch(job)
+        job, trained = _fit_linear_in_torch(job)
     else:
         from robustemb.training import migration, neural
 
@@ -150,7 +150,7 @@ def fit(
     return classifier
 
 
-def _fit_linear_in_torch(job: Job) -> Trained:
+def _fit_linear_in_torch(job: Job) -> tuple[Job, Trained]:
     """Train one of the older torch classes, until training/linear.py takes their place."""
     from robustemb.models import MODELS
     from robustemb.training.neural import fit_neural
@@ -162,7 +162,8 @@ def _fit_linear_in_torch(job: Job) -> Trained:
     values = {**MODELS[name].defaults, "epochs": job.settings.epochs, "model": name, "precision": "float32"}
     groups = form_groups(job.synonyms, job.vectors, *job.data.part(job.data.training)) if name == "bigrams" else {}
     settings = replace(job.settings, **{"word_dropout": 0.0} | values)
-    return fit_neural(replace(job, settings=settings, groups=groups), None, ALONE)
+    job = replace(job, settings=settings, groups=groups)
+    return job, fit_neural(job, None, ALONE)
 
 
 def class_report(targets: Any, predictions: Any, labels: list[str]) -> Json:
