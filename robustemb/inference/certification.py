@@ -4,15 +4,15 @@ import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
-
-import numpy as np
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.stored import Json
 from robustemb.data import as_texts
 from robustemb.errors import RobustembError
-from robustemb.inference.enumeration import Verdict, enumerate_readings
+from robustemb.inference.enumeration import Status, Verdict, enumerate_readings
+from robustemb.inference.prediction import predict
 from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
 from robustemb.text import Text
 from robustemb.threats import Threat, ThreatConfig, Threats
@@ -57,7 +57,7 @@ class Certificate:
     covers: tuple[str, ...]
     not_covered: tuple[str, ...]
     weak_spots: tuple[str, ...]
-    status: Literal["proved", "broken", "undecided"]
+    status: Status
     counterexample: Text | None = None
     proved_swaps: int | None = None
 
@@ -138,24 +138,24 @@ def prove(
             f"This model has no certificate against {' or '.join(threats.names)}. Train it with `threats=`; "
             "lookalikes and masked-lm can only be attacked."
         )
-    if max_readings is not None and not (isinstance(max_readings, int | np.integer) and max_readings > 0):
+    if max_readings is not None and not (isinstance(max_readings, Integral) and max_readings > 0):
         raise RobustembError(f"`max_readings=` must be a whole number of at least 1, not {max_readings!r}.")
-    scope = tuple(covered.names), tuple(name for name in threats.names if name not in covered.names)
+    covers = tuple(covered.names)
+    not_covered = tuple(name for name in threats.names if name not in covers)
     certificates = []
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         part = texts[start : start + _TEXTS_AT_ONCE]
-        labels, probabilities, truncated, unknown = _predict(wrapper, part)
-        for n, verdict in enumerate(_verdicts(wrapper, part, labels, covered, max_readings)):
-            if truncated[n]:
+        predictions = predict(wrapper, part)
+        labels = [wrapper.labels.index(label) for label, _ in predictions]
+        for prediction, verdict in zip(predictions, _verdicts(wrapper, part, labels, covered, max_readings), strict=True):
+            if prediction.truncated:
                 verdict = verdict._replace(certified=False, radius=verdict.radius and 0, proved_swaps=None)
-            certified = verdict.certified and not (require_all and scope[1])
-            status: Any = "proved" if certified else "undecided"
-            if verdict.counterexample is not None:
-                status = "broken"
-            answer = wrapper.labels[labels[n]], probabilities[n], truncated[n], unknown[n]
+            if require_all and not_covered:
+                verdict = verdict._replace(certified=False)
+            answer = *prediction, prediction.truncated, prediction.unknown
             weak_spots = tuple(dict.fromkeys(verdict.weak_spots))[:_WEAK_SPOTS]
-            found = weak_spots, status, verdict.counterexample, verdict.proved_swaps
-            certificates.append(Certificate(*answer, certified, verdict.radius, *scope, *found))
+            proof = verdict.certified, verdict.radius, covers, not_covered, weak_spots, verdict.status
+            certificates.append(Certificate(*answer, *proof, verdict.counterexample, verdict.proved_swaps))
     return certificates
 
 
@@ -171,19 +171,6 @@ def _can_prove(wrapper: ModelWrapper, threat: Threat) -> bool:
     return threat.provable and model.preprocessor.reads_whole_text and model.bounds(threat)
 
 
-def _predict(wrapper: ModelWrapper, texts: Sequence[Text]) -> tuple[list[int], list[float], list[bool], list[float]]:
-    normalized = wrapper.normalize(list(texts))
-    if wrapper.classifier:
-        scores, truncated, unknown = wrapper.classifier.model.predict(normalized)
-        labels = scores.argmax(axis=1)
-    else:
-        scores, labels = wrapper.answer_normalized(normalized)
-        truncated, unknown = wrapper.truncated(normalized), [0.0] * len(texts)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    probabilities = odds[np.arange(len(texts)), labels] / odds.sum(axis=1)
-    return labels.tolist(), probabilities.tolist(), truncated, unknown
-
-
 def _verdicts(
     wrapper: ModelWrapper, texts: Sequence[Text], labels: list[int], threats: Threats, max_readings: int | None
 ) -> list[Verdict]:
@@ -196,7 +183,7 @@ def _verdicts(
         if all(map(classifier.model.bounds, threats)):
             for n, verdict in _bound(classifier, words, {n: texts[n] for n in indices}, labels):
                 verdicts[n] = verdict
-            if getattr(classifier.model, "has_tight_bounds", False) and max_readings is None:
+            if classifier.model.has_tight_bounds and max_readings is None:
                 return verdicts
     if threats.free_edits or threats.adds_text:
         return verdicts

@@ -6,7 +6,7 @@ Once synonyms share a word, most swaps change nothing that the model sees, so a 
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterator, Sequence
 from itertools import combinations, islice, product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ ROUNDING = 1e-4  # a smaller margin could change its sign in another batch, or o
 _TEXTS_AT_ONCE = 256
 _FIRST_BATCH, _LARGEST_BATCH = 4, 64  # readings of one text in one call of the model
 
+Status = Literal["proved", "broken", "undecided"]
 Choice = tuple[tuple[int, int], ...]  # the segments that are changed, each with the number of its reading
 
 
@@ -31,6 +32,14 @@ class Verdict(NamedTuple):
     weak_spots: Sequence[str] = ()
     counterexample: Text | None = None
     proved_swaps: int | None = None
+
+    @property
+    def status(self) -> Status:
+        if self.certified:
+            return "proved"
+        if self.counterexample is None:
+            return "undecided"
+        return "broken"
 
 
 def enumerate_readings(

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from attackers import then, with_one_edit, with_padding, with_swaps, with_typos
+from attackers import every, then, with_one_edit, with_padding, with_swaps, with_typos
 
 import robustemb
 import spam
@@ -152,7 +152,7 @@ def test_certified_means_every_threat_that_was_asked_for():
     (found,) = trained("stored bigrams").certify(["prize prize"], threats=["synonyms", "padding"])
     assert (found.certified, found.covers, found.not_covered) == (False, ("synonyms",), ("padding",))
     assert trained("stored bigrams").certify(["prize prize"])[0].certified
-    (found,) = trained("stored evidence").certify(["prize claim prize claim"])
+    (found,) = trained("stored evidence").certify(["claim 08712300220 prize cash win free"])
     assert (found.certified, found.not_covered) == (True, ("lookalikes",)), "by default, it asks for what can be proved"
 
 
@@ -193,11 +193,11 @@ def test_an_outside_threat_is_certified_by_its_replacements(monkeypatch):
         def replacements(self, word):
             return [word[::-1]]
 
-    monkeypatch.setattr(THREATS, "_rows", dict(THREATS._rows))
+    monkeypatch.setattr(THREATS, "_added", {})
     robustemb.register("threat", "reversed", Reversed)
-    found = trained("stored bigrams").certify(["evol evol evol prize", "love 121"], threats="reversed", max_edits=1)
-    assert not found[0].certified
-    assert found[0].weak_spots[0] in ("evol", "prize")
+    texts = ["prize", "prize evol evol evol", "love ezirp ezirp", "memo", "win win", "love love love hsac"]
+    attacker = partial(every, options=lambda word: [word[::-1]])
+    assert (False, True) not in agree(trained("stored bigrams"), texts, attacker, threats="reversed")
 
 
 def test_a_huge_word_is_undecided_under_typos():
@@ -209,7 +209,7 @@ def test_a_numpy_model_is_certified_without_torch():
     program = (
         "import sys, robustemb\n"
         "for name in 'cnn', 'evidence':\n"
-        f"    assert robustemb.certify({str(version_2.FOLDER)!r} + '/' + name, ['prize claim prize'])[0].certified\n"
+        f"    assert robustemb.certify({str(version_2.FOLDER)!r} + '/' + name, ['prize claim prize'], threats='synonyms')[0].certified\n"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -76,7 +76,7 @@ def test_a_transformer_is_enumerated_by_the_rows_that_it_can_tell_apart():
     torch.manual_seed(0)
     shape = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     config = transformers.BertConfig(vocab_size=len(pieces), initializer_range=0.7, **shape)
-    model, tokenizer = transformers.BertForSequenceClassification(config).eval(), None
+    model = transformers.BertForSequenceClassification(config).eval()
     tokenizer = transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)})
     table = model.get_input_embeddings().weight.data
     table[[pieces.index(word) for word in GROUPS]] = table[[pieces.index(word) for word in GROUPS.values()]]
@@ -118,7 +118,7 @@ def test_a_margin_within_rounding_is_undecided(margin):
 
 
 def test_only_the_hypothesis_of_a_pair_is_attacked():
-    model = lambda pairs: [[1 - 2 * ("money" in premise + body), 0] for premise, body in pairs]  # noqa: E731
+    model = lambda pairs: [[3 - 6 * ("money" in premise + body), 0] for premise, body in pairs]  # noqa: E731
     found = robustemb.certify(model, [("cash", "home"), ("cash", "Win cash")], synonyms=SYNONYMS)
     assert [each.counterexample for each in found] == [None, ("cash", "Win money")]
 
@@ -130,4 +130,4 @@ def test_odd_input():
     with pytest.raises(RobustembError, match="no certificate against padding"):
         robustemb.certify(erratic, ["cash"], threats="padding")
     with pytest.raises(RobustembError, match="max_readings"):
-        robustemb.certify(erratic, ["cash"], max_readings=0)
+        robustemb.certify(erratic, ["cash"], synonyms=SYNONYMS, max_readings=0)

@@ -1,3 +1,5 @@
+import random
+import unicodedata
 from dataclasses import replace
 
 import pytest
@@ -5,71 +7,107 @@ import torch
 import transformers
 from rapidfuzz.distance import OSA
 
+import attackers
 import spam
 from robustemb import load_synonyms
-from robustemb.text import Edit, Preprocessor, splice
-from robustemb.text.lexicon import Lexicon
-from robustemb.text.lookalikes import Skeletons
-from robustemb.text.preprocessor import WHOLE
-from robustemb.threats import THREATS, AttackedText, ThreatConfig, Threats, TriggerWords
-from robustemb.threats.lookalikes import disguises_of
+from robustemb.normalizer import TextNormalizer
+from robustemb.text import Edit, Preprocessor, splice, tokenize
+from robustemb.threats import THREATS, AttackedText, Threat, ThreatConfig, Threats, TriggerWords
+from robustemb.threats.lookalikes import DISGUISES, disguises_of
+from robustemb.threats.perturbations import WordPerturbations
 from robustemb.threats.typos import typos_of
 
-TERMS = ThreatConfig([load_synonyms(spam.SYNONYMS)], max_edits=1)
-READING = Preprocessor(WHOLE, "plain", Lexicon(spam.WORDS, Skeletons.from_unicode(), corrects=True, shapes=True))
-TEXT = "WIN free ca\u200bsh, isn't it? Prise home: www.free.org 2day"
+CONFIG = ThreatConfig([load_synonyms(spam.SYNONYMS)], max_edits=1)
+PREPROCESSOR = Preprocessor.for_words(spam.WORDS, corrects=True)
+TEXT = "WIN Free ca\u200bsh, isn't it? Opt-out at home: www.free.org 2day"
 
 
-def read(text):
-    words = map(READING.word, READING.tokens(READING.normalised(text)).body)
-    return [word if word in spam.WORDS or word[0] == "<" else "" for word in words]
+def edited(name, text=TEXT):
+    attacked = AttackedText(text, PREPROCESSOR, PREPROCESSOR.word, TriggerWords(["love"], ["sorry, later"]))
+    slots = THREATS[name](CONFIG).slots(attacked)
+    return [splice(text, [Edit(slot.start, slot.end, option)]) for slot in slots for option in slot.options]
 
 
-def edited(threat, attacked_text):
-    for start, end, options, _ in threat.slots(attacked_text):
-        yield from (splice(attacked_text.body, [Edit(start, end, option)]) for option in options)
-
-
-@pytest.mark.parametrize("name", [name for name, kind in THREATS.items() if kind.provable])
-def test_what_an_attack_is_offered_lies_inside_what_the_certificate_covers(name):
-    threats = Threats.of([name], TERMS)
-    attacked_text = AttackedText(TEXT, READING, READING.word, TriggerWords(["love"], ["sorry, later"]))
-    places = [
-        {*(word for each in threats.perturbation_set(token, READING) for word in read(each) or [""])}
-        for token in attacked_text.tokens.body
-    ]
-    versions, before = list(map(read, edited(threats.each[0], attacked_text))), read(TEXT)
-    assert any(after != before for after in versions)
-    for after in versions:
-        if threats.adds_text:
-            assert before in (after[: len(before)], after[-len(before) :])
-        elif threats.free_edits:
-            assert OSA.distance(before, after) <= threats.free_edits
-        else:
-            assert all(word in place for word, place in zip(after, places, strict=True))
+def test_an_attack_is_offered_only_what_the_rule_allows():
+    assert set(edited("synonyms")) < set(attackers.with_swaps(TEXT, spam.SYNONYMS))
+    assert len(edited("synonyms")) == 2 + 2 + 1
+    assert all(OSA.distance(tokenize(TEXT), tokenize(version)) == 1 for version in edited("any-word"))
+    assert all(version.startswith(TEXT + " ") or version.endswith(" " + TEXT) for version in edited("padding"))
+    for text in "Opt-out!", "Cla1m", "नमस्ते", "it's 12345":
+        assert set() < set(edited("typos", text)) < set(attackers.with_typos(text))
 
 
 @pytest.mark.parametrize("name", [name for name in THREATS if name != "masked-lm"])
 def test_no_threat_breaks_an_address(name):
-    versions = list(edited(THREATS[name](TERMS), AttackedText(TEXT, READING, trigger_words=TriggerWords(["love"]))))
-    assert versions
-    assert all("www.free.org" in version for version in versions)
+    assert edited(name)
+    assert all("www.free.org" in version for version in edited(name))
 
 
 def test_the_typos_of_a_word_by_hand():
-    assert len(set(typos_of("cash"))) == 1 + 2 + 2 * 25 + (3 * 26 - 2)
+    assert len(typos_of("cash")) == 1 + 2 + 2 * 25 + (3 * 26 - 2)
     assert {"csah", "csh", "cach", "cassh"} <= set(typos_of("cash"))
     assert all(typo.isupper() and typo[0] + typo[-1] == "WN" for typo in typos_of("WIN"))
-    assert all(typo.endswith("'t") for typo in typos_of("isn't"))
-    assert [*typos_of("a"), *typos_of("mp3")] == []
+    assert "Ca1m" in typos_of("Cla1m")
+    assert "Opt-eut" in typos_of("Opt-out")
+    assert "नमस्त" not in typos_of("नमस्ते")
+    assert "नमसते" in typos_of("नमस्ते")
+    assert [*typos_of("a"), *typos_of("12345")] == []
 
 
-def test_every_disguise_of_a_word_is_read_as_that_word():
-    for word in ("free", "CASH", "Prize", "WIN", "lunch"):
-        assert len(disguises_of(word)) == 7
-        for disguise in disguises_of(word):
-            _, body, joined, _ = READING.tokens(READING.normalised(disguise))
-            assert list(map(READING.word, joined or body)) == [word.lower()], disguise
+def fits(words, positions):
+    """Whether these words are one choice at each position."""
+    done = {0}
+    for position in positions:
+        stay = done if None in position else set()
+        done = stay | {n + 1 for n in done if n < len(words) and words[n] in position}
+    return len(words) in done
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "form"),
+    [(None, "composed"), (None, "plain"), ({"typos": False}, "composed"), ({"typos": True}, "composed")],
+)
+@pytest.mark.parametrize("names", [["synonyms"], ["typos"], ["synonyms", "typos"]])
+def test_every_attacked_text_is_read_as_one_choice_at_each_position(normalizer, form, names):
+    """This holds whatever a model's weights are, so it sees faults that no label would show."""
+    preprocessor, rng = replace(PREPROCESSOR, form=form), random.Random(len(names))
+    normalizer = normalizer and TextNormalizer.learn(known=spam.WORDS, groups={"gain": "win"}, **normalizer)
+    known = lambda word: word if word in spam.WORDS or word.startswith("<") else ""  # noqa: E731
+    perturbations = WordPerturbations(Threats.of(names, CONFIG), normalizer, preprocessor, known)
+    words = ["win", "You", "HOME", "cash", "w1n", "150p", "fr", "cäsh", "ho\u200bme", "नमः", "bar", "u", "me"]
+    marks = [" ", " ", ", ", "-", "'s ", "’", "/", "<br />", "<", " />", "™", ">\u0338", " www.a.org "]
+    for word in words:
+        others = ["a", "u", "e", "7"] if "typos" in names else words
+        pieces = [rng.choice(others), word, rng.choice(others)]
+        text = "".join(piece + rng.choice(marks) for piece in pieces)
+        positions = perturbations.perturbation_set(text).positions
+        positions = [{word and known(word) for word in position} for position in positions]
+        versions = attackers.with_swaps(text, spam.SYNONYMS) if "synonyms" in names else [text]
+        for version in attackers.then(lambda _: versions, *[attackers.with_typos] * ("typos" in names))(text):  # noqa: B023
+            read = preprocessor.normalised(normalizer.normalize(version) if normalizer else version)
+            assert fits([known(preprocessor.word(token)) for token in tokenize(read)], positions), (text, version)
+
+
+def test_only_a_threat_that_lists_its_edits_is_provable():
+    class Contextual(Threat):
+        name = "contextual"
+
+        def slots(self, attacked_text):
+            return [word.slot(["x"]) for word in attacked_text.words]
+
+    assert not Contextual(CONFIG).provable
+    assert [threat.name for threat in Threats.of(THREATS, CONFIG) if not threat.provable] == ["masked-lm", "lookalikes"]
+
+
+def test_each_kind_of_disguise():
+    found = {kind: disguise("closet", random.Random(0)) for kind, disguise in DISGUISES.items()}
+    assert len({"closet", *found.values()}) == len(DISGUISES) + 1
+    assert unicodedata.normalize("NFKC", found["styled"]) == "closet"
+    assert {"R", "AL"} & set(map(unicodedata.bidirectional, found["right-to-left"]))
+    assert (found["spaced"], found["bracketed"], found["lost vowel"]) == ("c l o s e t", "(c)loset", "clset")
+    assert found["wildcard"] in ("cl*set", "clos*t")
+    assert disguises_of("free") == disguises_of("free")
+    assert {"freecash", "free_cash"} <= set(edited("lookalikes", "free cash"))
 
 
 def test_a_masked_model_proposes_no_opposite_and_no_negation():
@@ -79,7 +117,7 @@ def test_a_masked_model_proposes_no_opposite_and_no_negation():
     model.cls.predictions.bias.data.copy_(-100 * torch.arange(len(pieces)))
     model.save_pretrained("masked")
     transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained("masked")
-    (threat := THREATS["masked-lm"](replace(TERMS, masked_lm="masked"))).prepare()
-    assert [slot[:3] for slot in threat.slots(AttackedText("Not the Good goodly!", READING))] == [
+    (threat := THREATS["masked-lm"](replace(CONFIG, masked_lm="masked"))).prepare()
+    assert [slot[:3] for slot in threat.slots(AttackedText("Not the Good goodly!", PREPROCESSOR))] == [
         (8, 12, ["Great", "Nice"])
     ]
