@@ -29,11 +29,12 @@ def every(text, options, joiners=""):
 
 
 def with_swaps(text, table):
-    def swaps(word):
+    def swaps(written):
+        word, ending = re.fullmatch(r"(.*?)(['’][sS])?", written).groups("")
         case = str.upper if word.isupper() and len(word) > 1 else str.capitalize if word[0].isupper() else str
-        return map(case, table.get(word.lower(), []))
+        return [case(new) + ending for new in table.get(word.lower(), [])]
 
-    return every(text, swaps)
+    return every(text, swaps, "'’")
 
 
 def slips(word):

@@ -147,7 +147,9 @@ def prove(
         part = texts[start : start + _TEXTS_AT_ONCE]
         predictions = predict(wrapper, part)
         labels = [wrapper.labels.index(label) for label, _ in predictions]
-        for prediction, verdict in zip(predictions, _verdicts(wrapper, part, labels, covered, max_readings), strict=True):
+        for prediction, verdict in zip(
+            predictions, _verdicts(wrapper, part, labels, covered, max_readings), strict=True
+        ):
             if prediction.truncated:
                 verdict = verdict._replace(certified=False, radius=verdict.radius and 0, proved_swaps=None)
             if require_all and not_covered:

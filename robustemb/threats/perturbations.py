@@ -201,7 +201,8 @@ class WordPerturbations(Perturbations):
                 found[places[word.span()]] += self.preprocessor.lexicon.after_a_typo(word[0].lower())
                 continue
             versions = list(map(self._tokens, _rewrite(chunk, [word], typos_of)))
-            if any(len(version) != len(tokens) for version in versions):  # so the positions of the others move
+            may_merge = self.preprocessor.form == "plain" and not is_normalised
+            if may_merge or any(len(version) != len(tokens) for version in versions):  # the words are not independent
                 versions = list(map(self._tokens, _at_most(_rewrite(chunk, words, typos_of))))
                 return list(zip_longest(*versions))
             for position, column in zip(found, zip(*versions, strict=True), strict=True):

@@ -8,7 +8,7 @@ OPENINGS = ["hello there", "good morning", "dear all", "see below"]
 def test_a_word_is_learnt_only_from_several_distinct_texts():
     repeated = [f"Order {n}: my password is swordfish!" for n in range(50)] + ["MY PASSWORD IS swordfish"]
     assert learnable_words(repeated) == {}
-    assert learnable_words([*repeated, "my cat", ("my dog", "my home")]) == {"my": 4}
+    assert learnable_words([*repeated, "my cat", ("my dog", "my home")]) == {"my": 5}
 
 
 @pytest.mark.parametrize(

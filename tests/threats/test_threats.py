@@ -2,12 +2,12 @@ import random
 import unicodedata
 from dataclasses import replace
 
+import attackers
 import pytest
 import torch
 import transformers
 from rapidfuzz.distance import OSA
 
-import attackers
 import spam
 from robustemb import load_synonyms
 from robustemb.normalizer import TextNormalizer
@@ -75,11 +75,11 @@ def test_every_attacked_text_is_read_as_one_choice_at_each_position(normalizer, 
     known = lambda word: word if word in spam.WORDS or word.startswith("<") else ""  # noqa: E731
     perturbations = WordPerturbations(Threats.of(names, CONFIG), normalizer, preprocessor, known)
     words = ["win", "You", "HOME", "cash", "w1n", "150p", "fr", "cäsh", "ho\u200bme", "नमः", "bar", "u", "me"]
-    marks = [" ", " ", ", ", "-", "'s ", "’", "/", "<br />", "<", " />", "™", ">\u0338", " www.a.org "]
-    for word in words:
-        others = ["a", "u", "e", "7"] if "typos" in names else words
-        pieces = [rng.choice(others), word, rng.choice(others)]
-        text = "".join(piece + rng.choice(marks) for piece in pieces)
+    marks = [" ", "  ", ", ", "-", "'s ", "’", "/", "<br />", "<", " />", "™", ">\u0338", " www.a.org "]
+    for word, mark in zip(rng.sample(words, len(words)), marks, strict=True):
+        other = rng.choice(["a", "u", "e", "7"] if "typos" in names else words)
+        text = rng.choice([word + mark + other, other + mark + word])
+        text = word + mark if mark == "'s " else text
         positions = perturbations.perturbation_set(text).positions
         positions = [{word and known(word) for word in position} for position in positions]
         versions = attackers.with_swaps(text, spam.SYNONYMS) if "synonyms" in names else [text]
