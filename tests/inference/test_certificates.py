@@ -209,7 +209,8 @@ def test_a_numpy_model_is_certified_without_torch():
     program = (
         "import sys, robustemb\n"
         "for name in 'cnn', 'evidence':\n"
-        f"    assert robustemb.certify({str(version_2.FOLDER)!r} + '/' + name, ['prize claim prize'], threats='synonyms')[0].certified\n"
+        f"    folder = {str(version_2.FOLDER)!r} + '/' + name\n"
+        "    assert robustemb.certify(folder, ['prize claim prize'], threats='synonyms')[0].certified\n"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
