@@ -8,7 +8,7 @@ from robustemb._utils.files import replacing, sha256
 from robustemb._utils.progress import stage
 from robustemb.errors import RobustembError
 
-_PATIENCE = 20  # seconds of silence, or of a wait that a server asks for
+_TIMEOUT = 20  # seconds of silence, or of a wait that a server asks for
 _BUSY = (408, 429, 500, 502, 503, 504)
 _RETRIES, _BACKOFF = 3, 0.5  # at once, after 1 s, and after 2 s
 
@@ -22,17 +22,19 @@ class UnreachableError(DownloadError):
 
 
 def cache_folder() -> Path:
+    """Return ROBUSTEMB_CACHE, or else the platform's usual cache folder."""
     import platformdirs
 
     return Path(os.environ.get("ROBUSTEMB_CACHE") or platformdirs.user_cache_dir("robustemb")).expanduser()
 
 
 def is_offline() -> bool:
+    """Return whether ROBUSTEMB_OFFLINE forbids downloads."""
     return os.environ.get("ROBUSTEMB_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
 def fetch(url: str, digest: str, name: str, size: int) -> Path:
-    """The cached file `name`, downloaded first unless it is there with this SHA-256. It may have `size` bytes."""
+    """Return the cached file `name`. Unless it is there with this SHA-256, download it, up to `size` bytes."""
     path = cache_folder() / name
     if path.is_file() and sha256(path) == digest:
         return path
@@ -50,8 +52,8 @@ def fetch(url: str, digest: str, name: str, size: int) -> Path:
     return path
 
 
-def stream(url: str, most: int) -> Iterator[bytes]:
-    """The body of a URL, in pieces, up to `most` bytes. A busy server is asked again."""
+def stream(url: str, max_bytes: int) -> Iterator[bytes]:
+    """Yield the body of a URL in pieces, up to `max_bytes`. A busy server is asked again."""
     import requests
     from urllib3 import Retry
 
@@ -64,19 +66,19 @@ def stream(url: str, most: int) -> Iterator[bytes]:
         other=0,
         status_forcelist=_BUSY,
         backoff_factor=_BACKOFF,
-        retry_after_max=_PATIENCE,
+        retry_after_max=_TIMEOUT,
         raise_on_status=False,
     )
     try:
         with requests.Session() as session:
             for scheme in ("http://", "https://"):
                 session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
-            response = session.get(url, stream=True, timeout=_PATIENCE)
+            response = session.get(url, stream=True, timeout=_TIMEOUT)
             if not response.ok:
                 failure = UnreachableError if response.status_code in _BUSY else DownloadError
                 raise failure(f"{url} answered {response.status_code} {response.reason}")
             for chunk in response.iter_content(1 << 18):
-                if (most := most - len(chunk)) < 0:
+                if (max_bytes := max_bytes - len(chunk)) < 0:
                     raise DownloadError(f"{url} is larger than it should be")
                 yield chunk
     except requests.exceptions.ChunkedEncodingError as error:

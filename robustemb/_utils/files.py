@@ -1,6 +1,5 @@
 """Opening users' files, and writing ours so that a failure loses nothing."""
 
-import gzip
 import hashlib
 import io
 import json
@@ -10,87 +9,141 @@ import shutil
 import sys
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, Literal, cast
 
-from robustemb._utils import kinds
+from robustemb._utils import filetypes
 from robustemb.errors import RobustembError, listing
 
 StrPath = str | os.PathLike[str]
 
+COMPRESSIONS: dict[Literal["gz", "bz2", "xz", "zst"], bytes] = {
+    "gz": rb"\x1f\x8b",
+    "bz2": rb"BZh\d1AY",
+    "xz": rb"\xfd7zXZ",
+    "zst": rb"\x28\xb5\x2f\xfd",
+}
+_COMPRESSED_SUFFIX = r"(\.(gz|bz2|xz|zst|zip))?$"
+_DAMAGED = "the file looks cut off or damaged; download it again."
 _SCRATCH = ".robustemb-"
 
 
 def on_disk(path: Path) -> Path:
-    """The file that holds `path`: the archive for `glove.6B.zip/glove.6B.50d.txt`, else the path itself."""
+    """Return the file that holds `path`: the archive for `glove.6B.zip/glove.6B.50d.txt`, or else the path itself."""
     return next((parent for parent in path.parents if parent.suffix.lower() == ".zip" and parent.is_file()), path)
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """Open a plain, .gz or .zip file, or standard input for `-`. What goes wrong becomes an error that names it."""
+    """Open a plain, compressed or zipped file, or standard input for `-`. A failure becomes an error that names it."""
     file = on_disk(path)
     try:
-        if str(path) == "-":
-            piped: Any = sys.stdin.buffer
-            yield piped if hasattr(piped, "peek") else io.BufferedReader(piped)
-        elif file.suffix.lower() == ".zip":
-            with zipfile.ZipFile(file) as archive, archive.open(_member(archive, file, path)) as stream:
-                yield stream
-        else:
-            with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as plain:
-                yield cast(IO[bytes], plain)
-    except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
-        with file.open("rb") as raw:
-            head = raw.read(kinds.HEAD_BYTES)
-        kinds.refuse_stand_in(file, head)
-        if kinds.sniff(head) in (kinds.GZIP_OR_ZIP, kinds.WORKBOOK):
-            raise RobustembError(f"{file}: the file looks cut off or damaged; download it again.") from error
-        raise RobustembError(f"{file} is not compressed, despite its name. Remove {file.suffix} from it.") from error
+        with ExitStack() as stack:
+            if str(path) != "-":
+                stream: Any = stack.enter_context(file.open("rb"))
+            elif not hasattr(stream := sys.stdin.buffer, "peek"):
+                stream = io.BufferedReader(stream)
+            if file.suffix.lower() == ".zip" and stream.peek().startswith(b"PK"):
+                stream = io.BufferedReader(_Decompressed(_open_member(stream, file, path), file))
+            yield decompressed(stream, file)
+    except zipfile.BadZipFile as error:
+        raise RobustembError(f"{file}: {_DAMAGED}") from error
     except UnicodeError as error:
         raise _wrong_encoding(path, getattr(error, "encoding", "valid")) from error
     except OSError as error:
         raise RobustembError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def kind_of(stream: IO[bytes]) -> kinds.Kind:
-    """What a stream from `open_bytes` holds. Nothing of it is used up."""
-    return kinds.sniff(cast(io.BufferedReader, stream).peek(kinds.HEAD_BYTES)[: kinds.HEAD_BYTES])
+def decompressed(stream: Any, path: Path) -> IO[bytes]:
+    """Return a buffered stream as it is, or its content if it is compressed."""
+    for compression, signature in COMPRESSIONS.items():
+        if re.match(signature, stream.peek()):
+            from xopen import xopen
+
+            return io.BufferedReader(_Decompressed(xopen(stream, "rb", format=compression, threads=0), path))
+    return stream
+
+
+class _Decompressed(io.RawIOBase):
+    """A decompressor's stream. Each library has exceptions of its own for damage, which become one error here."""
+
+    def __init__(self, stream: Any, path: Path) -> None:
+        self.stream, self.path = stream, path
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self.stream.readinto(buffer)
+        except Exception as error:
+            raise RobustembError(f"{self.path}: {_DAMAGED}") from error
+
+
+def _open_member(stream: IO[bytes], file: Path, path: Path) -> IO[bytes]:
+    archive = zipfile.ZipFile(stream)
+    names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store")) and "__MACOSX" not in name]
+    if not names:
+        raise RobustembError(f"{file} is an empty archive.")
+    wanted = path.relative_to(file).as_posix()
+    if path == file and len(names) == 1:
+        wanted = names[0]
+    if wanted not in names:
+        raise RobustembError(f"{file} holds {listing(names, 12)}. Pick one by its path, as in {file / names[0]}")
+    try:
+        return archive.open(wanted)
+    except RuntimeError as error:
+        raise RobustembError(f"{file} is encrypted, or compressed in an unusual way. Unpack it first.") from error
+
+
+def type_of(stream: IO[bytes]) -> str:
+    """Return the file type of a stream from `open_bytes`, without using up any of it."""
+    return filetypes.detect(cast(io.BufferedReader, stream).peek()[: filetypes.HEAD_BYTES])
 
 
 @contextmanager
 def open_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    """Open a user's text file as `open_bytes` does, and refuse one that is not text."""
     with open_bytes(path) as stream, as_text(stream, path, encoding) as text:
         yield text
 
 
 @contextmanager
 def as_text(stream: IO[bytes], path: Path, encoding: str, advice: str = "Save it as plain text.") -> Iterator[IO[str]]:
-    check_text(kind_of(stream), path, encoding, advice)
+    """Decode a stream from `open_bytes`, without a byte-order mark and with its line ends as they are."""
+    check_text(type_of(stream), path, encoding, advice)
     text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8(encoding) else encoding, newline="")
     try:
         yield text
     finally:
-        text.detach()  # or it would close standard input
+        text.detach()  # It would otherwise close standard input.
 
 
-def check_text(kind: kinds.Kind, path: Path, encoding: str, advice: str) -> None:
-    """Refuse what is not text as what it is, before a decoder can blame its encoding."""
-    if is_utf8(encoding) and kind is kinds.WIDE_TEXT:
+def check_text(file_type: str, path: Path, encoding: str, advice: str) -> None:
+    """Refuse a file that is not text as what it is, before a decoder can blame its encoding."""
+    if is_utf8(encoding) and file_type == filetypes.WIDE_TEXT:
         raise _wrong_encoding(path, "utf-8")
-    unmarked_wide_text = kind is kinds.BINARY and b"\0" in " ".encode(encoding)
-    if kind not in kinds.TEXTS and not unmarked_wide_text:
-        raise kind.refusal(named(path), advice)
+    is_unmarked_wide_text = file_type.startswith(filetypes.BINARY) and b"\0" in " ".encode(encoding)
+    if file_type not in (filetypes.TEXT, filetypes.VECTOR_TEXT, filetypes.WIDE_TEXT) and not is_unmarked_wide_text:
+        raise filetypes.wrong_type(named(path), file_type, advice)
+
+
+def _wrong_encoding(path: Path, encoding: str) -> RobustembError:
+    return RobustembError(
+        f"{named(path)} is not {encoding.upper()} text. Save it as UTF-8, or name its encoding with `encoding=` "
+        "(such as latin-1, cp1252 or utf-16)."
+    )
 
 
 def named(path: Path) -> str:
+    """Return a path as a message names it."""
     return "Standard input" if str(path) == "-" else str(path)
 
 
 def is_utf8(encoding: str) -> bool:
+    """Return whether an encoding is UTF-8 under any of its names, and refuse an unknown one."""
     try:
         return "é".encode(encoding, "ignore").endswith("é".encode())
     except LookupError:
@@ -98,22 +151,27 @@ def is_utf8(encoding: str) -> bool:
 
 
 def inner_suffix(path: Path) -> str:
-    """The suffix that says what a file holds: `.csv` for `train.CSV.gz`."""
-    return Path(path.name.lower().removesuffix(".gz").removesuffix(".zip")).suffix
+    """Return the suffix that says what a file holds: `.csv` for `train.CSV.gz`."""
+    return Path(re.sub(_COMPRESSED_SUFFIX, "", path.name.lower())).suffix
 
 
 def stem(path: Path) -> str:
-    """A vector file's name without its suffixes: `glove.6B.50d` for `glove.6B.50d.txt.gz`."""
-    return re.sub(r"(\.(txt|vec|bin|h5|tsv))?(\.gz|\.zip)?$", "", path.name, flags=re.IGNORECASE)
+    """Return a vector file's name without its suffixes: `glove.6B.50d` for `glove.6B.50d.txt.gz`."""
+    return re.sub(rf"(?i)(\.(txt|vec|bin|h5|tsv))?{_COMPRESSED_SUFFIX}", "", path.name)
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 of a file, or of the archive that holds it."""
+    running = hashlib.sha256()
     with on_disk(path).open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        # With the small blocks of `hashlib.file_digest`, a background thread would mostly wait for the GIL.
+        while block := stream.read(16 << 20):
+            running.update(block)
+    return running.hexdigest()
 
 
 def digest(*parts: object) -> str:
-    """The SHA-256 of plain data."""
+    """Return the SHA-256 of data that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -158,7 +216,7 @@ def _check_file(path: Path, signature: bytes | Callable[[Path], bool] | None) ->
             replaceable |= signature(path)
         elif signature:
             with open_bytes(path) as stream:
-                replaceable |= bool(re.search(signature, stream.read(kinds.HEAD_BYTES)))
+                replaceable |= bool(re.search(signature, stream.read(filetypes.HEAD_BYTES)))
     if not replaceable:
         raise RobustembError(f"{path} exists and holds something else. Choose another output, or delete it first.")
 
@@ -189,7 +247,7 @@ def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
 
 @contextmanager
 def scratch_beside(path: Path, *, parents: bool = False) -> Iterator[Path]:
-    """A temporary folder on the same disk as `path`. A failure to write in it becomes an error that names `path`.
+    """Yield a temporary folder on the same disk as `path`. A failure to write becomes an error that names `path`.
 
     It is locked while in use, so that a later run can tell, and clear, one whose process was killed.
     """
@@ -233,22 +291,3 @@ def _clear_abandoned(folder: Path) -> None:
                     continue
                 shutil.rmtree(work, ignore_errors=True)
             shutil.rmtree(work.parent)
-
-
-def _wrong_encoding(path: Path, encoding: str) -> RobustembError:
-    return RobustembError(
-        f"{named(path)} is not {encoding.upper()} text. Save it as UTF-8, or name its encoding with `encoding=` "
-        "(such as latin-1, cp1252 or utf-16)."
-    )
-
-
-def _member(archive: zipfile.ZipFile, file: Path, path: Path) -> str:
-    names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store")) and "__MACOSX" not in name]
-    if not names:
-        raise RobustembError(f"{file} is an empty archive.")
-    wanted = names[0] if path == file and len(names) == 1 else path.relative_to(file).as_posix()
-    if wanted not in names:
-        raise RobustembError(f"{file} holds {listing(names, 12)}. Pick one by its path, as in {file / names[0]}")
-    if archive.getinfo(wanted).flag_bits & 1:
-        raise RobustembError(f"{file} is encrypted. Unpack it first.")
-    return wanted

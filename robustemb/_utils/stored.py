@@ -9,15 +9,18 @@ Json = dict[str, Any]  # only at the edge: what a file holds, or a public functi
 
 
 class StoredFormat(NamedTuple):
+    """The name of a stored format, and the version that is written. Every earlier version is still read."""
+
     name: str
-    version: int  # the one that is written. Every earlier one is still read
+    version: int
 
     @property
     def header(self) -> dict[str, str | int]:
+        """Return the keys with which a file of this format starts."""
         return {"format": self.name, "version": self.version}
 
     def version_in(self, header: Mapping[str, Any], place: object) -> int:
-        """The version of a file. A header of anything else raises what damage does: KeyError, TypeError, ValueError."""
+        """Return a file's version. Another format raises what damage does: KeyError, TypeError or ValueError."""
         if header["format"] != self.name:
             raise ValueError(f"its format is not {self.name}")
         if (found := int(header["version"])) > self.version:

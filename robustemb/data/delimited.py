@@ -1,7 +1,7 @@
 """The cells of CSV, TSV and their kin.
 
-The standard library cuts them. polars refuses an inch mark in an unquoted cell, gives no line with an error, and
-cannot read a pipe as it fills.
+The standard library cuts them, because polars refuses an inch mark in an unquoted cell, gives no line with an error,
+and cannot read a pipe as it fills.
 """
 
 import csv
@@ -14,20 +14,20 @@ from robustemb.data.sheet import Row, normal
 from robustemb.errors import RobustembError
 
 SEPARATORS = "\t,;|"
-LONGEST_CELL = 1 << 28
-_OPENING = 30  # lines in which to look for the separator
-_ALL_QUOTED = re.compile(r'"[^"]*"(?:([\t ])"[^"]*")+\s*')  # as R writes a header
+_MAX_CELL = 1 << 28
+_SNIFFED_LINES = 30
+_ALL_QUOTED = re.compile(r'"[^"]*"(?:([\t ])"[^"]*")+\s*')  # R writes a header like this.
 
 
-def rows_of(lines: Iterator[str], known: Container[str], place: str, ahead: int | None) -> Iterator[Row]:
-    """Up to `ahead` rows are read in advance, to tell whether a TSV file uses its quotation marks as quotes."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    opening = list(islice(lines, _OPENING))
+def read_rows(lines: Iterator[str], known: Container[str], place: str, ahead: int | None) -> Iterator[Row]:
+    """Return the rows of some lines. Up to `ahead` are read in advance, to tell whether a TSV file quotes its cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
+    opening = list(islice(lines, _SNIFFED_LINES))
     lines = chain(opening, lines)
     if opening and (header := _ALL_QUOTED.fullmatch(opening[0])):
         return _quoted(lines, header[1], place)
-    fitness = {mark: _fitness(opening, mark, known) for mark in SEPARATORS}
-    separator = max(fitness, key=fitness.__getitem__) if any(map(any, fitness.values())) else ","
+    scores = {mark: _score(opening, mark, known) for mark in SEPARATORS}
+    separator = max(scores, key=scores.__getitem__) if any(map(any, scores.values())) else ","
     if separator != "\t":
         return _quoted(lines, separator, place)
     lines, probe = tee(lines)
@@ -35,9 +35,9 @@ def rows_of(lines: Iterator[str], known: Container[str], place: str, ahead: int 
     return (row for row, _ in _tab_separated(lines, quoted=quoted))
 
 
-def _fitness(opening: list[str], separator: str, known: Container[str]) -> tuple[bool, int]:
-    """Whether a separator lays bare a header, and how many rows it cuts alike, if that is not just a few."""
-    quote = None if separator == "\t" else '"'  # in a TSV file it may be text, and would swallow lines
+def _score(opening: list[str], separator: str, known: Container[str]) -> tuple[bool, int]:
+    """Return whether a separator reveals a header, and how many rows it cuts alike if that is at least half."""
+    quote = None if separator == "\t" else '"'  # In a TSV file it may be text, and would swallow lines.
     rows = [cells for cells in csv.reader(opening, delimiter=separator, quotechar=quote) if cells]
     headed = any(len(cells) > 1 and normal(cell.strip('"')) in known for cells in rows[:5] for cell in cells)
     alike = max(Counter(len(cells) for cells in rows if len(cells) > 1).values(), default=0)
@@ -57,7 +57,7 @@ def _quoted(lines: Iterator[str], separator: str, place: str) -> Iterator[Row]:
 
 
 def _tab_separated(lines: Iterator[str], *, quoted: bool) -> Iterator[tuple[Row, bool]]:
-    """Rows of a TSV file, and whether quoting still holds. pandas and Excel quote cells; most other writers do not.
+    """Yield each row of a TSV file, and whether quoting still holds. pandas and Excel quote cells; few others do.
 
     It stops holding at a quote that is not closed, or that joins lines each of which is a whole row.
     """
@@ -73,6 +73,6 @@ def _tab_separated(lines: Iterator[str], *, quoted: bool) -> Iterator[tuple[Row,
             yield (done, cells), True
     except csv.Error:
         pass
-    del lines, reader  # or `tee` would keep every later line for them
+    del lines, reader  # `tee` would otherwise keep every later line for them.
     for number, line in enumerate(chain(taken, again), done + 1):
         yield (number, line.rstrip("\r\n").split("\t") if line.strip("\r\n") else []), False

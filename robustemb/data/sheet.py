@@ -1,6 +1,5 @@
 """A table as rows of strings, whatever it was read from, and where its header is."""
 
-import json
 import re
 import statistics
 from collections.abc import Container, Iterable, Iterator
@@ -8,17 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, dropwhile, islice
 
+from robustemb.data.labels import is_integer
 from robustemb.errors import RobustembError
 
-Row = tuple[int, list[str]]  # the line on which it ends, and its cells; a blank line has none
+Row = tuple[int, list[str]]  # The line on which a row ends, and its cells. A blank line has none.
 
-_TITLE_ROWS = 30  # in which to look for the header
-_FORMULA = re.compile(r'"*(=|[-+@](?![\d.]*$))')  # but -1 is a number, and often a label
+_MAX_TITLE_ROWS = 30
+_FORMULA = re.compile(r'"*(=|[-+@](?![\d.]*$))')  # -1 is a number, and often a label.
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Without a header, `names` is empty. `rows` are in memory, and tell what the columns hold; `rest` is unread."""
+    """A table. Its `rows` are in memory, and the `rest` is unread. Without a header, `names` is empty."""
 
     names: list[str]
     rows: list[Row]
@@ -26,9 +26,9 @@ class Sheet:
 
     @classmethod
     def of(cls, rows: Iterator[Row], known: Container[str], place: str, ahead: int | None) -> "Sheet":
-        """From the rows of a file, of which `ahead` are read now. Its header is known by a `known` name in it."""
+        """Read `ahead` rows of a file now, or all of them. Its header is the row with a `known` name in it."""
         opening = list(islice(rows, ahead))
-        at = _header_at(opening, known)
+        at = _find_header(opening[:1000], known)
         if at is None:
             return cls([], _without_title(opening), rows)
         names = opening[at][1]
@@ -40,68 +40,74 @@ class Sheet:
 
     @cached_property
     def width(self) -> int:
-        return len(self.names) or _usual_width(self.rows)
+        """Return the number of columns."""
+        return len(self.names) or statistics.mode([len(cells) for _, cells in self.rows if filled(cells)] or [1])
 
     def values(self, column: int) -> list[str]:
-        """What a column holds, blanks aside."""
-        return [cells[column].strip() for _, cells in self.rows if column < len(cells) and cells[column].strip()]
+        """Return the cells of a column that are not blank."""
+        return filled(cells[column] for _, cells in self.rows if column < len(cells))
 
 
 def normal(name: str) -> str:
-    """A column's name, whatever its capitals and spacing: `Review Text` is `review_text`."""
+    """Return a column's name without its capitals and spacing: `Review Text` is `review_text`."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def is_class_number(cell: str) -> bool:
-    return re.fullmatch(r"-?\d+(\.0)?", cell) is not None
-
-
 def filled(cells: Iterable[str]) -> list[str]:
-    return [cell.strip() for cell in cells if cell.strip()]
+    """Return the cells that are not blank, stripped."""
+    return list(filter(None, map(str.strip, cells)))
 
 
-def as_cell(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if hasattr(value, "tolist"):  # numpy's
-        return as_cell(value.tolist())
-    if value is None or value != value:  # pandas writes a missing value as NaN
-        return ""
-    return json.dumps(value, default=str) if isinstance(value, int | float | list | tuple | dict) else str(value)
+def recurs(values: list[str]) -> bool:
+    """Return whether a column has a few short values that come again and again, as labels do."""
+    distinct = set(values)
+    return len(distinct) < len(values) and len(distinct) <= max(3, len(values) / 2) and max(map(len, distinct)) <= 64
 
 
-def _usual_width(rows: list[Row]) -> int:
-    return statistics.mode([len(cells) for _, cells in rows if filled(cells)] or [1])
+def inert(cell: object) -> object:
+    """Return a cell that a spreadsheet will not run as a formula. After a space it is text with the same tokens."""
+    return f" {cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _header_at(rows: list[Row], known: Container[str]) -> int | None:
-    """Titles may stand above a header. Data may not: from there on, a "review" is somebody's text."""
-    opening = [filled(cells) for _, cells in rows[:1000]]
-    full = statistics.mode([len(cells) for cells in opening if cells] or [0])
-    below_data = False
-    for index, cells in enumerate(opening[:_TITLE_ROWS]):
-        if len(cells) > 1:
-            classed = any(is_class_number(cell) and len(cell) < 4 for cell in (cells[0], cells[-1]))
-            if sum(normal(cell) in known for cell in cells) > below_data + classed:
+def _find_header(rows: list[Row], known: Container[str]) -> int | None:
+    """Return the header's index. Each sign that a row is data takes one more known name to outweigh."""
+    usual = statistics.mode([len(filled(cells)) for _, cells in rows if filled(cells)] or [0])
+    below_data = after_title = False
+    for index, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
+        found = filled(cells)
+        named = [column for column, cell in enumerate(cells) if normal(cell) in known]
+        if len(found) > 1:
+            is_labelled = _is_numbered(found) or any(_is_label(cells, column, rows) for column in named)
+            if len(named) > below_data + is_labelled:
                 return index
-            below_data |= classed or len(cells) >= full
-    # One heading alone, which comes first or after a title and a blank line. pandas' index beside it has none.
-    for index, cells in enumerate(opening[:4]):
-        alone = full == 1 or (cells and not rows[index][1][0].strip())
-        if alone and len(cells) == 1 and normal(cells[0]) in known and not (index and opening[index - 1]):
+            below_data |= is_labelled or len(found) >= usual
+        # A lone heading comes first, or after a title and a blank line. pandas' index beside it has no name.
+        elif named and index < 4 and not after_title and (usual == 1 or named[0]):
             return index
+        after_title = bool(found)
     return None
 
 
+def _is_label(cells: list[str], column: int, rows: list[Row]) -> bool:
+    """Return whether a cell such as `review` is a row's label, and not the name of its column."""
+    others = Sheet([], [row for row in rows if filled(row[1]) != filled(cells)]).values(column)
+    return cells[column].strip() in others or (recurs(others) and max(len(cell.split()) for cell in cells) > 3)
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    """Return whether a row starts or ends with a class number."""
+    return any(is_integer(cell) and len(cell) < 4 for cell in cells[:1] + cells[-1:])
+
+
 def _without_title(rows: list[Row]) -> list[Row]:
-    """Lone cells above rows that start or end with a class number are a title."""
+    """Drop lone cells above rows that have class numbers."""
     below = list(dropwhile(lambda row: not filled(row[1][1:]), rows))
-    first = filled(below[0][1]) if below and len(rows) - len(below) < _TITLE_ROWS and _usual_width(rows) > 1 else [""]
-    return below if is_class_number(first[0]) or is_class_number(first[-1]) else rows
+    is_table = below and len(rows) - len(below) < _MAX_TITLE_ROWS and Sheet([], rows).width > 1
+    return below if is_table and _is_numbered(filled(below[0][1])) else rows
 
 
 def _without_repeats(rows: Iterable[Row], names: list[str], place: str) -> Iterator[Row]:
-    """Files that were joined repeat their header. With one column, that cannot be told from a text."""
+    """Drop the header where joined files repeat it. With one column, that cannot be told from a text."""
     header = filled(map(str.lower, names))
     for line, cells in rows:
         found = filled(map(str.lower, cells)) if len(header) > 1 and sum(map(len, cells)) < 40 * len(names) else []
@@ -112,12 +118,7 @@ def _without_repeats(rows: Iterable[Row], names: list[str], place: str) -> Itera
 
 
 def _has_row_names(names: list[str], rows: list[Row]) -> bool:
-    """R's write.table starts each row with a name of its own, and gives that column no heading."""
+    """Return whether each row starts with a name of its own that has no heading, as R's write.table has it."""
     data = [cells for _, cells in rows if cells]
     longer = all(len(cells) == len(names) + 1 for cells in data) and any(cells[-1].strip() for cells in data)
     return longer and len({cells[0] for cells in data if " " not in cells[0]}) == len(data)
-
-
-def inert(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula. After a space it is text, and has the same tokens."""
-    return f" {cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

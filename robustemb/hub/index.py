@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from robustemb._utils import filetypes
 from robustemb._utils.files import sha256
-from robustemb._utils.kinds import HEAD_BYTES, refuse_stand_in
 from robustemb._utils.stored import Json, StoredFormat
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, listing
@@ -50,7 +50,8 @@ def dumps(entries: Sequence[Entry]) -> str:
 
 
 def loads(content: bytes, place: str) -> dict[str, Entry]:
-    refuse_stand_in(place, content[:HEAD_BYTES])
+    if (file_type := filetypes.detect(content[: filetypes.HEAD_BYTES])) in (filetypes.WEB_PAGE, filetypes.LFS_POINTER):
+        raise filetypes.wrong_type(place, file_type)
     try:
         index = json.loads(content)
         encoders = index["encoders"] if FORMAT.version_in(index, place) > 1 else []

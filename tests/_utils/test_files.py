@@ -1,8 +1,12 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-from robustemb._utils.files import replacing
+import pytest
+
+from robustemb import RobustembError
+from robustemb._utils.files import check_output, replacing
 
 
 def write(name):
@@ -31,3 +35,25 @@ def test_a_folder_that_a_killed_run_had_set_aside_is_never_cleared():
     kill_while_writing("new.mkdir(); pathlib.Path.replace = lambda *_: os._exit(9)")
     write("other")
     assert [path.read_text() for path in Path().rglob("notes")] == ["mine"]
+
+
+def test_only_a_file_with_the_signature_or_an_empty_one_may_be_replaced():
+    for name, content in {"ours": "<!-- report -->", "empty": "", "theirs": "text,label"}.items():
+        Path(name).write_text(content)
+    check_output(Path("ours"), signature=rb"^<!-- report")
+    check_output(Path("empty"))
+    for signature in None, rb"^<!-- report", lambda path: False:
+        with pytest.raises(RobustembError, match="holds something else"):
+            check_output(Path("theirs"), signature=signature)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs Unix permissions")
+def test_new_files_get_ordinary_permissions_and_a_private_output_stays_private():
+    Path("plain").touch()
+    with replacing(Path("out")) as new:
+        new.mkdir()
+        (new / "weights").touch(0o600)
+    assert Path("out/weights").stat().st_mode == Path("plain").stat().st_mode
+    Path("private").touch(0o600)
+    write("private")
+    assert Path("private").stat().st_mode & 0o777 == 0o600

@@ -6,6 +6,7 @@ import pickle
 import random
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -13,7 +14,7 @@ import xlsxwriter
 
 from helpers import SHARED, needs_shared
 from robustemb import Dataset, RobustembError, RobustembWarning, evaluate, read_dataset
-from robustemb.data import as_dataset
+from robustemb.data import as_dataset, as_texts
 
 TEXTS, LABELS = ['Good, "fine"; fun', "Dull\nfilm", "NA"], ["pos", "neg", "pos"]
 CSV = 'text,label\n"Good, ""fine""; fun",pos\n"Dull\nfilm",neg\nNA,pos\n'
@@ -30,6 +31,7 @@ def read(content, name="d.csv", **options):
     [
         (CSV, "d.csv"),
         (gzip.compress(CSV.encode(), mtime=0), "d.CSV.gz"),
+        (bz2.compress(CSV.encode()), "d.csv"),
         ("\ufeffMy reviews,\n\n" + CSV.replace("text,label", " Text , LABEL ") + ",\n", "d.csv"),
         ('sep=;\nid;Sentiment;Review Text\n1;pos;"Good, ""fine""; fun"\r\n2;neg;"Dull\nfilm"\r\n3; pos ;NA', "d.csv"),
         ('label\ttext\t\npos\tGood, "fine"; fun\t\nneg\t"Dull\nfilm"\t\nlabel\ttext\t\npos\tNA\t\n', "d.tsv"),
@@ -111,6 +113,9 @@ def test_the_acl_imdb_folder():
         ("title,question,label\nHelp,How do I reset it,a\n", {}, "holds the text"),
         ('{"text": "a", "label": ["x", "y"]}', {}, "multi-label"),
         ("__label__x __label__y a\n", {}, "multi-label"),
+        ("__label__x,__label__y a\n", {}, "multi-label"),
+        ("text,label,w\na,x,1\nb,y,-1\n", {"weight_column": "w"}, "line 3: the weight '-1'"),
+        ("text,label,w\na,x,\n", {"weight_column": "w"}, "line 2: the weight ''"),
         ("text,label\na,x\nlabel,text\ny,b\n", {}, "line 3: the header again"),
         ('{"text": "a", "label": ' + "9" * 4400 + "}", {}, "a number is too long"),
         (CSV.encode("utf-16"), {}, "not UTF-8"),
@@ -126,9 +131,8 @@ def test_refused(content, options, message):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (gzip.compress(CSV.encode(), mtime=0), "is compressed"),
-        (bz2.compress(CSV.encode()), "is compressed"),
-        (lzma.compress(CSV.encode()), "is compressed"),
+        (lzma.compress(CSV.encode())[:-30], "cut off"),
+        (b"SQLite format 3\0" + bytes(99), "SQLite"),
         (pickle.dumps(RECORDS), "pickle"),
         (b"%PDF-1.7\n\xe2\xe3", "PDF"),
         (b"PAR1\x15\x04\xff\xfe", "Parquet table that looks cut off"),
@@ -191,6 +195,79 @@ def test_marks_for_no_label():
         assert labels("EU", "NA") == ["EU", "NA"]
     with pytest.warns(RobustembWarning, match="-1 beside 0 and 1"):
         labels("0", "1", "-1")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["spam,promo", "spam", "ham"], ["a; b", "a", "B"], ["8,20", "8", "20"], ["a|b", "b|c", "c|a"], [["a", "b"], ["a"]]],
+)
+def test_several_labels_on_a_row_are_refused(labels):
+    texts = ["t"] * len(labels)
+    for source in (texts, labels), {"text": texts, "label": labels}:
+        with pytest.raises(RobustembError, match=r"multi-label.*OneVsRestClassifier"):
+            as_dataset(source, "train")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Food, Drink", "Sports"],
+        ["Portland, OR", "Portland, ME", "Salem, OR"],
+        ["Yes, definitely", "Yes", "No"],
+        ["Sports|Tennis", "Sports"],
+        ["over 1,000", "under 1,000"],
+    ],
+)
+def test_a_class_may_hold_a_comma(labels):
+    assert read_dataset({"text": ["t"] * len(labels), "label": labels}).labels == labels
+
+
+def test_a_label_that_may_be_two_is_pointed_out():
+    with pytest.warns(RobustembWarning, match="'spam,promo' as one class"):
+        read('text,label\na,"spam,promo"\nb,ham\n')
+
+
+@pytest.mark.parametrize("label", ["review", "text", "class"])
+def test_a_first_label_that_could_name_a_column_is_no_header(label):
+    labels = [label, "news", label, "news"]
+    assert read("".join(f"{each}\tText {n}\n" for n, each in enumerate(labels)), "d.tsv").labels == labels
+    once = f"{label}\tThe soup was lovely\n" + "news\tRain is coming\n" * 3
+    assert read(once, "d.tsv", text_column="2", label_column="1").labels == [label, "news", "news", "news"]
+
+
+def test_a_text_may_repeat_the_name_of_its_column():
+    assert read("review,label\nreview,a\nfine,b\n").texts == ["review", "fine"]
+
+
+def test_weights_follow_their_rows():
+    data = read("w,text,label\n2,a,x\n3,b,\n0.5,c,y\n", weight_column="w")
+    assert (data.texts, data.weights, data.subset([1]).weights) == (["a", "c"], [2, 0.5], [0.5])
+    assert read("1,Hi,0.5\n0,Yo,2\n", weight_column="3") == Dataset(["Hi", "Yo"], ["1", "0"], weights=[0.5, 2])
+
+
+@pytest.mark.parametrize("missing", [None, float("nan"), np.float32("nan"), pd.NA])
+def test_a_missing_label_in_memory_is_no_class(missing):
+    with pytest.warns(RobustembWarning, match="Skipped 1 row"):
+        data = Dataset(["a", "b", "c"], ["None", missing, 1], weights=[1, 2, 3])
+    assert data == Dataset(["a", "c"], ["None", "1"], {"without a label": 1}, [1, 3])
+
+
+def test_the_limit_on_labels_holds_in_memory():
+    with pytest.raises(RobustembError, match="10,001 different labels"):
+        Dataset(["t"] * 10_001, range(10_001))
+
+
+@pytest.mark.parametrize(
+    "texts", [{"text": "a"}, pd.DataFrame(RECORDS), pl.DataFrame(RECORDS), {"a"}, None, 3, [{"text": "a"}], [b"a"], [None]]
+)
+def test_what_is_not_a_list_of_texts_is_refused(texts):
+    with pytest.raises(RobustembError, match=r"list of texts|neither a string"):
+        as_texts(texts)
+
+
+def test_numpy_strings_and_half_an_emoji():
+    assert as_texts(np.array([["a", "b"]])) == as_texts([(np.str_("a"), np.str_("b"))]) == [("a", "b")]
+    assert read('{"text": "fun \\ud83d", "label": 1}', "d.jsonl").texts == as_texts(["fun \ud83d"]) == ["fun \ufffd"]
 
 
 def test_every_class_is_counted():

@@ -1,6 +1,7 @@
-"""A skimmed file must give what the full reader gives: the same vectors, warnings and errors."""
+"""A streamed file must give what a loaded one gives: the same vectors, warnings and errors."""
 
 import copy
+import gzip
 import random
 import re
 import warnings
@@ -13,7 +14,7 @@ import robustemb
 from helpers import assert_same, random_vectors, triples
 from robustemb import RobustembError
 from robustemb.embeddings import excerpts, geometry
-from robustemb.embeddings.formats import numerals, skimming
+from robustemb.embeddings.formats import number_check, text
 from robustemb.refinement import problem
 
 WORDS = [
@@ -35,8 +36,8 @@ def small_limits(monkeypatch):
         (excerpts, "MEASURED_ROWS", 60),
         (geometry, "MEASURED_ROWS", 60),
         (problem, "_FEWEST_WORDS", 55),
-        (skimming, "_BLOCK_BYTES", 1000),
-        (skimming, "_BLOCK_NUMBERS", 100),
+        (text, "_BLOCK_BYTES", 1000),
+        (text, "_BLOCK_NUMBERS", 100),
     ]:
         monkeypatch.setattr(module, name, value)
 
@@ -50,10 +51,10 @@ def lines():
 
 @pytest.fixture
 def both_ways(monkeypatch):
-    """The result of some work when files are skimmed, once it has been compared with that when they are not."""
+    """The result of some work when files are streamed, once it has been compared with that when they are not."""
 
     def outcome(work, limit):
-        monkeypatch.setattr(excerpts, "_WORTH_SKIMMING", limit)
+        monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", limit)
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 result = work()
@@ -91,7 +92,7 @@ def test_only_needed_rows_are_printed_anew(lines, both_ways):
 def test_a_header_closing_spaces_and_repeated_words(lines, both_ways):
     lines = [b"160 8\n", *lines[:90], lines[70], *lines[90:], lines[3]]
     Path("in.txt").write_bytes(b"".join(lines).replace(b"\n", b" \n"))
-    assert isinstance(both_ways(lambda: train("out.vec")), excerpts.Unread)
+    assert isinstance(both_ways(lambda: train("out.vec")), excerpts.LazyEmbeddings)
     assert Path("out.vec").read_bytes().startswith(b"158 8\n")
 
 
@@ -103,7 +104,7 @@ def test_a_header_closing_spaces_and_repeated_words(lines, both_ways):
             b"x" + b" 0.5" * 7 + end
             for end in [b"\n", b" 1 2\n", b" nan\n", b" 1e99\n", b" 1.2.3\n", b" 1,5\n", b" 0."]
         ),
-        *(word + b" 0.5" * 8 + b"\n" for word in [b"", b"a b", b"a\tb", b"\xff", b"\xef\xbb\xbfx"]),
+        *(word + b" 0.5" * 8 + b"\n" for word in [b"", b"\xff", b"\xef\xbb\xbfx"]),
         b"\n",
         b"word 0 1 2 3 4 5 6 7\n",
         b"9 8\n",
@@ -115,18 +116,34 @@ def test_odd_and_bad_lines_are_treated_alike(lines, both_ways, row, line):
     both_ways(train)
 
 
+@pytest.mark.parametrize("output", ["out.vec", "out.txt.gz"])
+@pytest.mark.parametrize("change", [gzip.compress, lambda content: content.replace(b"\n", b"\r\n")])
+def test_any_text_file_is_streamed_to_any_other(lines, both_ways, change, output):
+    Path("in.txt").write_bytes(change(b"".join(lines)))
+    result = both_ways(lambda: train(output))
+    assert isinstance(result, excerpts.LazyEmbeddings) and followed(result)
+
+
+def test_a_word_with_a_space_is_renamed_without_a_clash(lines, monkeypatch):
+    lines[120], lines[140] = (word + b" 0.5" * 8 + b"\n" for word in (b"a b", b"a_b"))
+    Path("in.txt").write_bytes(b"".join(lines))
+    monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", 0)
+    with pytest.warns(robustemb.RobustembWarning, match="a_b_"):
+        assert train().words[120:141:20] == ["a_b_", "a_b"]
+
+
 def test_download_onto(lines, both_ways):
     Path("in.txt").write_bytes(b"".join(lines))
     train("mine.h5")
     robustemb.publish("mine.h5", "site")
     result = both_ways(lambda: robustemb.download("mine", "out.txt", source="site", onto="in.txt"))
-    assert isinstance(result, excerpts.Unread) and followed(result)
+    assert isinstance(result, excerpts.LazyEmbeddings) and followed(result)
 
 
 def test_the_result_outlives_its_file_and_can_be_copied(lines, monkeypatch):
     Path("in.txt").write_bytes(b"".join(lines))
     expected = train()
-    monkeypatch.setattr(excerpts, "_WORTH_SKIMMING", 0)
+    monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", 0)
     result = train()
     Path("out.txt").unlink()
     assert_same(copy.deepcopy(result), expected)
@@ -141,6 +158,6 @@ def test_the_check_of_numbers_agrees_with_a_regular_expression():
             at = draw.randrange(1, len(line))
             line[at : at + draw.randrange(2)] = draw.choice([b"", b"1", b"1", b" ", b".", b"-", b"e", b"+", b"x"])
         block = np.frombuffer(bytes(line) + b"\n" + bytes(draw.choices(b"1.e -", k=4)), np.uint8)
-        agreed.append(numerals.are_plain(block, np.array([[0, len(line)]]), 2))
+        agreed.append(number_check.are_plain(block, np.array([[0, len(line)]]), 2))
         assert agreed[-1] == bool(plain.fullmatch(line)), line
     assert 0.3 < np.mean(agreed) < 0.7

@@ -145,10 +145,10 @@ def answer(suffix, body, status=200, promised=None):
     ],
 )
 def test_a_bad_answer_leaves_nothing_behind(mine, respond, message):
-    Path("out.txt").write_text("older")
+    Path("out.txt").write_text("older 0.5\n")
     with serving("site", respond) as (url, _), pytest.raises(RobustembError, match=message):
         robustemb.download("mine", "out.txt", source=url)
-    assert (cached(), Path("out.txt").read_text()) == ([], "older")
+    assert (cached(), Path("out.txt").read_text()) == ([], "older 0.5\n")
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -1,6 +1,7 @@
 """word2vec binary: a text header, then each word, a space, and its numbers as little-endian float32."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from robustemb._utils.progress import Advance
 from robustemb.embeddings import Embeddings, Floats
-from robustemb.embeddings.formats.collect import CUT_OFF, LONGEST_LINE, Collector, parse_header
+from robustemb.embeddings.formats.rows import CUT_OFF, MAX_LINE_BYTES, Collector, parse_header
 from robustemb.errors import RobustembError
 
 _BLOCK_BYTES = 8 << 20
@@ -16,8 +17,9 @@ _WORD = re.compile(rb"\n*+( (?= )|[^ ]*) ")  # a space may itself be a word
 
 
 def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embeddings:
+    """Read a whole file."""
     header = parse_header(path, stream.readline(100))
-    if header is None or not 0 < header[1] * 4 <= LONGEST_LINE:
+    if header is None or not 0 < header[1] * 4 <= MAX_LINE_BYTES:
         raise RobustembError(f"{path} is not word2vec binary: it does not start with its rows and dimensions.")
     count, dim = header
     rows, pending = Collector(path, dim, count), b""
@@ -33,7 +35,7 @@ def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embe
             numbers.append(pending[word.end() : start])
         rows.add(words, np.frombuffer(b"".join(numbers), "<f4").reshape(-1, dim))
         pending = pending[start:]
-        if len(pending) > 2 * LONGEST_LINE:
+        if len(pending) > 2 * MAX_LINE_BYTES:
             raise RobustembError(f"{path} has a word longer than 1 MB, so it is damaged or not word2vec binary.")
         advance(len(block))
     if pending.strip():
@@ -41,14 +43,10 @@ def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embe
     return rows.finish()
 
 
-def write(stream: IO[bytes], words: list[str], vectors: Floats, advance: Advance) -> None:
-    stream.write(b"%d %d\n" % vectors.shape)
-    step = max(1, _BLOCK_BYTES // vectors[0].nbytes)
-    for start in range(0, len(words), step):
-        block = vectors[start : start + step].astype("<f4")
-        rows = zip(words[start : start + step], block, strict=True)
-        stream.write(b"".join(b"%b %b\n" % (word.encode(), row.data) for word, row in rows))
-        advance(len(block))
+def format_lines(words: list[str], vectors: Floats) -> Iterator[bytes]:
+    """Yield the row of each word."""
+    for word, vector in zip(words, vectors.astype("<f4", copy=False), strict=True):
+        yield b"%b %b\n" % (word.encode(), vector.data)
 
 
 def _undecodable(path: Path, row: int, error: UnicodeDecodeError) -> RobustembError:

@@ -10,16 +10,17 @@ import numpy as np
 
 from robustemb._utils.stored import StoredFormat
 from robustemb.embeddings import Embeddings
-from robustemb.embeddings.formats.collect import check_memory
+from robustemb.embeddings.formats.rows import check_memory
 from robustemb.errors import RobustembError
 
 FORMAT = StoredFormat("robustemb-vectors", version=1)
 
 _CHUNK_NUMBERS = 1 << 18
-_CHECKED = ("v110", "v110")  # from this version of its format on, HDF5 has checksums on its own structures too
+_WITH_CHECKSUMS = ("v110", "v110")  # From this version on, HDF5 has checksums on its own structures too.
 
 
 def read(path: Path) -> Embeddings:
+    """Read a file of any version, plain or compact."""
     import h5py
 
     try:
@@ -42,17 +43,11 @@ def read(path: Path) -> Embeddings:
         raise RobustembError(f"{path} looks cut off or damaged ({error}). Download or write it again.") from error
 
 
-def is_ours(path: Path) -> bool:
-    """Return whether an HDF5 file, whole or damaged, has our format's name in its header."""
-    with path.open("rb") as stream:
-        return FORMAT.name.encode() in stream.read(1 << 16)
-
-
 def write(embeddings: Embeddings, path: Path, *, levels: int | None = None) -> None:
-    """With `levels`, equal vectors are stored once, and each number as one of that many steps either side of 0."""
+    """Write a file. With `levels`, equal vectors are stored once, and each number as an integer up to that size."""
     import h5py
 
-    with _FailsOnClose(path, "w+") as stream, h5py.File(stream, "w", libver=_CHECKED) as file:
+    with _FailsOnClose(path, "w+") as stream, h5py.File(stream, "w", libver=_WITH_CHECKSUMS) as file:
         file.attrs.update(FORMAT.header)
         # A `str` goes to HDF5's heap, which has no checksum, and where damage can make it loop for ever. Bytes do not.
         file.attrs["checked_format"] = np.bytes_(FORMAT.name)

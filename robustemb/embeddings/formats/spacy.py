@@ -14,6 +14,7 @@ RECORD = "robustemb.json"  # says how the vectors were made, and marks a folder 
 
 
 def read(folder: Path) -> Embeddings:
+    """Read the vectors of a pipeline's folder."""
     # An installed package keeps its pipeline one level down.
     tables = [*folder.glob("vocab/vectors"), *folder.glob("*/vocab/vectors")]
     if len(tables) != 1:
@@ -28,6 +29,7 @@ def read(folder: Path) -> Embeddings:
 
 
 def from_vocab(vocab: Any, place: str, language: str | None) -> Embeddings:
+    """Return the vectors of a spaCy vocabulary, in the order of their rows."""
     rows = vocab.vectors.key2row
     if not rows:
         raise RobustembError(f"{place} has no table of word vectors. Use a pipeline with one, such as en_core_web_lg.")
@@ -37,6 +39,7 @@ def from_vocab(vocab: Any, place: str, language: str | None) -> Embeddings:
 
 
 def write(embeddings: Embeddings, folder: Path) -> None:
+    """Write a blank pipeline, with a text classifier's config and the record beside it."""
     embeddings.to_spacy(embeddings.language or "en").to_disk(folder)
     shutil.copyfile(str(resources.files("robustemb_vectors") / CONFIG), folder / CONFIG)
     (folder / RECORD).write_text(json.dumps(embeddings.record, indent=2))

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 import pickle
 import zipfile
 from pathlib import Path
@@ -50,8 +52,13 @@ def test_a_title_is_skipped_aloud():
         assert_same(read("My vectors\n\n3 3\n" + CLEAN), EXPECTED)
 
 
-def test_compressed():
-    assert_same(read(gzip.compress(CLEAN.encode(), mtime=0), "v.TXT.GZ"), EXPECTED)
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, bytes])
+@pytest.mark.parametrize("name", ["v.TXT.GZ", "v.txt"])
+def test_compression_is_told_by_content(compress, name):
+    assert_same(read(compress(CLEAN.encode()), name), EXPECTED)
+
+
+def test_zipped():
     pack("v.zip", {"__MACOSX/._v.txt": "junk", "v.txt": CLEAN})
     assert_same(robustemb.load("v.zip"), EXPECTED)
 
@@ -102,8 +109,9 @@ def test_the_first_of_a_repeated_token_is_kept():
         pytest.param("x" * (2 << 20), "v.txt", "line 1 is longer than 1 MB", id="one long line"),
         pytest.param(CLEAN * 50 + "x" * (2 << 20) + " 1 2 3\n", "v.txt", "line 151 is longer", id="a long word"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "v.txt.gz", "cut off"),
-        (CLEAN, "v.txt.gz", "not compressed"),
-        (gzip.compress(CLEAN.encode(), mtime=0), "v.txt", "is compressed"),
+        (bz2.compress(CLEAN.encode())[:-12], "v.txt.bz2", "cut off"),
+        (b"PK\x03\x04" + bytes(40), "v.zip", "cut off"),
+        (b"PK\x03\x04" + bytes(40), "v.txt", "is a zip archive"),
         ("<!DOCTYPE html><p>Not Found", "v.zip", "web page"),
         ("", "v.txt", "is empty"),
         ("Dear reader,\nhello\n", "v.txt", "not a vector file"),
@@ -112,7 +120,7 @@ def test_the_first_of_a_repeated_token_is_kept():
         (b"2 1\na " + bytes(4) + b"caf\xc3 " + bytes(4), "v.bin", "row 2: .*caf.* is cut inside a letter"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 5\n", "v.txt", "Git LFS pointer"),
         (b"\x93NUMPY\x01\0", "v.npy", "is a NumPy array"),
-        (b"\xfd7zXZ\0\0", "v.txt.xz", "is compressed"),
+        (b"\xfd7zXZ\0\0", "v.txt.xz", "cut off"),
         (b"2 2\na " + bytes(8) + b"b " + bytes(3), "v.bin", "cut off"),
         (b"\x89HDF\r\n\x1a\n" + bytes(50), "v.h5", "cut off or damaged"),
     ],

@@ -1,4 +1,6 @@
 import errno
+import gzip
+import pickle
 from pathlib import Path
 
 import h5py
@@ -14,7 +16,7 @@ from robustemb.embeddings.formats import hdf5
 WORDS = ["the", "café", "\xa0.", "\x85", '"', "a,b", "null"]
 
 
-@pytest.mark.parametrize("name", ["v.txt", "v.vec", "v.bin", "v.h5", "v.txt.gz", "v.vec.gz"])
+@pytest.mark.parametrize("name", ["v.txt", "v.vec", "v.bin", "v.h5", "v.txt.gz", "v.vec.gz", "v.bin.xz", "v.txt.bz2"])
 def test_every_float32_comes_back_exactly_and_the_bytes_repeat(name):
     random = np.random.default_rng(0)
     original = Embeddings(WORDS, random.normal(size=(7, 40)) * 10.0 ** random.integers(-30, 30, (7, 40)))
@@ -51,7 +53,7 @@ def test_format_overrides_the_suffix():
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("v.npy", "which format"), ("v.h5.gz", "gzipped"), ("no/v.txt", "does not exist")]
+    ("name", "message"), [("v.npy", "which format"), ("v.h5.gz", "cannot be compressed"), ("no/v.txt", "does not exist")]
 )
 def test_refused_outputs(name, message):
     with pytest.raises(RobustembError, match=message):
@@ -66,11 +68,40 @@ def test_a_failed_write_loses_nothing(monkeypatch, failure, seen):
         path.write_text("half")
         raise failure
 
-    Path("v.h5").write_text("older")
+    robustemb.save(random_vectors(3), "v.h5")
+    older = Path("v.h5").read_bytes()
     monkeypatch.setattr(hdf5, "write", write_half)
     with pytest.raises(seen):
         robustemb.save(random_vectors(2), "v.h5")
-    assert {path.name: path.read_text() for path in Path().iterdir()} == {"v.h5": "older"}
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"v.h5": older}
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.vec", "v.bin", "v.h5", "v.kv", "v.txt.gz"])
+def test_an_earlier_vector_file_is_replaced(name):
+    robustemb.save(random_vectors(3, dim=2), name)
+    older = Path(name).read_bytes()
+    robustemb.save(random_vectors(2), name)
+    assert Path(name).read_bytes() != older
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("notes.txt", b"Call me on 555 123 4567\nabout the 2.5 release\n"),
+        ("scores.txt", b"anna 1 2 3\nben 4 5 6\n"),
+        ("pytorch_model.bin", b"PK\x03\x04" + bytes(99)),
+        ("fasttext.bin", b"\xba\x16\x4f\x2f\x0c\0\0\0"),
+        ("keras.h5", b"\x89HDF\r\n\x1a\n" + bytes(99)),
+        ("other.kv", pickle.dumps({})),
+        ("corpus.txt.gz", gzip.compress(b"some text\n", mtime=0)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_no_other_file_is_replaced(name, content):
+    Path(name).write_bytes(content)
+    with pytest.raises(RobustembError, match="holds something else"):
+        robustemb.convert("sample", name)
+    assert Path(name).read_bytes() == content
 
 
 def test_compact_hdf5_keeps_fused_words_fused():

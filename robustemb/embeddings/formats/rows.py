@@ -1,0 +1,78 @@
+"""What the readers of text and binary vector files share: the header, and collecting rows as they stream in."""
+
+from pathlib import Path
+
+import numpy as np
+
+from robustemb.embeddings import Embeddings, Floats
+from robustemb.errors import RobustembError, listing, warn
+
+CUT_OFF = "The file looks cut off; download it again."
+MAX_LINE_BYTES = 1 << 20
+
+
+def parse_header(path: Path, line: bytes) -> tuple[int, int] | None:
+    """Return the rows and dimensions that a word2vec header promises, or None if the line is no header."""
+    fields = line.split()
+    if len(fields) != 2 or not all(field.isdigit() and len(field) < 30 for field in fields):
+        return None
+    rows, dim = map(int, fields)
+    check_memory(path, rows * dim * 4, f"its header promises {rows:,} rows of {dim:,} numbers")
+    return rows, dim
+
+
+def check_memory(path: Path, needed: int, reason: str) -> None:
+    """Refuse a file that needs more bytes than the machine has."""
+    import psutil
+
+    memory = psutil.virtual_memory().total
+    if needed > memory:
+        raise RobustembError(
+            f"{path}: {reason}, or {needed / 1e9:,.1f} GB, and this machine has {memory / 1e9:.1f} GB of memory. "
+            "Check the file, or keep only its first rows."
+        )
+
+
+class Collector:
+    """Collects blocks of rows into one matrix that grows in place. Of a repeated word it keeps the first row."""
+
+    def __init__(self, path: Path, dim: int, promised: int | None) -> None:
+        self.path, self.dim, self.promised = path, dim, promised
+        self.seen: set[str] = set()  # This includes the words that a caller passes over.
+        self.words: list[str] = []
+        self.repeated: list[str] = []
+        self.numbers = bytearray()
+
+    @property
+    def count(self) -> int:
+        """Return the number of rows read so far."""
+        return len(self.seen) + len(self.repeated)
+
+    def add(self, words: list[str], vectors: Floats) -> None:
+        """Keep the rows whose words are new."""
+        new = []
+        for row, word in enumerate(words):
+            if word in self.seen:
+                self.repeated.append(word)
+            else:
+                self.seen.add(word)
+                self.words.append(word)
+                new.append(row)
+        check_memory(self.path, len(self.numbers) + vectors.nbytes, f"it has at least {self.count:,} rows")
+        self.numbers += vectors[new].astype(np.float32, copy=False).data
+
+    def finish(self) -> Embeddings:
+        """Check that the file was whole, and return the rows that were kept."""
+        if self.promised is not None and self.promised != self.count:
+            advice = CUT_OFF if self.count < self.promised else "Correct the header, or remove it."
+            raise RobustembError(
+                f"{self.path}: the header promises {self.promised:,} rows, not {self.count:,}. {advice}"
+            )
+        if not self.count:
+            raise RobustembError(f"{self.path} holds no vectors.")
+        if self.repeated:
+            warn(
+                f"{self.path}: dropped {len(self.repeated):,} repeated token(s), keeping the first row of each: "
+                f"{listing(self.repeated)}. Row numbers after a dropped row shift, so look words up by name."
+            )
+        return Embeddings(self.words, np.frombuffer(self.numbers, np.float32).reshape(-1, self.dim))
