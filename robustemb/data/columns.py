@@ -13,7 +13,9 @@ from robustemb.text import Text
 # The usual names, in order of preference.
 TEXTS = "text review review_text sentence content body comment comment_text message tweet document description".split()
 TITLES = "title headline subject".split()
-LABELS = "label gold_label labels class class_index category sentiment target polarity topic intent y rating stars".split()
+LABELS = (
+    "label gold_label labels class class_index category sentiment target polarity topic intent y rating stars".split()
+)
 PAIRS = {"premise": "hypothesis", "sentence1": "sentence2", "text1": "text2", "text_a": "text_b"}
 TEXT_NAMES = {*TEXTS, *TITLES, *PAIRS, *PAIRS.values()}
 ALL_NAMES = {*TEXT_NAMES, *LABELS}
@@ -88,7 +90,9 @@ def find_columns(table: Sheet, place: str, options: Options) -> Columns:
         roles["label"] = labels[:1]
     if missing := [role for role in ("text", "label") if roles.get(role) == []]:
         advice = " and ".join(f"`{role}_column=`" for role in missing)
-        raise RobustembError(f"{place}: cannot tell which column holds the {' or '.join(missing)}. {present}. Set {advice}.")
+        raise RobustembError(
+            f"{place}: cannot tell which column holds the {' or '.join(missing)}. {present}. Set {advice}."
+        )
     if "label" in roles and labels[1:]:
         warn(
             f"{place}: took the labels from {_titles(table, labels[:1])}, but {_titles(table, labels[1:], ' or ')} "

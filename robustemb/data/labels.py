@@ -49,7 +49,9 @@ def check_classes(labels: Collection[str], place: str) -> None:
     The parts of `Portland, OR` are no classes: they neither stand alone nor change places.
     """
     if len(labels) > MAX_CLASSES:
-        raise RobustembError(f"{place} has {len(labels):,} different labels, over {MAX_CLASSES:,}. Set `label_column=`.")
+        raise RobustembError(
+            f"{place} has {len(labels):,} different labels, over {MAX_CLASSES:,}. Set `label_column=`."
+        )
     parts = {label: _SEPARATOR.split(folded(label)) for label in sorted(labels)}
     first = {each[0] for each in parts.values()}
     classes = {part for each in parts.values() for part in each[1:] or each if part in first}
@@ -74,7 +76,9 @@ def classes_of(labels: Iterable[str], place: str, *, pairs: bool) -> dict[str, s
     if merged := [f"{name} as {usual}" for name, usual in spelling.items() if _composed(name) != _composed(usual)]:
         warn(f"{place}: some labels are spelled in more than one way. Read {listing(merged)}.")
     if joined := sorted(filter(_TIGHT_COMMA.search, names)):
-        warn(f"{place}: took {listing(joined)} as one class each, though that may be multi-label. {_MULTI_LABEL_ADVICE}")
+        warn(
+            f"{place}: took {listing(joined)} as one class each, though that may be multi-label. {_MULTI_LABEL_ADVICE}"
+        )
     if {"-1", "0", "1"} <= commonest.keys():
         warn(
             f'{place}: -1 beside 0 and 1 usually means "no label", as in a test set whose answers are hidden. '
@@ -96,7 +100,9 @@ def _literal_list(label: str) -> object:
 
 
 def _multi_label(place: str, label: object, more: str = "") -> RobustembError:
-    return RobustembError(f"{place} is multi-label: a row has the labels {listing([label])}. {_MULTI_LABEL_ADVICE}{more}")
+    return RobustembError(
+        f"{place} is multi-label: a row has the labels {listing([label])}. {_MULTI_LABEL_ADVICE}{more}"
+    )
 
 
 def _marks_for_no_label(labels: set[str], place: str, *, pairs: bool) -> set[str]:

@@ -146,7 +146,11 @@ def _is_table(opening: list[str]) -> bool:
     for separator in SEPARATORS:
         cells = next(csv.reader(opening, delimiter=separator))
         names = set(map(normal, cells))
-        if len(cells) > 1 and names & TEXT_NAMES and (len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells))):
+        if (
+            len(cells) > 1
+            and names & TEXT_NAMES
+            and (len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells)))
+        ):
             return True
     return bool(re.match(r"__label__|sep=.$", start))  # The second is Excel's hint.
 

@@ -8,7 +8,7 @@ _EXACT_UP_TO = 4000
 
 
 def nearest(base: Floats, queries: Floats, k: int, *, probes: int | None = None) -> tuple[Floats, Ints]:
-    """Squared distances and rows [queries, k] of the nearest rows of `base`; the row is -1 where there is none.
+    """Return the squared distances and the rows of the `k` nearest in `base`. A row is -1 where there is none.
 
     With `probes`, a large base is searched through an inverted file, in that many of its cells.
     """

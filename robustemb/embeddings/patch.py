@@ -45,16 +45,20 @@ class Patch:
 
     @classmethod
     def of(cls, original: Embeddings, rows: Ints) -> "Patch":
+        """Return the patch for vectors, not yet changed, whose `rows` are to be refined."""
         words = islice((word for word in original.words if word.isalpha() and word == word.lower()), _LANDMARKS)
         return cls({word: original[word].copy() for word in words}, np.sort(rows))
 
     @classmethod
     def from_record(cls, entry: Mapping[str, Any], size: int) -> "Patch":
+        """Return the patch in the record of vectors with `size` rows."""
         landmarks = {word: np.frombuffer(base64.b64decode(text), "<f4") for word, text in entry["landmarks"].items()}
         bits = zlib.decompressobj().decompress(base64.b64decode(entry["rows"]), size // 8 + 1)
         return cls(landmarks, np.unpackbits(np.frombuffer(bits, np.uint8))[:size].nonzero()[0])
 
     def to_record(self) -> dict[str, Any]:
+        """Return the patch as JSON data."""
+
         def text(data: bytes) -> str:
             return base64.b64encode(data).decode()
 
@@ -64,7 +68,7 @@ class Patch:
         }
 
     def misfit(self, base: Embeddings) -> str | None:
-        """Why `base` is not a copy of the original vectors, if it is not."""
+        """Return why `base` is not a copy of the original vectors, if it is not."""
         shared = {word: vector for word, vector in self.landmarks.items() if word in base}
         if 2 * len(shared) <= len(self.landmarks):
             return f"it lacks common words such as {', '.join(self.landmarks)}"
@@ -77,5 +81,5 @@ class Patch:
 
 
 def provenance(embeddings: Embeddings) -> dict[str, Any]:
-    """The record, for quoting in another. The patch is left out, since its rows mean nothing there."""
+    """Return the record for quoting in another, without the patch, whose rows mean nothing there."""
     return {key: value for key, value in embeddings.record.items() if key != "patch"}

@@ -29,11 +29,12 @@ PRETRAINED = {
 
 
 def shipped_file(filename: str) -> Path:
+    """Return the path of a file in the package of shipped vectors."""
     return Path(str(resources.files("robustemb_vectors") / filename))
 
 
 def locate(source: StrPath) -> Path:
-    """The file behind a name or path. A name always means the shipped vectors; `./sample` means a file."""
+    """Return the file behind a name or path. A name always means the shipped vectors; `./sample` means a file."""
     if source in PRETRAINED:
         return shipped_file(f"{source}.h5")
     path = Path(source).expanduser()
@@ -43,7 +44,19 @@ def locate(source: StrPath) -> Path:
 
 
 def load(source: VectorSource, *, encoding: str = "utf-8") -> Embeddings:
-    """Vectors from a file, a pretrained name, gensim's KeyedVectors, or a spaCy pipeline or its folder."""
+    """Load word vectors. A file's format is told by its content.
+
+    Args:
+        source: A pretrained name, a GloVe, word2vec or HDF5 file, gensim's KeyedVectors, or a spaCy pipeline or its
+            folder.
+        encoding: The encoding of the words in a file.
+
+    Returns:
+        The words and their vectors.
+
+    Example:
+        >>> keyed = robustemb.load("sample").to_gensim()
+    """
     if isinstance(source, Embeddings):
         return source
     if isinstance(source, str | os.PathLike):
@@ -61,7 +74,20 @@ def load(source: VectorSource, *, encoding: str = "utf-8") -> Embeddings:
 
 
 def convert(source: StrPath, output: StrPath, *, format: str | None = None, encoding: str = "utf-8") -> Embeddings:
-    """Write a vector file again in another format."""
+    """Write a vector file again in another format.
+
+    Args:
+        source: A file or a pretrained name.
+        output: The new file, whose suffix picks the format as in `save`.
+        format: The format to write, whatever the suffix.
+        encoding: The encoding of the words in `source`.
+
+    Returns:
+        The vectors.
+
+    Example:
+        >>> vectors = robustemb.convert("glove.6B.zip/glove.6B.50d.txt", "glove.bin")
+    """
     formats.check_target(Path(output), format, locate(source))
     embeddings = load(source, encoding=encoding)
     formats.save(embeddings, output, format)

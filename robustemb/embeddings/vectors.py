@@ -22,12 +22,23 @@ Ints = NDArray[np.integer]
 
 @dataclass(eq=False, repr=False)
 class Embeddings:
-    """Distinct words, commonest first; a float32 row for each; and a record of how they were made."""
+    """Words and their vectors.
+
+    Args:
+        words: Distinct words, commonest first.
+        vectors: A row for each word, which is kept as float32.
+        record: How the vectors were made.
+        language: spaCy's code for their language, where the source says.
+
+    Example:
+        >>> Embeddings(["good", "bad"], [[1, 0], [0, 1]])["good"]
+        array([1., 0.], dtype=float32)
+    """
 
     words: list[str]
     vectors: Floats
     record: dict[str, Any] = field(default_factory=dict)
-    language: str | None = None  # spaCy's code for it, where the source says
+    language: str | None = None
 
     def __post_init__(self) -> None:
         self.words = list(self.words)
@@ -45,11 +56,12 @@ class Embeddings:
 
     @cached_property
     def index(self) -> dict[str, int]:
-        """The row of each word."""
+        """Return the row of each word."""
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
     @property
     def dim(self) -> int:
+        """Return the length of a vector."""
         return self.vectors.shape[1]
 
     def __len__(self) -> int:
@@ -65,7 +77,7 @@ class Embeddings:
         return f"<Embeddings: {len(self):,} words, {self.dim} dimensions>"
 
     def to_gensim(self) -> "KeyedVectors":
-        """gensim's KeyedVectors, sharing this matrix."""
+        """Return gensim's KeyedVectors, which share this matrix."""
         keyed = require("gensim.models").KeyedVectors(self.dim)
         keyed.index_to_key, keyed.key_to_index, keyed.vectors = list(self.words), dict(self.index), self.vectors
         keyed.next_index = len(self)
@@ -74,7 +86,7 @@ class Embeddings:
         return keyed
 
     def to_spacy(self, lang: str = "en") -> "Language":
-        """A blank spaCy pipeline for this language, sharing this matrix."""
+        """Return a blank spaCy pipeline for the language `lang`, which shares this matrix."""
         spacy = require("spacy", "spacy")
         try:
             nlp = spacy.blank(lang)
@@ -86,14 +98,14 @@ class Embeddings:
         return nlp
 
     def to_torch(self) -> "torch.nn.Embedding":
-        """A frozen `torch.nn.Embedding` with a copy of the matrix. `index` gives each word's row."""
+        """Return a frozen `torch.nn.Embedding` with a copy of the matrix. `index` gives each word's row."""
         import torch
 
         return torch.nn.Embedding.from_pretrained(torch.tensor(self.vectors), freeze=True)
 
 
 def rows_by_lower_case(words: Sequence[str], wanted: Container[str] | None = None) -> dict[str, int]:
-    """For each lower-case form, the row that stands for it: its own, or else that of its commonest case variant.
+    """Return the row that stands for each lower-case form: its own, or else that of its commonest case variant.
 
     A form that has neither takes a word that Unicode spells otherwise: `İzmir` for `izmir`, or one with a loose accent.
     """
@@ -110,5 +122,5 @@ def rows_by_lower_case(words: Sequence[str], wanted: Container[str] | None = Non
 
 
 def zipf(rows: Iterable[int]) -> NDArray[np.float64]:
-    """A stand-in for the frequency of the words at these rows, in a file that is sorted by it."""
+    """Return the frequency that Zipf's law gives the words at these rows, in a file that is sorted by frequency."""
     return 1 / (np.fromiter(rows, np.float64) + 100)

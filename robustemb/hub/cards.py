@@ -15,6 +15,7 @@ _LIMITS = """\
 
 
 def card(entry: Entry, record: Mapping[str, Any], about: str = "", figures: str = "") -> str:
+    """Return the card in Markdown. `about` and `figures` are Markdown too, and all else is escaped."""
     facts = {
         "File": code(entry.file),
         "SHA-256": code(entry.sha256),
@@ -43,9 +44,10 @@ def card(entry: Entry, record: Mapping[str, Any], about: str = "", figures: str 
 
 
 def escape(text: object) -> str:
-    """A user's text as Markdown that shows just that text."""
+    """Return a user's text as Markdown that shows just that text."""
     return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", " ".join(str(text).split()))
 
 
 def code(text: str) -> str:
+    """Return a user's text as Markdown code."""
     return "`" + " ".join(text.replace("`", "'").split()) + "`"

@@ -3,12 +3,13 @@
 import hashlib
 import re
 import zlib
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+
+from msgspec.structs import asdict
 
 from robustemb._utils import downloads
 from robustemb._utils.files import StrPath, check_output, replacing, sha256
+from robustemb._utils.stored import Json
 from robustemb.embeddings import Embeddings, formats, rows_by_lower_case
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.excerpts import excerpt
@@ -19,8 +20,18 @@ from robustemb.hub.index import Entry
 from robustemb.text.normalising import lower_case
 
 
-def available(source: StrPath | None = None) -> list[dict[str, Any]]:
-    """What `download` offers: the shipped vectors, or those published at a URL or in a folder."""
+def available(source: StrPath | None = None) -> list[Json]:
+    """List what `download` offers.
+
+    Args:
+        source: The URL or path of a published folder. By default, the vectors that ship with the package.
+
+    Returns:
+        For each entry its `name`, `kind`, `file`, `card`, `sha256`, `bytes`, `words`, `dim` and `synonyms`.
+
+    Example:
+        >>> names = [entry["name"] for entry in robustemb.available()]
+    """
     origin = _origin(source)
     return [asdict(entry) | {"card": f"{origin}/{entry.card}"} for entry in _entries(origin).values()]
 
@@ -37,8 +48,20 @@ def download(
 ) -> Embeddings | Path:
     """Get vectors by name, and write them to `output` if one is given.
 
-    With `onto`, a full copy of the file that they were refined from, the result is that file with the refined rows.
-    A hardened encoder is written to the folder `output`, whose path is the result.
+    Args:
+        name: One of the names that `available` lists.
+        output: A vector file to write, or for a hardened encoder a folder.
+        source: The URL or path of a published folder. By default, the vectors that ship with the package.
+        onto: A full copy of the file that the vectors were refined from. The result is that file with the refined rows.
+        case_variants: With `onto`, which of `Good` and `GOOD` take the new vector of `good`: "close", "all" or "none".
+        format: The format of `output`, if its suffix does not say.
+        encoding: The encoding of `onto`.
+
+    Returns:
+        The vectors, or the path of an encoder's folder.
+
+    Example:
+        >>> vectors = robustemb.download("sample", "sample.vec")
     """
     if case_variants not in CASE_RULES:
         raise RobustembError(f"`case_variants=` must be one of {', '.join(CASE_RULES)}, not {case_variants!r}.")
@@ -63,7 +86,7 @@ def download(
 
 
 def _origin(source: StrPath | None) -> Path | str:
-    """A folder, or a URL. Either may have been given as that of its index."""
+    """Return a folder or a URL. Either may have been given as that of its index."""
     if source is None:
         return vector_sources.shipped_file(index.FILE).parent
     if re.match("https?://", str(source), re.IGNORECASE):
@@ -77,7 +100,7 @@ def _entries(origin: Path | str) -> dict[str, Entry]:
         return index.read(origin)
     url, cached = f"{origin}/{index.FILE}", downloads.cache_folder() / hashlib.sha256(origin.encode()).hexdigest()[:32]
     try:
-        content = b"".join(downloads.stream(url, index.LARGEST))
+        content = b"".join(downloads.stream(url, index.MAX_BYTES))
     except downloads.DownloadError as error:
         if not (isinstance(error, downloads.UnreachableError) and (cached / index.FILE).is_file()):
             raise RobustembError(f"No index: {error}. `source=` takes the address of a published folder.") from error
@@ -120,5 +143,5 @@ def _lay_over(
         )
     rows = rows_by_lower_case(base.words, new)
     followed = replace_vectors(base, rows, refined.vectors[[new[word] for word in rows]], rule)
-    laid = {"name": Path(onto).name, "words": len(rows), "case_variants": followed}
+    laid = {"name": Path(onto).name, "sha256": source.sha256(), "words": len(rows), "case_variants": followed}
     return source.finish(provenance(refined) | {"onto": laid})

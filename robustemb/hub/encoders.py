@@ -12,7 +12,7 @@ from robustemb._utils.files import replacing, sha256
 from robustemb._utils.stored import Json, StoredFormat
 from robustemb.errors import RobustembError, listing
 from robustemb.hub.cards import escape
-from robustemb.hub.index import ENCODER, Entry
+from robustemb.hub.index import ENCODER, Entry, set_names
 
 FORMAT = StoredFormat("robustemb-encoder", version=1)
 RECORD, CARD = "hardened.json", "README.md"
@@ -22,12 +22,13 @@ _DATA_FILE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.(json|safetensors|md|txt|jinja
 
 
 def is_hardened(path: Path) -> bool:
+    """Return whether `harden` wrote a folder."""
     return (path / RECORD).is_file()
 
 
 @contextmanager
 def replacing_encoder(output: Path) -> Iterator[Path]:
-    """As `replacing`, but no file of an earlier encoder stays behind for a library to read as part of the new one."""
+    """Work like `replacing`, but leave no file of an earlier encoder for a library to read as part of the new one."""
     earlier = _files(output) if is_hardened(output) else []
     with replacing(output) as folder:
         yield folder
@@ -39,14 +40,14 @@ def replacing_encoder(output: Path) -> Iterator[Path]:
 def pack(name: str, folder: Path, scratch: Path, licence: str | None) -> Entry:
     """Put the card and the archive in `scratch`. Of the folder, only the files that `harden` wrote go in."""
     with _record(folder) as record:
-        facts = int(record["tokens"]), int(record["dim"]), [str(each["name"]) for each in record["synonyms"]]
+        facts = int(record["tokens"]), int(record["dim"]), set_names(record)
     files = _files(folder)
     if missing := [file for file in (*files, CARD) if not (folder / file).is_file()]:
         raise RobustembError(f"{folder} lacks {listing(missing[:1])}. Run `robustemb harden` again.")
 
     card, path = scratch / f"{name}.md", scratch / f"{name}.zip"
-    config = f"\n## Licence\n\n{escape(licence)}\n" if licence else ""
-    card.write_bytes((folder / CARD).read_bytes() + config.encode())
+    terms = f"\n## Licence\n\n{escape(licence)}\n" if licence else ""
+    card.write_bytes((folder / CARD).read_bytes() + terms.encode())
     with zipfile.ZipFile(path, "w") as archive:
         for file in files:
             # Without dates, so that the same folder always has the same hash.
@@ -59,6 +60,7 @@ def pack(name: str, folder: Path, scratch: Path, licence: str | None) -> Entry:
 
 
 def unpack(path: Path, entry: Entry, output: Path) -> None:
+    """Write an encoder's folder from its archive."""
     try:
         with zipfile.ZipFile(path) as archive, replacing_encoder(output) as folder:
             files = _checked(archive.namelist(), entry.file)

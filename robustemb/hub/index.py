@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Collection
 from pathlib import Path
+from typing import Annotated
+
+import msgspec
 
 from robustemb._utils import filetypes
 from robustemb._utils.files import sha256
@@ -14,19 +16,22 @@ from robustemb.errors import RobustembError, listing
 
 FORMAT = StoredFormat("robustemb-index", version=2)
 FILE = "index.json"
-LARGEST = 16 << 20
+MAX_BYTES = 16 << 20
 VECTORS, ENCODER = "vectors", "encoder"
 
 # An index may come from anyone, and its names become paths and URLs.
 SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 
+_LISTS = {VECTORS: "vectors", ENCODER: "encoders"}  # Version 1 has only the first.
 
-@dataclass(frozen=True)
-class Entry:
+
+class Entry(msgspec.Struct, frozen=True):
+    """One published file of vectors, or one encoder."""
+
     name: str
     file: str
     card: str
-    sha256: str
+    sha256: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
     bytes: int
     words: int
     dim: int
@@ -35,53 +40,48 @@ class Entry:
 
     @classmethod
     def of(cls, name: str, path: Path, embeddings: Embeddings) -> "Entry":
-        sets = [identity["name"] for identity in embeddings.record.get("synonyms", [])]
-        size = path.stat().st_size
+        """Return the entry for a file that holds these vectors."""
+        size, sets = path.stat().st_size, set_names(embeddings.record)
         return cls(name, path.name, f"{name}.md", sha256(path), size, len(embeddings), embeddings.dim, sets)
 
 
-def dumps(entries: Sequence[Entry]) -> str:
-    """An index without encoders stays at version 1, which every release reads."""
-    vectors, encoders = (
-        [_stored(asdict(each)) for each in entries if each.kind == kind] for kind in (VECTORS, ENCODER)
-    )
-    index = FORMAT.header | {"vectors": vectors} | ({"encoders": encoders} if encoders else {"version": 1})
-    return json.dumps(index, indent=2) + "\n"
+def set_names(record: Json) -> list[str]:
+    """Return the names of the synonym sets in a record."""
+    return [without_folder(each["name"]) for each in record.get("synonyms", [])]
+
+
+def without_folder(name: str) -> str:
+    """Return a file's name alone. Earlier releases recorded the whole path, which may say who its owner is."""
+    return re.split(r"[/\\]", name)[-1]
+
+
+def dumps(entries: Collection[Entry]) -> str:
+    """Return the text of an index."""
+    lists = {key: [msgspec.to_builtins(each) for each in entries if each.kind == kind] for kind, key in _LISTS.items()}
+    return json.dumps(FORMAT.header | lists, indent=2) + "\n"
 
 
 def loads(content: bytes, place: str) -> dict[str, Entry]:
+    """Return the entries of an index of any version, by name."""
     if (file_type := filetypes.detect(content[: filetypes.HEAD_BYTES])) in (filetypes.WEB_PAGE, filetypes.LFS_POINTER):
         raise filetypes.wrong_type(place, file_type)
     try:
-        index = json.loads(content)
-        encoders = index["encoders"] if FORMAT.version_in(index, place) > 1 else []
-        lists = {VECTORS: index["vectors"], ENCODER: encoders}
-        entries = [Entry(**_stored(each), kind=kind) for kind, listed in lists.items() for each in listed]
-        for entry in entries:
-            _check(entry, place)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        FORMAT.version_in(index := json.loads(content), place)
+        listed = [each | {"kind": kind} for kind, key in _LISTS.items() for each in index.get(key, [])]
+        entries = msgspec.convert(listed, list[Entry])
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise RobustembError(f"{place} is not an index written by `robustemb publish`, or is damaged.") from error
+    names = (name for entry in entries for name in (entry.name, entry.file, entry.card))
+    if unsafe := [name for name in names if not SAFE_NAME.fullmatch(name)]:
+        raise RobustembError(f"{place} names {listing(unsafe)}, which is not a plain file name inside its folder.")
     return {entry.name: entry for entry in entries}
 
 
 def read(folder: Path) -> dict[str, Entry]:
+    """Return the entries of a published folder, by name."""
+    path = folder / FILE
     try:
-        with (folder / FILE).open("rb") as stream:
-            return loads(stream.read(LARGEST), str(folder / FILE))
+        with path.open("rb") as stream:
+            return loads(stream.read(MAX_BYTES), str(path))
     except OSError as error:
-        raise RobustembError(
-            f"Cannot read {folder / FILE}: {error.strerror}. `robustemb publish` writes it."
-        ) from error
-
-
-def _stored(entry: Json) -> Json:
-    """The keys that an index holds. The kind is told by the list that the entry is in."""
-    return {field.name: entry[field.name] for field in fields(Entry) if field.name != "kind"}
-
-
-def _check(entry: Entry, place: str) -> None:
-    if unsafe := [name for name in (entry.name, entry.file, entry.card) if not SAFE_NAME.fullmatch(name)]:
-        raise RobustembError(f"{place} names {listing(unsafe)}, which is not a plain file name inside its folder.")
-    counted = all(isinstance(number, int) for number in (entry.bytes, entry.words, entry.dim))
-    if not (counted and re.fullmatch("[0-9a-f]{64}", entry.sha256) and all(isinstance(s, str) for s in entry.synonyms)):
-        raise ValueError("a malformed entry")
+        raise RobustembError(f"Cannot read {path}: {error.strerror}. `robustemb publish` writes it.") from error

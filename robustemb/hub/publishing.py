@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from robustemb._utils.files import StrPath, check_output, replacing, scratch_beside, stem
 from robustemb.embeddings import sources as vector_sources
@@ -18,16 +19,26 @@ from robustemb.hub.index import Entry
 
 _CHECKSUMS = "SHA256SUMS"
 _LOCK = ".publish.lock"
-_PENDING = ".publish.pending"  # the files that a publication adds or outdates, for as long as it is under way
+_PENDING = ".publish.pending"  # It lists the files that a publication adds or outdates, while that is under way.
 
 
 def publish(
     vectors: StrPath | Sequence[StrPath], folder: StrPath, *, licence: str | None = None, encoding: str = "utf-8"
 ) -> list[dict[str, Any]]:
-    """Add vector files or hardened encoders to a published folder, or start one, and give their index entries.
+    """Add vector files or hardened encoders to a published folder, or start one.
 
-    Each is named after its file, and takes the place of an earlier one of that name. A Markdown file of the same
-    name beside a vector file becomes its card. Publications into one folder take turns.
+    Args:
+        vectors: Files, pretrained names, or encoders' folders. Each is named after its file, and replaces an earlier
+            one of that name. A Markdown file of the same name beside a vector file becomes its card.
+        folder: Where to put them. Several publications into one folder take turns.
+        licence: The terms to state on the cards.
+        encoding: The encoding of a text file of vectors.
+
+    Returns:
+        Their entries in the index, as `available` gives them.
+
+    Example:
+        >>> entries = robustemb.publish("mine.h5", "site", licence="CC0")
     """
     from filelock import FileLock
 
@@ -42,7 +53,7 @@ def publish(
         added = {name: _prepare(name, path, scratch, licence, encoding) for name, path in paths.items()}
         folder.mkdir(exist_ok=True)
         with FileLock(folder / _LOCK):
-            _clear_unlisted(folder)  # of a run that was killed
+            _clear_unlisted(folder)  # A run that was killed may have left some.
             try:
                 _move_in(added, scratch, folder)
             finally:
@@ -60,7 +71,7 @@ def _move_in(added: dict[str, Entry], scratch: Path, folder: Path) -> None:
     _write(folder / _PENDING, "\n".join([*new, *(each.file for each in earlier.values())]))
     for file in list(scratch.iterdir()):
         shutil.move(file, folder / file.name)
-    _write(folder / index.FILE, index.dumps(list((earlier | added).values())))
+    _write(folder / index.FILE, index.dumps((earlier | added).values()))
 
 
 def _clear_unlisted(folder: Path) -> None:
@@ -95,9 +106,11 @@ def _prepare(name: str, source: Path, scratch: Path, licence: str | None, encodi
     if encoders.is_hardened(source):
         return encoders.pack(name, source, scratch, licence)
     embeddings, file = vector_sources.load(source, encoding=encoding), scratch / f"{name}.h5"
-    if embeddings.record:  # only our own format has one, and a compact file should stay compact
+    record = _without_folders(embeddings.record)
+    if record and record == embeddings.record:  # Only our own format has a record, and a compact file stays compact.
         shutil.copyfile(source, file)
     else:
+        embeddings.record = record
         hdf5.write(embeddings, file)
     entry = Entry.of(name, file, embeddings)
     # With the hash in its name, a new version never overwrites the file that an older index points to.
@@ -105,6 +118,15 @@ def _prepare(name: str, source: Path, scratch: Path, licence: str | None, encodi
     if (own := source.with_name(f"{stem(source)}.md")).is_file():
         shutil.copyfile(own, scratch / entry.card)
     else:
-        record = embeddings.record | ({"licence": licence} if licence else {})
+        if licence:
+            record = record | {"licence": licence}
         (scratch / entry.card).write_text(cards.card(entry, record), encoding="utf-8")
     return entry
+
+
+def _without_folders(record: Any, key: str = "") -> Any:
+    if isinstance(record, dict):
+        return {key: _without_folders(value, key) for key, value in record.items()}
+    if isinstance(record, list):
+        return list(map(_without_folders, record))
+    return index.without_folder(record) if key == "name" and isinstance(record, str) else record

@@ -13,18 +13,18 @@ from robustemb.embeddings.neighbors import nearest
 from robustemb.errors import RobustembError
 from robustemb.synonyms import layouts
 
-LARGEST_FILE = 200 << 20
-LARGEST_GROUP = 1000
-MOST_PAIRS = 20_000_000
-MOST_VECTORS = 500_000
+MAX_FILE_SIZE = 200 << 20
+MAX_GROUP = 1000
+MAX_PAIRS = 20_000_000
+MAX_VECTORS = 500_000
 
 
 def from_vectors(path: Path, count: int, min_cosine: float, encoding: str) -> dict[str, list[str]]:
-    """Each word's `count` nearest neighbours, of those with at least this cosine."""
+    """Return each word's `count` nearest neighbours, of those with at least this cosine."""
     embeddings = formats.read(path, encoding)
-    if len(embeddings) > MOST_VECTORS:
+    if len(embeddings) > MAX_VECTORS:
         raise RobustembError(
-            f"{path} has {len(embeddings):,} vectors, and a synonym source may have {MOST_VECTORS:,}. "
+            f"{path} has {len(embeddings):,} vectors, and a synonym source may have {MAX_VECTORS:,}. "
             "It should hold counter-fitted vectors, whose neighbours are synonyms, not the vectors to refine."
         )
     words, vectors, table = embeddings.words, unit(embeddings.vectors), {}
@@ -37,6 +37,7 @@ def from_vectors(path: Path, count: int, min_cosine: float, encoding: str) -> di
 
 
 def from_text(path: Path, encoding: str, *, antonyms: bool = False) -> Mapping[str, Iterable[str]]:
+    """Return the table of a JSON or text file."""
     content = _content(path, encoding)
     if inner_suffix(path) == ".json" or content.lstrip().startswith(("{", "[")):
         try:
@@ -48,9 +49,10 @@ def from_text(path: Path, encoding: str, *, antonyms: bool = False) -> Mapping[s
 
 
 def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
-    """A table from a mapping of each word to its replacements, or from groups whose words all replace each other."""
+    """Return the table of a mapping from words to their replacements, or of a list of groups of synonyms."""
     if isinstance(data, Mapping):
-        table = {word: [others] if isinstance(others, str) else others or [] for word, others in data.items()}
+        table = {word: others or [] for word, others in data.items()}
+        table |= {word: layouts.split_words(others) for word, others in table.items() if isinstance(others, str)}
         if _is_words(list(table)) and all(map(_is_words, table.values())):
             return table
     elif isinstance(data, list) and all(map(_is_words, data)):
@@ -59,28 +61,29 @@ def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
 
 
 def read_words(path: Path, encoding: str) -> list[str]:
-    """A plain list of words, however they are separated."""
+    """Return the words of a plain list, however they are separated."""
     return [word for row in read_rows(path, encoding) for cell in row for word in re.findall(r"[^\s,;]+", cell)]
 
 
 def read_rows(path: Path, encoding: str) -> list[list[str]]:
+    """Return the cells of each line of a list."""
     return layouts.split_rows(_content(path, encoding), path)
 
 
 def _content(path: Path, encoding: str) -> str:
     with open_text(path, encoding) as stream:
-        content = stream.read(LARGEST_FILE + 1)
-    if len(content) > LARGEST_FILE:
-        raise RobustembError(f"{path} is over {LARGEST_FILE >> 20} MB, too large for a list of words.")
+        content = stream.read(MAX_FILE_SIZE + 1)
+    if len(content) > MAX_FILE_SIZE:
+        raise RobustembError(f"{path} is over {MAX_FILE_SIZE >> 20} MB, too large for a list of words.")
     return content
 
 
 def _table(rules: layouts.OneWay, place: str) -> dict[str, list[str]]:
     largest = max((len(words) for words, _ in rules), default=0)
-    if largest > LARGEST_GROUP or sum(len(words) * len(others) for words, others in rules) > MOST_PAIRS:
+    if largest > MAX_GROUP or sum(len(words) * len(others) for words, others in rules) > MAX_PAIRS:
         raise RobustembError(
             f"{place}: {len(rules):,} groups of up to {largest:,} words are too many (the limits are "
-            f"{LARGEST_GROUP:,} words a group and {MOST_PAIRS:,} pairs). Put one group of synonyms on each line."
+            f"{MAX_GROUP:,} words a group and {MAX_PAIRS:,} pairs). Put one group of synonyms on each line."
         )
     table: dict[str, list[str]] = {}
     for words, others in rules:

@@ -18,30 +18,31 @@ from robustemb.synonyms.table import SynonymSet
 
 _COMMON = 20_000
 _SAMPLED = 2000
-_FEWEST_WORDS = 30
-_ODD, _FOREIGN = 1.15, 1.38  # beside GloVe, English sets have 1.0, medical terms and Italian 1.2, and Swedish 1.4
+_MIN_WORDS = 30
+_ODD, _FOREIGN = 1.15, 1.38  # Beside GloVe, English sets have 1.0, medical terms and Italian 1.2, and Swedish 1.4.
 
 
 def warn_of_foreign(sets: Iterable[SynonymSet], embeddings: Embeddings) -> None:
+    """Warn of each set that seems to be in another language than the vectors."""
     for each in sets:
         if is_foreign(each, embeddings):
             warn(
                 f"The synonym set {each.name} seems to be in another language than the vectors, and would then protect "
-                f"little. It has {listing(_spread(list(each.table), 4))}; they have "
+                f"little. It has {listing(_sample(list(each.table), 4))}; they have "
                 f"{listing(_common_words(embeddings), 4)}. Pass `synonyms=` in the vectors' language."
             )
 
 
 def is_foreign(synonyms: SynonymSet, embeddings: Embeddings) -> bool:
-    """False where either has too few words to tell."""
+    """Return whether a set is in another language than the vectors. With too few words to tell, it is not."""
     common = _common_words(embeddings)
-    listed = _spread(list(filter(str.isalpha, synonyms.table)), _SAMPLED)
-    if min(len(common) // 2, len(listed)) < _FEWEST_WORDS:
+    listed = _sample(list(filter(str.isalpha, synonyms.table)), _SAMPLED)
+    if min(len(common) // 2, len(listed)) < _MIN_WORDS:
         return False
     # Jargon and inflected forms are spelled oddly too. But the first has vectors, and the second has common words.
     has_vectors = fmean(word in embeddings or word.title() in embeddings for word in listed) > 0.5
     has_common_words = fmean(word in synonyms.table for word in common) > 0.2
-    return _strangeness(listed, common) > (_FOREIGN if has_vectors or has_common_words else _ODD)
+    return _relative_entropy(listed, common) > (_FOREIGN if has_vectors or has_common_words else _ODD)
 
 
 def _common_words(embeddings: Embeddings) -> list[str]:
@@ -50,20 +51,20 @@ def _common_words(embeddings: Embeddings) -> list[str]:
     return list(dict.fromkeys(word.lower() for word in islice(filter(str.isalpha, leading), _COMMON)))
 
 
-def _strangeness(listed: list[str], native: list[str]) -> float:
-    """The surprise at each letter of the listed words, as a multiple of that at native ones."""
-    known, held_out = native[::2], _spread(native[1::2], _SAMPLED)
-    triples, starts = Counter(_triples(known)), Counter(triple[:2] for triple in _triples(known))
+def _relative_entropy(listed: list[str], native: list[str]) -> float:
+    """Return the cross-entropy of the listed words under letter trigrams, as a multiple of that of native words."""
+    known, held_out = native[::2], _sample(native[1::2], _SAMPLED)
+    trigrams, starts = Counter(_trigrams(known)), Counter(trigram[:2] for trigram in _trigrams(known))
 
-    def surprise(words: Sequence[str]) -> float:
-        return fmean(math.log((starts[triple[:2]] + 3) / (triples[triple] + 0.1)) for triple in _triples(words))
+    def entropy(words: Sequence[str]) -> float:
+        return fmean(math.log((starts[trigram[:2]] + 3) / (trigrams[trigram] + 0.1)) for trigram in _trigrams(words))
 
-    return surprise(listed) / surprise(held_out)
+    return entropy(listed) / entropy(held_out)
 
 
-def _triples(words: Sequence[str]) -> list[str]:
+def _trigrams(words: Sequence[str]) -> list[str]:
     return [f"  {word} "[n : n + 3] for word in words for n in range(len(word) + 1)]
 
 
-def _spread(words: list[str], count: int) -> list[str]:
+def _sample(words: list[str], count: int) -> list[str]:
     return words[:: max(1, len(words) // count)][:count]

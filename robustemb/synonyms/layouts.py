@@ -9,7 +9,7 @@ from pathlib import Path
 from robustemb.errors import RobustembError, listing
 
 Groups = list[list[str]]
-OneWay = list[tuple[list[str], list[str]]]  # words, and what may replace each of them
+OneWay = list[tuple[list[str], list[str]]]  # Some words, and what may replace each of them.
 
 _SEPARATORS = "\t;,|"
 _HEADING = re.compile(r"(?i)(word|term|lemma|syn(onym)?|antonym|opposite|replacement|source|target)s?[ _]?(\d*|[ab])")
@@ -17,30 +17,34 @@ _ANTONYMS = re.compile(r"(?i)antonym|opposite")
 _SCORE = re.compile(r"[-+]?\d*[.,]\d+")
 _LIST = ("['", '["', "{'")
 _RULE = re.compile(r'(?:(?P<words>.+?)(?:=>|->|→)|(?P<word>[^\t;,|:"]+):)(?P<others>.*)')
+_SIGN = re.compile(r"(?<=\S) +[-=/~\u2013\u2014]{1,2} +| *(<[-=]+>|↔) *")
+_BULLET = re.compile(r"^\s*([-*•]|\d+[.)]) +")
 _WORD_CLASS = re.compile(r"(?i)\(?(n|v|a|s|r|j|noun|verb|adj(ective)?|adv(erb)?|nn[sp]?|vb[dgnpz]?|jj[rs]?|rb)\.?\)?")
 _RELATION = re.compile(r"(?i)(syn|ant|hyper|hypo)(o?nymy?s?)?")
 _NOT_A_SYNONYM = re.compile(r"(?i)\((antonym|generic term|related term|oberbegriff|gegenteil)\)")
 
 
 def parse(content: str, path: Path, *, antonyms: bool) -> tuple[Groups, OneWay]:
-    """With `antonyms`, a table that lists both gives those in place of the synonyms."""
-    lines = _lines(content)
+    """Return a file's groups and one-way rules. With `antonyms`, a table that lists both gives its antonyms."""
+    lines = list(map(_without_signs, _lines(content)))
     if len(lines) > 2 and re.fullmatch(r"[^|]+\|\d+", lines[1]) and re.match(r"(\(.*?\)|-)?\|", lines[2]):
         return [], _thesaurus(lines[1:])
     # Solr and Elasticsearch mix rules with groups, and use only commas. Elsewhere a rare arrow is part of a word.
     is_solr = any("=>" in line and not re.search(r"[;|]", line) for line in lines)
     if is_solr or 3 * sum(bool(_RULE.match(line)) for line in lines) > len(lines):
         rules = [(line, _RULE.match(line)) for line in lines]
-        one_way = [(_words(rule["words"] or rule["word"]), _words(rule["others"])) for _, rule in rules if rule]
-        return [_words(line) for line, rule in rules if not rule], one_way
-    rows = _without_tags(_below_header(split_rows(content, path), path, antonyms=antonyms), path)
+        one_way = [
+            (split_words(rule["words"] or rule["word"]), split_words(rule["others"])) for _, rule in rules if rule
+        ]
+        return [split_words(line) for line, rule in rules if not rule], one_way
+    rows = _without_tags(_below_header(split_rows("\n".join(lines), path), path, antonyms=antonyms), path)
     if any(cell.startswith(_LIST) for row in rows for cell in row[1:]):
-        return [], [([row[0]], [word for cell in row[1:] for word in _words(cell)]) for row in rows if row]
-    return [[word for cell in row for word in _words(cell)] for row in rows], []
+        return [], [([row[0]], [word for cell in row[1:] for word in split_words(cell)]) for row in rows if row]
+    return [[word for cell in row for word in split_words(cell)] for row in rows], []
 
 
 def split_rows(content: str, path: Path) -> list[list[str]]:
-    """The cells of each line, split by the separator that most lines have, or else by spaces."""
+    """Return the cells of each line, split by the separator that most lines have, or else by spaces."""
     lines = _lines(content)
     counts = {mark: sum(mark in line for line in lines[:1000]) for mark in _SEPARATORS}
     separator = max(counts, key=counts.__getitem__)
@@ -56,11 +60,18 @@ def split_rows(content: str, path: Path) -> list[list[str]]:
 
 def _lines(content: str) -> list[str]:
     lines = (line.removeprefix("\ufeff") for line in re.split(r"[\r\n]+", content))
-    return [line for line in lines if line.strip() and not line.startswith(("#", "sep="))]
+    return [_BULLET.sub("", line) for line in lines if line.strip() and not line.startswith(("#", "sep="))]
 
 
-def _words(cell: str) -> list[str]:
-    """A cell may itself be a list: `great, fine`, or `['great', 'fine']` as pandas writes one."""
+def _without_signs(line: str) -> str:
+    """Return `big - large` or `big <-> large` with a comma. After another separator, a dash is part of a phrase."""
+    if _SIGN.search(re.split(r"[\t;,|:]", line, maxsplit=1)[0]):
+        return _SIGN.sub(", ", line)
+    return line
+
+
+def split_words(cell: str) -> list[str]:
+    """Return the words of a cell, which may be a list: `great, fine`, or `['great', 'fine']` as pandas writes one."""
     if (cell := cell.strip()).startswith((*_LIST, "[]")):
         try:
             return [str(word) for word in ast.literal_eval(cell.replace("' '", "', '"))]
@@ -71,7 +82,7 @@ def _words(cell: str) -> list[str]:
 
 
 def _thesaurus(lines: list[str]) -> OneWay:
-    """LibreOffice's MyThes: `word|2`, and then a line for each sense, which starts with its word class."""
+    """Parse LibreOffice's MyThes: `word|2`, and then a line for each sense, which starts with its word class."""
     entries: OneWay = []
     for line in lines:
         first, *cells = line.strip().split("|")
@@ -84,7 +95,7 @@ def _thesaurus(lines: list[str]) -> OneWay:
 
 
 def _below_header(rows: list[list[str]], path: Path, *, antonyms: bool) -> list[list[str]]:
-    """The columns that a header names as words. It, and any title above it, is no group of synonyms."""
+    """Return the rows below a header, in the columns that it names as words."""
     at = next((n for n, row in enumerate(rows[:10]) if _is_header(row, first=n == 0)), None)
     if at is None:
         return rows

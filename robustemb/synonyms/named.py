@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from robustemb._utils.downloads import DownloadError, cache_folder, fetch
 from robustemb._utils.files import sha256
-from robustemb.synonyms import wordnets
+from robustemb.synonyms import thesaurus
 from robustemb.synonyms.table import Replacements, SynonymSet
 
 DATA = Path(__file__).parent / "data"
@@ -24,12 +24,13 @@ COUNTER_FITTED_URL = (
 
 
 def shipped(name: str) -> SynonymSet:
-    """A table in the package's data. Each caller gets its own, to change as it likes."""
+    """Return a set from the package's data. Each caller gets its own, to change as it likes."""
     digest, table = _unpacked(name)
     return SynonymSet(name, digest, dict(table))
 
 
 def antonyms() -> SynonymSet:
+    """Return WordNet's antonyms."""
     return shipped("wordnet-antonyms")
 
 
@@ -50,32 +51,30 @@ def _counter_fitted() -> SynonymSet:
     return SynonymSet.of("counter-fitted", json.loads(path.read_bytes()), COUNTER_FITTED_SHA256)
 
 
-class Named(NamedTuple):
+class NamedSet(NamedTuple):
+    """How to load a set, whether it ships with the package, and whether most vectors have its pairs close already."""
+
     load: Callable[[], SynonymSet]
-    ships: bool = True  # with the package, so that it needs no download
-    mild: bool = False  # its pairs are close in most vectors already, and fuse under a weak pull
+    ships: bool = True
+    mild: bool = False
 
 
 NAMED = {
-    "counter-fitted": Named(_counter_fitted, ships=False),
-    "wordnet": Named(partial(shipped, "wordnet"), mild=True),
-    "wordnet-all": Named(partial(shipped, "wordnet-all")),
+    "counter-fitted": NamedSet(_counter_fitted, ships=False),
+    "wordnet": NamedSet(partial(shipped, "wordnet"), mild=True),
+    "wordnet-all": NamedSet(partial(shipped, "wordnet-all")),
 }
 DEFAULT = ({"name": "counter-fitted"}, {"name": "wordnet"})
 WIDEST_FIRST = ("wordnet-all", "counter-fitted", "wordnet")
 
 
-def find(name: str) -> Named | None:
-    """The set of this name, in any letter case, or the wordnet that `wn:LEXICON` stands for."""
-    if name.startswith(wordnets.PREFIX):
-        return Named(partial(wordnets.read, name), ships=False)
+def find(name: str) -> NamedSet | None:
+    """Return the set of this name, in any letter case, or the wordnet that `wn:LEXICON` stands for."""
+    if name.startswith(thesaurus.WORDNET_PREFIX):
+        return NamedSet(partial(thesaurus.read_wordnet, name), ships=False)
     return NAMED.get(name.lower().replace("_", "-"))
 
 
 def is_mild(synonyms: SynonymSet) -> bool:
+    """Return whether a set's pairs fuse under a weak pull."""
     return synonyms.name in NAMED and NAMED[synonyms.name].mild
-
-
-def name_of(digest: str) -> str | None:
-    """The name of the set whose file a user has a copy of."""
-    return "counter-fitted" if digest == COUNTER_FITTED_SHA256 else None

@@ -1,32 +1,49 @@
 """Synonym sets by name, file or mapping."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from robustemb._utils.downloads import DownloadError
-from robustemb._utils.files import StrPath, on_disk, sha256
+from robustemb._utils.downloads import DownloadError, cache_folder
+from robustemb._utils.files import StrPath, digest, on_disk, replacing, sha256
 from robustemb.embeddings import formats
 from robustemb.errors import RobustembError, warn
-from robustemb.synonyms import files, openthesaurus
-from robustemb.synonyms.named import DEFAULT, NAMED, find, name_of
+from robustemb.synonyms import files, thesaurus
+from robustemb.synonyms.named import COUNTER_FITTED_SHA256, DEFAULT, NAMED, find
 from robustemb.synonyms.table import SynonymSet
 
 SynonymSource = StrPath | Mapping[str, Iterable[str]] | SynonymSet
 SynonymSources = SynonymSource | Sequence[SynonymSource]
 
-NEIGHBORS, MIN_COSINE = 8, 0.75  # FTML's own set: the 8 nearest unit vectors within squared distance 0.5
+NEIGHBORS, MIN_COSINE = 8, 0.75  # FTML's own set has the 8 nearest unit vectors within squared distance 0.5.
 
 
 def load_synonyms(
     source: SynonymSource, *, neighbors: int = NEIGHBORS, min_cosine: float = MIN_COSINE, encoding: str = "utf-8"
 ) -> SynonymSet:
-    """One synonym set. `neighbors` and `min_cosine` apply when the source is a file of counter-fitted vectors."""
+    """Load one synonym set. A file's set is kept in the cache, where vectors that were refined on it find it again.
+
+    Args:
+        source: A name ("counter-fitted", "wordnet", "wordnet-all" or "wn:LEXICON"), a file, or a mapping from
+            each word to its replacements.
+        neighbors: For a file of counter-fitted vectors, how many nearest neighbours of a word are its synonyms.
+        min_cosine: For such a file, the lowest cosine of a synonym.
+        encoding: The encoding of a file.
+
+    Returns:
+        A set with a `name`, a `sha256`, and a `table` of each word's replacements.
+
+    Example:
+        >>> robustemb.load_synonyms({"big": ["Large", "huge"]}).table
+        {'big': ('large', 'huge')}
+    """
     return _load(source, neighbors, min_cosine, encoding, antonyms=False)
 
 
 def load_antonyms(source: SynonymSource, encoding: str = "utf-8") -> SynonymSet:
-    """Opposites, in any form that synonyms may have. Of a table with columns for both, the antonyms."""
+    """Load opposites, in any form that synonyms may have. A table with columns for both gives its antonyms."""
     return _load(source, NEIGHBORS, MIN_COSINE, encoding, antonyms=True)
 
 
@@ -42,29 +59,39 @@ def _load(source: SynonymSource, neighbors: int, min_cosine: float, encoding: st
         raise RobustembError(f"{source} is neither a file nor a named synonym set ({', '.join(NAMED)}).")
     if formats.holds_vectors(path):
         # The set depends on the options too, so it is known by its own hash and not by the file's.
-        found = SynonymSet.of(str(path), files.from_vectors(path, neighbors, min_cosine, encoding))
-    elif openthesaurus.is_export(path):
-        found = SynonymSet.of(str(path), openthesaurus.read(path, encoding))
+        found = SynonymSet.of(path.name, files.from_vectors(path, neighbors, min_cosine, encoding))
+    elif thesaurus.is_openthesaurus(path):
+        found = SynonymSet.of(path.name, thesaurus.read_openthesaurus(path, encoding))
     else:
-        table, digest = files.from_text(path, encoding, antonyms=antonyms), sha256(path)
-        found = SynonymSet.of(name_of(digest) or str(path), table, digest)
+        table, file_hash = files.from_text(path, encoding, antonyms=antonyms), sha256(path)
+        found = SynonymSet.of("counter-fitted" if file_hash == COUNTER_FITTED_SHA256 else path.name, table, file_hash)
     if not found.table:
         raise RobustembError(f"{path} holds no synonyms. Put two or more words that mean the same on each line.")
+    if not antonyms:
+        # A cache that cannot be written only means that the set must be named again later.
+        with suppress(RobustembError), replacing(_cached(found.identity()), parents=True) as new:
+            new.write_text(json.dumps(found.table))
     return found
 
 
+def _cached(identity: Mapping[str, str]) -> Path:
+    return cache_folder() / "synonyms" / f"{digest(identity['name'], identity.get('sha256'))}.json"
+
+
 def load_all(sources: SynonymSources | None, encoding: str = "utf-8") -> list[SynonymSet]:
+    """Load every set of a `synonyms=` argument."""
     return [load_synonyms(source, encoding=encoding) for source in as_list(sources)]
 
 
 def as_list(sources: SynonymSources | None) -> list[SynonymSource]:
+    """Return a `synonyms=` argument as a list."""
     if sources is None:
         return []
     return [sources] if isinstance(sources, str | os.PathLike | Mapping | SynonymSet) else list(sources)
 
 
 def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[SynonymSet], str | None]:
-    """The sets to use when the user named none: those `recorded` with the vectors, or else the default ones.
+    """Return the sets to use when the user named none: those `recorded` with the vectors, or else the default ones.
 
     When `counter-fitted` is out of reach, the others go on alone. The warning given then is returned too.
     """
@@ -84,8 +111,10 @@ def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[Synon
 
 
 def find_again(identity: Mapping[str, str]) -> SynonymSet:
-    """The set that a record names, provided that it still has the hash there."""
+    """Return the set that a record names: from the cache, or else by its name if it still has the recorded hash."""
     name = identity["name"]
+    with suppress(OSError, ValueError):
+        return SynonymSet.of(name, json.loads(_cached(identity).read_bytes()), identity["sha256"])
     if find(name) or Path(name).is_file():
         found = load_synonyms(name)
         if found.sha256 == identity.get("sha256", found.sha256):

@@ -15,7 +15,13 @@ Replacements = dict[str, tuple[str, ...]]
 
 @dataclass(frozen=True, repr=False)
 class SynonymSet:
-    """Words in lower case, and their replacements. The relation need not be symmetric."""
+    """Which words may replace each word. The relation need not be symmetric.
+
+    Attributes:
+        name: The set's name, or that of its file without the folder.
+        sha256: The hash by which a record knows the set.
+        table: The replacements of each word, all in lower case.
+    """
 
     name: str
     sha256: str
@@ -23,11 +29,12 @@ class SynonymSet:
 
     @classmethod
     def of(cls, name: str, table: Mapping[str, Iterable[str]], sha256: str | None = None) -> "SynonymSet":
+        """Return a set with a tidied copy of this table. Its hash is by default that of the table."""
         tidy = merge([table])
         return cls(name, sha256 or hashlib.sha256(json.dumps(tidy, sort_keys=True).encode()).hexdigest(), tidy)
 
     def identity(self) -> dict[str, str]:
-        """What a result says of the set that it was made with."""
+        """Return what a record says of the set."""
         return {"name": self.name, "sha256": self.sha256}
 
     def __repr__(self) -> str:
@@ -35,7 +42,7 @@ class SynonymSet:
 
 
 def merge(tables: Iterable[Mapping[str, Iterable[str]]]) -> Replacements:
-    """The union of tables: in lower case, without repeats, and with no word as its own synonym."""
+    """Return the union of tables, in lower case, without repeats, and with no word as its own synonym."""
     union: dict[str, dict[str, None]] = {}
     for table in tables:
         for word, others in table.items():
@@ -45,15 +52,17 @@ def merge(tables: Iterable[Mapping[str, Iterable[str]]]) -> Replacements:
 
 
 def union(sets: Sequence[SynonymSet]) -> Replacements:
+    """Return the table of all these sets together."""
     return sets[0].table if len(sets) == 1 else merge(each.table for each in sets)
 
 
 def words_of(table: Replacements) -> set[str]:
+    """Return every word that a table has on either side."""
     return set(table).union(*table.values())
 
 
 def edges(table: Replacements, rows: Mapping[str, int]) -> Ints:
-    """The rows [edges, 2] of each word and replacement that both have one, sorted."""
+    """Return the rows of each word and its replacement, where both have one, sorted and shaped [edges, 2]."""
     found = [
         (rows[word], rows[other]) for word, others in table.items() if word in rows for other in others if other in rows
     ]
@@ -62,24 +71,24 @@ def edges(table: Replacements, rows: Mapping[str, int]) -> Ints:
 
 
 def pair_keys(pairs: Ints) -> Ints:
-    """One number for each pair of rows [..., 2], the same whichever way round it is."""
+    """Return one number for each pair of rows [..., 2], the same whichever way round it is."""
     a, b = pairs[..., 0].astype(np.int64), pairs[..., 1]
     return np.minimum(a, b) << 32 | np.maximum(a, b)
 
 
 def undirected(pairs: Ints) -> Ints:
-    """Each pair once."""
+    """Return each pair once, with its lower row first."""
     keys = np.unique(pair_keys(pairs))
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
 
 
 def mean_over_partners(rows: Ints, frequency: np.ndarray) -> np.ndarray:
-    """The weight of each pair, such that a word's pairs together weigh its frequency."""
+    """Return the weight of each pair, such that a word's pairs together weigh its frequency."""
     return frequency[rows[:, 0]] / np.bincount(rows[:, 0])[rows[:, 0]]
 
 
 def non_synonyms(anchors: Ints, neighbors: Ints, synonyms: Ints, count: int) -> Ints:
-    """Rows [pairs, 2] of each anchor and the first `count` of its neighbours that are neither it nor a synonym."""
+    """Return pairs of each anchor with the first `count` of its neighbours that are neither it nor a synonym."""
     rows = np.stack(np.broadcast_arrays(anchors[:, None], neighbors), axis=2)
     allowed = (neighbors >= 0) & (neighbors != anchors[:, None]) & ~np.isin(pair_keys(rows), pair_keys(synonyms))
     return rows[allowed & (allowed.cumsum(axis=1) <= count)]

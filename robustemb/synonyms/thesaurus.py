@@ -1,4 +1,4 @@
-"""From a raw thesaurus to swaps that keep a text's meaning and grammar.
+"""From a raw thesaurus, OpenThesaurus or a wordnet, to swaps that keep a text's meaning and grammar.
 
 The rules look at the thesaurus alone. A threat that was filtered by the vectors under test would flatter them.
 """
@@ -7,22 +7,64 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import chain, permutations
+from pathlib import Path
 
 import regex
 
-from robustemb.errors import warn
+from robustemb._utils.files import open_bytes, open_text
+from robustemb._utils.progress import stage
+from robustemb.errors import RobustembError, listing, require, warn
+from robustemb.synonyms.table import SynonymSet
 from robustemb.text import is_word
 
-Ending = tuple[str, str]  # what a form has before and after the stem of its lemma
+Ending = tuple[str, str]  # What a form has before and after the stem of its lemma.
+
+WORDNET_PREFIX = "wn:"
 
 _ACCENTS = regex.compile(r"[\u0300-\u036f]")
-_FEWEST_LETTERS = 3  # shorter entries are abbreviations and function words
-_LARGEST_SENSE = 12  # words; longer lists gather whatever is loosely related
-_LEAST_SHARE = 1 / 3  # of its senses that each word of a pair has in common with the other
+_MIN_LETTERS = 3  # Shorter entries are abbreviations and function words.
+_MAX_SENSE_WORDS = 12  # Longer lists gather whatever is loosely related.
+_MIN_SHARED_SENSES = 1 / 3
+_REMARK = regex.compile(r"\s*\(([^()]*)\)\s*")
+# A word that is coarse, slighting, ironic or figurative changes the tone of a text, so it is no fair swap.
+_UNFAIR = regex.compile(r"\b(derb|vulg|abwertend|beleidigend|ironisch|sarkastisch|scherzhaft|verhüllend|fig)\b")
+
+
+def is_openthesaurus(path: Path) -> bool:
+    """Return whether a file is the text export of OpenThesaurus, the German thesaurus."""
+    with open_bytes(path) as stream:
+        return b"# OpenThesaurus" in stream.read(200)
+
+
+def read_openthesaurus(path: Path, encoding: str) -> dict[str, list[str]]:
+    """Read OpenThesaurus, which has one sense a line, with remarks in brackets."""
+
+    def lemmas(line: str) -> list[str]:
+        fair = (entry for entry in line.split(";") if not _UNFAIR.search(" ".join(_REMARK.findall(entry))))
+        return [_REMARK.sub(" ", entry).strip() for entry in fair]
+
+    with stage(f"Filtering and inflecting {path.name}"), open_text(path, encoding) as stream:
+        return swaps((lemmas(line) for line in stream if not line.startswith("#")), "de")
+
+
+def read_wordnet(name: str) -> SynonymSet:
+    """Read a wordnet that the `wn` library has installed, such as `wn:omw-fr`. The set's name gains the version."""
+    wn = require("wn", "wordnets")
+    found = wn.lexicons(lexicon=name.removeprefix(WORDNET_PREFIX))
+    if len(found) != 1:
+        installed = listing((WORDNET_PREFIX + each.specifier() for each in wn.lexicons()), 20) or "none"
+        raise RobustembError(
+            f"{name} must name one installed wordnet, and names {len(found)}. Installed: {installed}. "
+            "Get one with, for French: python -m wn download omw-fr:1.4"
+        )
+    specifier, language = found[0].specifier(), found[0].language.partition("-")[0]
+    with stage(f"Filtering and inflecting {specifier}"):
+        senses = (synset.lemmas() for synset in wn.Wordnet(specifier, expand="").synsets())
+        return SynonymSet.of(WORDNET_PREFIX + specifier, swaps(senses, language))
 
 
 def swaps(senses: Iterable[Iterable[str]], language: str) -> dict[str, list[str]]:
-    """The table of a thesaurus, which lists the lemmas of each sense. `language` is a code such as `de`."""
+    """Return the swaps of a thesaurus that lists the lemmas of each sense. `language` is a code such as `de`."""
     pairs = main_pairs(senses)
     forms = inflections({lemma for pair in pairs for lemma in pair}, _dictionary(language))
     table: dict[str, set[str]] = defaultdict(set)
@@ -34,15 +76,15 @@ def swaps(senses: Iterable[Iterable[str]], language: str) -> dict[str, list[str]
 
 
 def main_pairs(senses: Iterable[Iterable[str]]) -> list[tuple[str, str]]:
-    """Single words that mostly mean the same. A swap by a side sense is wrong in most texts, and starts chains."""
-    groups = [{lemma for lemma in sense if is_word(lemma) and len(lemma) >= _FEWEST_LETTERS} for sense in senses]
+    """Return pairs of single words that mostly mean the same. A swap by a minor sense is wrong in most texts."""
+    groups = [{lemma for lemma in sense if is_word(lemma) and len(lemma) >= _MIN_LETTERS} for sense in senses]
     count = Counter(lemma for group in groups for lemma in group)
-    shared = Counter(pair for group in groups if len(group) <= _LARGEST_SENSE for pair in permutations(group, 2))
-    return [(a, b) for (a, b), both in shared.items() if both >= _LEAST_SHARE * max(count[a], count[b])]
+    shared = Counter(pair for group in groups if len(group) <= _MAX_SENSE_WORDS for pair in permutations(group, 2))
+    return [(a, b) for (a, b), both in shared.items() if both >= _MIN_SHARED_SENSES * max(count[a], count[b])]
 
 
 def inflections(lemmas: set[str], dictionary: Mapping[str, str]) -> dict[str, dict[Ending, set[str]]]:
-    """The forms of each lemma, itself among them, by their ending. `dictionary` gives the lemma of each form."""
+    """Return the forms of each lemma, itself included, by ending. `dictionary` gives the lemma of each form."""
     forms: dict[str, dict[Ending, set[str]]] = {lemma: {} for lemma in lemmas}
     inflected = ((form, lemma) for form, lemma in dictionary.items() if lemma in lemmas and is_word(form))
     for form, lemma in chain(zip(lemmas, lemmas, strict=True), inflected):
@@ -53,7 +95,7 @@ def inflections(lemmas: set[str], dictionary: Mapping[str, str]) -> dict[str, di
 
 
 def ending(form: str, lemma: str) -> Ending:
-    """`gekauft` has ("ge", "t"), and `kaufe` ("", "-n"). It stands in for the tags that the dictionary lacks."""
+    """Return ("ge", "t") for `gekauft`, and ("", "-n") for `kaufe`. It stands in for the tags of a morphology."""
     if form == lemma:
         return "", ""
     form, lemma = _bare(form), _bare(lemma)

@@ -134,7 +134,7 @@ def test_refused(content, options, message):
         (lzma.compress(CSV.encode())[:-30], "cut off"),
         (b"SQLite format 3\0" + bytes(99), "SQLite"),
         (pickle.dumps(RECORDS), "pickle"),
-        (b"%PDF-1.7\n\xe2\xe3", "PDF"),
+        (b"%PDF-1.7\n\xe2\xe3", "Portable Document Format"),
         (b"PAR1\x15\x04\xff\xfe", "Parquet table that looks cut off"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "does not open as a workbook"),
         (random.Random(0).randbytes(300), "binary file"),
@@ -199,7 +199,13 @@ def test_marks_for_no_label():
 
 @pytest.mark.parametrize(
     "labels",
-    [["spam,promo", "spam", "ham"], ["a; b", "a", "B"], ["8,20", "8", "20"], ["a|b", "b|c", "c|a"], [["a", "b"], ["a"]]],
+    [
+        ["spam,promo", "spam", "ham"],
+        ["a; b", "a", "B"],
+        ["8,20", "8", "20"],
+        ["a|b", "b|c", "c|a"],
+        [["a", "b"], ["a"]],
+    ],
 )
 def test_several_labels_on_a_row_are_refused(labels):
     texts = ["t"] * len(labels)
@@ -258,7 +264,8 @@ def test_the_limit_on_labels_holds_in_memory():
 
 
 @pytest.mark.parametrize(
-    "texts", [{"text": "a"}, pd.DataFrame(RECORDS), pl.DataFrame(RECORDS), {"a"}, None, 3, [{"text": "a"}], [b"a"], [None]]
+    "texts",
+    [{"text": "a"}, pd.DataFrame(RECORDS), pl.DataFrame(RECORDS), {"a"}, None, 3, [{"text": "a"}], [b"a"], [None]],
 )
 def test_what_is_not_a_list_of_texts_is_refused(texts):
     with pytest.raises(RobustembError, match=r"list of texts|neither a string"):

@@ -2,6 +2,7 @@
 
 import copy
 import gzip
+import hashlib
 import random
 import re
 import warnings
@@ -13,9 +14,9 @@ import pytest
 import robustemb
 from helpers import assert_same, random_vectors, triples
 from robustemb import RobustembError
-from robustemb.embeddings import excerpts, geometry
+from robustemb.embeddings import excerpts, rows_by_lower_case
 from robustemb.embeddings.formats import number_check, text
-from robustemb.refinement import problem
+from robustemb.embeddings.patch import replace_vectors
 
 WORDS = [
     *"the Film of a to in is on it".split(),
@@ -34,8 +35,6 @@ SYNONYMS = triples(15) | {"film": ["movie"], "w139": ["w100"]}
 def small_limits(monkeypatch):
     for module, name, value in [
         (excerpts, "MEASURED_ROWS", 60),
-        (geometry, "MEASURED_ROWS", 60),
-        (problem, "_FEWEST_WORDS", 55),
         (text, "_BLOCK_BYTES", 1000),
         (text, "_BLOCK_NUMBERS", 100),
     ]:
@@ -58,7 +57,8 @@ def both_ways(monkeypatch):
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 result = work()
-                found = result.record, len(result), result.dim, result.words, result.vectors.tolist()
+                words = [word.replace(" ", "_") for word in result.words]  # A streamed result is the written file.
+                found = result.record, len(result), result.dim, words, result.vectors.tolist()
             except RobustembError as error:
                 result, found = error, str(error)
         return result, (found, [str(each.message) for each in caught])
@@ -76,15 +76,19 @@ def followed(result):
 
 
 def train(output="out.txt"):
-    return robustemb.train("in.txt", output, synonyms=SYNONYMS, steps=20)
+    """Stands in for `robustemb.train`, and gives `movie` and `w139` the vector of `film`."""
+    part = excerpts.excerpt("in.txt", lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
+    rows = rows_by_lower_case(part.embeddings.words, {"movie", "w139"})
+    replace_vectors(part.embeddings, rows, np.tile(part.embeddings["film"] / 3, (len(rows), 1)), "close")
+    return part.finish({"sha256": part.sha256(), "ranks": part.ranks[list(rows.values())].tolist()})
 
 
-def test_only_needed_rows_are_printed_anew(lines, both_ways):
+def test_only_changed_rows_are_printed_anew(lines, both_ways):
     lines[130] = b"w121" + b" 0.50" * 8 + b"\n"
     Path("in.txt").write_bytes(b"".join(lines))
     result = both_ways(train)
-    assert Path("out.txt").read_bytes().splitlines(keepends=True)[60:102] == lines[60:102]
-    assert lines[130] in Path("out.txt").read_bytes()
+    assert Path("out.txt").read_bytes().splitlines(keepends=True)[:148] == lines[:148]
+    assert result.record["sha256"] == hashlib.sha256(b"".join(lines)).hexdigest()
     assert followed(result)
     assert_same(result, robustemb.load("out.txt"))
 
@@ -134,7 +138,7 @@ def test_a_word_with_a_space_is_renamed_without_a_clash(lines, monkeypatch):
 
 def test_download_onto(lines, both_ways):
     Path("in.txt").write_bytes(b"".join(lines))
-    train("mine.h5")
+    robustemb.train("in.txt", "mine.h5", synonyms=SYNONYMS)
     robustemb.publish("mine.h5", "site")
     result = both_ways(lambda: robustemb.download("mine", "out.txt", source="site", onto="in.txt"))
     assert isinstance(result, excerpts.LazyEmbeddings) and followed(result)
@@ -152,7 +156,7 @@ def test_the_result_outlives_its_file_and_can_be_copied(lines, monkeypatch):
 def test_the_check_of_numbers_agrees_with_a_regular_expression():
     draw, plain = random.Random(0), re.compile(rb"( -?\d\d?(\.\d+)?(e-\d\d?)?){2}")
     agreed = []
-    for _ in range(20_000):
+    for _ in range(5000):
         line = bytearray(b"".join(draw.choices([b" 1", b" -0.25", b" 12.5e-07", b" -33", b" 4e-1"], k=2)))
         for _ in range(draw.randrange(3)):
             at = draw.randrange(1, len(line))

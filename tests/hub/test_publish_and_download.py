@@ -52,6 +52,26 @@ def test_the_folder_holds_files_cards_and_hashes(mine):
     assert_same(robustemb.download("mine", source="site"), mine)
 
 
+def test_nothing_published_names_a_folder():
+    vectors = random_vectors(4)
+    vectors.record = {"synonyms": [{"name": "/home/anna/slang.txt", "sha256": "0" * 64}]}
+    robustemb.save(vectors, "old.h5")
+    (entry,) = robustemb.publish("old.h5", "site")
+    assert entry["synonyms"] == ["slang.txt"]
+    assert "anna" not in Path("site/old.md").read_text() + str(robustemb.download("old", source="site").record)
+    assert json.loads(Path("site/index.json").read_text())["version"] == 2
+
+
+@pytest.mark.parametrize("name", ["index.json", "SHA256SUMS"])
+def test_a_file_of_the_users_is_not_replaced(name):
+    Path("site").mkdir()
+    Path("site", name).write_text('{"mine": 1}')
+    robustemb.save(random_vectors(4), "a.txt")
+    with pytest.raises(RobustembError, match=name):
+        robustemb.publish("a.txt", "site")
+    assert Path("site", name).read_text() == '{"mine": 1}'
+
+
 def test_publishing_again_adds_and_replaces(mine):
     Path("site/README.md").write_text("mine to keep")
     for name in ("mine.txt", "my other.vec.gz"):

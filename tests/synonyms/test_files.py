@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import robustemb
 from helpers import random_vectors
 from robustemb import RobustembError
 from robustemb.synonyms.files import read_words
-from robustemb.synonyms.sources import load_antonyms
+from robustemb.synonyms.sources import find_again, load_antonyms
 
 PAIRS = {"big": ("large",), "large": ("big",), "schön": ("hübsch",), "hübsch": ("schön",)}
 
@@ -31,6 +32,10 @@ def load(content, name="s.txt"):
         "word,synonym,antonym\nbig,large,small\nschön,hübsch,hässlich\n",
         "big\tlarge\tadj\nschön\thübsch\tADJ\n",
         "1,big,large\n2,schön,hübsch\n",
+        "big - large\nschön \u2013 hübsch\n",
+        "big = large\nschön hübsch\n",
+        "big <-> large\nschön / hübsch\n",
+        "- big, large\n2. schön, hübsch\n",
         "sep=|\nbig|large\nschön|hübsch\n",
         '[["big", "large"], ["schön", "hübsch"]]',
         '{"big": ["large", "big"], "large": "big", "schön": ["hübsch"], "hübsch": ["schön"], "the": []}',
@@ -45,6 +50,7 @@ def test_as_people_save_it(content):
     [
         "good: great, fine\nbad: awful\n",
         "word,synonyms\ngood,\"['great', 'fine']\"\nbad,['awful']\nthe,[]\n",
+        '{"good": "great, fine", "bad": "awful"}',
         "# Solr\ngood => great, fine\nbad => awful\n",
         "UTF-8\ngood|2\n(adj)|great|bad (antonym)\n(noun)|fine (ugs.)|thing (generic term)\nbad|1\n-|awful\n",
     ],
@@ -99,6 +105,23 @@ def test_neighbours_among_vectors_match_brute_force(words, count):
     }
     found = robustemb.load_synonyms("fitted.txt", neighbors=count, min_cosine=-0.2).table
     assert found == {word: others for word, others in ranked.items() if others}
+
+
+def test_a_set_is_named_without_its_folder_and_found_again_whatever_its_options():
+    Path("private").mkdir()
+    robustemb.save(random_vectors(50, dim=4), "private/fitted.txt")
+    found = robustemb.load_synonyms(Path("private/fitted.txt").resolve(), neighbors=4, min_cosine=0)
+    assert found.identity()["name"] == "fitted.txt"
+    assert find_again(found.identity()) == found
+    with pytest.raises(RobustembError, match="gone or has changed"):
+        find_again({"name": "fitted.txt", "sha256": "0" * 64})
+
+
+def test_a_record_with_a_path_still_finds_its_file():
+    Path("private").mkdir()
+    Path("private/s.txt").write_bytes(b"big large")
+    identity = {"name": "private/s.txt", "sha256": hashlib.sha256(b"big large").hexdigest()}
+    assert find_again(identity).table == {"big": ("large",), "large": ("big",)}
 
 
 def test_a_list_of_words():

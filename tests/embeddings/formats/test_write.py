@@ -53,7 +53,8 @@ def test_format_overrides_the_suffix():
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("v.npy", "which format"), ("v.h5.gz", "cannot be compressed"), ("no/v.txt", "does not exist")]
+    ("name", "message"),
+    [("v.npy", "which format"), ("v.h5.gz", "cannot be compressed"), ("no/v.txt", "does not exist")],
 )
 def test_refused_outputs(name, message):
     with pytest.raises(RobustembError, match=message):
