@@ -14,9 +14,10 @@ from robustemb.models.linear import ragged
 from robustemb.models.linear.lattice import Lattice
 from robustemb.models.linear.ragged import Array
 from robustemb.models.linear.readouts import READOUTS, BestSpan, DistinctWords, Votes
-from robustemb.models.linear.table import WeightTable, following, previous
+from robustemb.models.linear.table import SHIFT, WeightTable, following, previous
+from robustemb.models.quantization import EMBEDDING, dequantize, quantize
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
-from robustemb.text import Preprocessor, Text
+from robustemb.text import SHAPES, Preprocessor, Text
 from robustemb.threats import Threat
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
@@ -35,6 +36,8 @@ class AdditiveModel(Model):
     Its sums are exact, so a text's logits are the same to the last bit in any batch. Make one with `from_state`.
     """
 
+    has_tight_bounds = True
+
     def __init__(self, table: WeightTable, readout: Votes, preprocessor: Preprocessor, state: ModelState) -> None:
         self.table, self.readout, self.preprocessor, self._state = table, readout, preprocessor, state
         self._token_ids = _TokenIds(table.vocabulary, preprocessor)
@@ -51,10 +54,8 @@ class AdditiveModel(Model):
         Raises:
             ValueError, LookupError: The weights are not those of an additive model.
         """
-        stored = state.weights
-        weights, bias = stored["embedding.weight"], stored["output.bias"].astype(np.float64)
-        if "embedding.peaks" in stored:
-            weights = weights / np.float32(127) * stored["embedding.peaks"]
+        stored = dequantize(state.weights)
+        weights, bias = stored[EMBEDDING], stored["output.bias"].astype(np.float64)
         if "readout" in stored:
             kind = list(READOUTS.values())[stored["readout"].item()]
         else:
@@ -71,6 +72,29 @@ class AdditiveModel(Model):
 
     def state(self) -> ModelState:
         return self._state
+
+    def pruned(self, count: int) -> tuple[ModelState, list[str]]:
+        """Return the state with only the `count` commonest rows, rounded to bytes, and the words that it keeps.
+
+        The pairs among those rows stay, and as large a share of the n-grams.
+        """
+        table, rows = self.table, self.table.vocabulary.rows
+        listed = self.preprocessor.lexicon.words if self.preprocessor.lexicon else []
+        order = dict.fromkeys([PAD_ID, *(rows.get(word, PAD_ID) for word in [*SHAPES, "n't", *listed, *rows])])
+        kept = np.sort(list(order)[:count])
+        new_ids = np.full(len(table.words), _UNKNOWN)
+        new_ids[kept] = range(len(kept))
+        left, right = (new_ids[side] for side in divmod(table.pairs, 1 << SHIFT))
+        stays = (left != _UNKNOWN) & (right != _UNKNOWN)
+        ngrams = list(table.ngrams)[: len(table.ngrams) * len(kept) // len(order)]
+        weights = dict(self._state.weights) | {
+            EMBEDDING: np.concatenate([table.words[kept], table.pair_weights[1:][stays]]),
+            "pairs": left[stays] << SHIFT | right[stays],
+            "ngrams.weight": table.ngram_weights[1 : 1 + len(ngrams)].astype(np.float16),
+        }
+        moved = zip(rows, new_ids[list(rows.values())].tolist(), strict=True)
+        vocabulary = {word: row for word, row in moved if row != _UNKNOWN}
+        return ModelState(quantize(weights), vocabulary, {NGRAMS_FILE: json.dumps(ngrams).encode()}), list(vocabulary)
 
     def word_key(self, word: str) -> Hashable:
         return self.table.key(word)
