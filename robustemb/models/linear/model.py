@@ -73,8 +73,8 @@ class AdditiveModel(Model):
     def state(self) -> ModelState:
         return self._state
 
-    def pruned(self, count: int) -> tuple[ModelState, list[str]]:
-        """Return the state with only the `count` commonest rows, rounded to bytes, and the words that it keeps.
+    def pruned(self, count: int) -> ModelState:
+        """Return the state with only the `count` commonest rows, rounded to bytes.
 
         The pairs among those rows stay, and as large a share of the n-grams.
         """
@@ -94,7 +94,7 @@ class AdditiveModel(Model):
         }
         moved = zip(rows, new_ids[list(rows.values())].tolist(), strict=True)
         vocabulary = {word: row for word, row in moved if row != _UNKNOWN}
-        return ModelState(quantize(weights), vocabulary, {NGRAMS_FILE: json.dumps(ngrams).encode()}), list(vocabulary)
+        return ModelState(quantize(weights), vocabulary, {NGRAMS_FILE: json.dumps(ngrams).encode()})
 
     def word_key(self, word: str) -> Hashable:
         return self.table.key(word)
