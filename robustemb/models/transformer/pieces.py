@@ -1,8 +1,10 @@
-"""Words as a Hugging Face tokenizer spells them."""
+"""The vocabulary of a transformer: words as its tokenizer spells them, and long texts as several windows."""
 
 import copy
+import string
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import cycle, groupby, islice
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -13,47 +15,69 @@ from robustemb.errors import RobustembError
 from robustemb.models.neural.batch import Spans
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
 
-_PAST_THE_MATRIX = 2**31 - 1  # such rows count down from here
+MAX_REPEATS = 8  # Of a longer run of one punctuation mark, only this many are read.
+_LAST_ID = 2**31 - 1  # The ids of words of several pieces count down from here.
+
+Piece = tuple[int, int, int]  # Its row in the matrix, its token type, and the position of its word.
 
 
-class Spelled(NamedTuple):
-    """Texts in pieces, special ones included [texts, pieces]."""
+class Windows(NamedTuple):
+    """The encoder's inputs for a batch. A text that fits the encoder is one window.
 
-    rows: Tensor  # blank past each end
+    Attributes:
+        rows: Each piece's row in the matrix, special tokens and padding included, shaped [windows, pieces].
+        types: Each piece's token type.
+        positions: The position of each piece's word. A special token has that of the padding after the text.
+        texts: The text that each window belongs to, shaped [windows].
+        weights: Each window's share in the features of its text.
+    """
+
+    rows: Tensor
     types: Tensor
-    owners: Tensor  # the position of each piece's word; for a special piece, the blank that ends the text
+    positions: Tensor
+    texts: Tensor
+    weights: Tensor
 
 
-class _Frame(NamedTuple):
-    """The special pieces before, between and after the sentences, and the token types of the two halves."""
+class PieceVocabulary(Vocabulary):
+    """Gives an id to any word. Piece `n` of the tokenizer has row `n + 1` of the matrix, which is also its word's id.
 
-    before: list[int]
-    between: list[int]
-    after: list[int]
-    types: tuple[int, int]
+    Args:
+        tokenizer: The encoder's tokenizer.
+        limit: The most pieces that the encoder reads at once.
+        codes: The word that the `sem` defense reads in each word's place.
+        word_rows: The rows of the words that are read whole. The words of a synonym group share one.
+        truncates: Whether a text ends at the limit, as it does for the models of earlier releases.
+    """
 
-
-class Pieces(Vocabulary):
-    """Piece `n` has row `n + 1` of the matrix. A word of several pieces gets a row past it when first seen."""
-
-    def __init__(self, tokenizer: Any, limit: int, codes: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        limit: int,
+        codes: Mapping[str, str] = {},
+        word_rows: Mapping[str, int] = {},
+        truncates: bool = False,
+    ) -> None:
         super().__init__({})
-        self.tokenizer, self.limit, self.codes = tokenizer, limit, dict(codes)
+        self.tokenizer, self.limit, self.truncates = tokenizer, limit, truncates
+        self.codes, self.word_rows = dict(codes), dict(word_rows)
         self._spellings = {PAD_ID: [(tokenizer.unk_token_id or 0) + 1]}
-        self._frames = [self._frame("a"), self._frame("a", "b")]
+        self._templates = [self._template("a"), self._template("a", "b")]
+        self._marks = {tuple(self._pieces(mark)) for mark in string.punctuation} - {tuple(self._spellings[PAD_ID])}
 
-    def afresh(self) -> Self:
-        """Without the words that it has seen."""
-        twin = copy.copy(self)
-        twin.rows, twin._spellings = {}, {PAD_ID: self._spellings[PAD_ID]}
-        return twin
+    def fresh_copy(self) -> Self:
+        """Return a copy that has forgotten the ids that it gave out."""
+        other = copy.copy(self)
+        other.rows, other._spellings = {}, {PAD_ID: self._spellings[PAD_ID]}
+        return other
 
     def row(self, token: str) -> int:
         word = self.codes.get(token, token)
         if word not in self.rows:
             rows = self._spell(word) or [PAD_ID]
-            self.rows[word] = rows[0] if len(rows) == 1 else _PAST_THE_MATRIX - len(self._spellings)
+            self.rows[word] = rows[0]
             if len(rows) > 1:
+                self.rows[word] = _LAST_ID - len(self._spellings)
                 self._spellings[self.rows[word]] = rows
         return self.rows[word]
 
@@ -61,8 +85,10 @@ class Pieces(Vocabulary):
         return self.tokenizer.unk_token_id not in (row - 1 for row in self.spelling(self.row(token)))
 
     def fits(self, rows: list[int], premise: int) -> bool:
-        spelled = self.spell_text(rows, len(rows), premise)
-        return sum(owner < len(rows) for *_, owner in spelled) == sum(len(self.spelling(row)) for row in rows)
+        if not self.truncates:
+            return True
+        (window,) = self.windows_of(rows, premise)
+        return sum(position < len(rows) for *_, position in window) == sum(len(self.spelling(row)) for row in rows)
 
     def words(self, needed: Iterable[str]) -> Iterable[str]:
         return sorted(needed)
@@ -70,53 +96,89 @@ class Pieces(Vocabulary):
     def recode(self, codes: Mapping[str, str]) -> None:
         self.codes = dict(codes)
 
-    def stored(self) -> Mapping[str, str]:
-        return self.codes
+    def stored(self) -> Mapping[str, Any]:
+        return {"codes": self.codes, "word_rows": self.word_rows, "truncates": self.truncates}
 
-    def spelling(self, row: int) -> list[int]:
-        return self._spellings.get(row) or [row]
+    def spelling(self, token_id: int) -> list[int]:
+        """Return the rows of the pieces of the word that has this id."""
+        return self._spellings.get(token_id) or [token_id]
 
-    def add_tokens(self, words: Iterable[str]) -> dict[int, int]:
-        """Make one token of each word that has several pieces. Gives the old row behind each new one."""
-        from tokenizers import AddedToken
+    def normalize(self, word: str) -> list[str]:
+        """Return what the tokenizer makes of a word before it looks for pieces. It may drop accents or split it."""
+        if not word.isascii() and self.tokenizer.is_fast and self.tokenizer.backend_tokenizer.normalizer:
+            word = self.tokenizer.backend_tokenizer.normalizer.normalize_str(word)
+        return word.split()
 
-        old = {word: self.row(word) for word in words if len(self.spelling(self.row(word))) > 1}
-        self.tokenizer.add_tokens([AddedToken(word, single_word=True, lstrip=True, normalized=True) for word in old])
-        self.rows = {}
-        return {self.row(word): row for word, row in old.items() if self.row(word) not in self._spellings}
+    def windows(self, token_ids: Tensor, spans: Spans) -> Windows:
+        """Return the encoder's inputs for a batch of words' ids."""
+        texts = zip(token_ids.tolist(), spans.lengths.tolist(), spans.premises.tolist(), strict=True)
+        by_text = [self.windows_of(ids[:length], premise) for ids, length, premise in texts]
+        pieces = pad_sequence([torch.tensor(window) for text in by_text for window in text], batch_first=True)
+        owners = torch.tensor([n for n, text in enumerate(by_text) for _ in text])
+        weights = torch.tensor([weight for text in by_text for weight in _window_weights(text)])
+        return Windows(*(each.to(token_ids.device) for each in (*pieces.unbind(dim=2), owners, weights)))
 
-    def spell(self, rows: Tensor, spans: Spans) -> Spelled:
-        texts = zip(rows.tolist(), spans.lengths.tolist(), spans.premises.tolist(), strict=True)
-        padded = pad_sequence([torch.tensor(self.spell_text(*each)) for each in texts], batch_first=True)
-        return Spelled(*padded.to(rows.device).unbind(dim=2))
+    def windows_of(self, token_ids: list[int], premise: int) -> list[list[Piece]]:
+        """Return the windows of one text. In a long pair, each window holds a part of both sentences."""
+        before, between, after, types = self._templates[premise > 0]
+        room = self.limit - len(before + between + after)
+        first = self._sentence(token_ids, range(premise), types[0])
+        second = self._sentence(token_ids, range(premise, len(token_ids)), types[1])
+        if self.truncates:
+            first = first[: room // 2]
+            second = second[: room - len(first)]
+        firsts = _split_evenly(first, max(room // 2, room - len(second)))
+        seconds = _split_evenly(second, room - max(map(len, firsts)))
 
-    def spell_text(self, rows: list[int], length: int, premise: int) -> list[tuple[int, int, int]]:
-        frame = self._frames[premise > 0]
-        room = self.limit - len(frame.before + frame.between + frame.after)
+        def special(rows: list[int], token_type: int) -> list[Piece]:
+            return [(row, token_type, len(token_ids)) for row in rows]
 
-        def words(positions: range, most: int, kind: int) -> list[tuple[int, int, int]]:
-            return list(islice(((piece, kind, n) for n in positions for piece in self.spelling(rows[n])), most))
+        return [
+            special(before, types[0]) + one + special(between, types[0]) + other + special(after, types[1])
+            for one, other in islice(zip(cycle(firsts), cycle(seconds)), max(len(firsts), len(seconds)))
+        ]
 
-        def special(pieces: list[int], kind: int) -> list[tuple[int, int, int]]:
-            return [(piece, kind, length) for piece in pieces]
+    def _sentence(self, token_ids: list[int], positions: range, token_type: int) -> list[Piece]:
+        pieces: list[Piece] = []
+        for token_id, run in groupby(positions, token_ids.__getitem__):
+            rows, kept = self.spelling(token_id), list(run)
+            if tuple(rows) in self._marks and not self.truncates:
+                del kept[MAX_REPEATS:]
+            pieces += [(row, token_type, position) for position in kept for row in rows]
+        return pieces
 
-        one, two = frame.types
-        first = words(range(premise), room // 2, one)
-        second = words(range(premise, length), room - len(first), two)
-        return special(frame.before, one) + first + special(frame.between, one) + second + special(frame.after, two)
+    def _spell(self, word: str) -> list[int]:
+        word = word.encode(errors="replace").decode()
+        parts = self.normalize(word)
+        if self.word_rows.keys().isdisjoint(parts):
+            return self._pieces(word) if word else []
+        return [
+            row for part in parts for row in ([self.word_rows[part]] if part in self.word_rows else self._pieces(part))
+        ]
 
-    def _spell(self, token: str) -> list[int]:
-        # After a space, since byte-level tokenizers spell a word otherwise at the very start of a text.
-        text = f" {token}".encode(errors="replace").decode() if token else ""
-        return [piece + 1 for piece in self.tokenizer.encode(text, add_special_tokens=False)]
+    def _pieces(self, word: str) -> list[int]:
+        # A byte-level tokenizer would spell the word otherwise without a space before it.
+        return [piece + 1 for piece in self.tokenizer.encode(f" {word}", add_special_tokens=False)]
 
-    def _frame(self, *sentences: str) -> _Frame:
-        """As the tokenizer lays out an example."""
+    def _template(self, *sentences: str) -> tuple[list[int], list[int], list[int], tuple[int, int]]:
+        """Return the special tokens before, between and after the sentences, and the token type of each sentence."""
         example = self.tokenizer(*sentences, return_special_tokens_mask=True, return_token_type_ids=True)
         rows, special = [piece + 1 for piece in example["input_ids"]], example["special_tokens_mask"]
-        first, end = special.index(0), len(special) - special[::-1].index(0)
-        if not first:
+        start, end = special.index(0), len(special) - special[::-1].index(0)
+        if not start:
             raise RobustembError("This model puts no class token before a text, so it is not an encoder like BERT.")
-        between = [rows[n] for n in range(first, end) if special[n]]
-        types = example["token_type_ids"][first], example["token_type_ids"][end - 1]
-        return _Frame(rows[:first], between, rows[end:], types)
+        between = [rows[n] for n in range(start, end) if special[n]]
+        return rows[:start], between, rows[end:], (example["token_type_ids"][start], example["token_type_ids"][end - 1])
+
+
+def _split_evenly(pieces: list[Piece], most: int) -> list[list[Piece]]:
+    count = max(1, -(-len(pieces) // most))
+    return [pieces[len(pieces) * n // count : len(pieces) * (n + 1) // count] for n in range(count)]
+
+
+def _window_weights(windows: list[list[Piece]]) -> list[float]:
+    """Each distinct piece of a text has one vote, which its occurrences share. So repeated filler counts only once."""
+    if len(windows) == 1:
+        return [1.0]
+    counts = Counter(row for window in windows for row, *_ in window)
+    return [sum(1 / counts[row] for row, *_ in window) / len(counts) for window in windows]
