@@ -9,6 +9,7 @@ import robustemb
 from robustemb._utils.processes import Processes
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
+from robustemb.errors import RobustembError
 from robustemb.models import ADDITIVE_MODELS
 from robustemb.threats import THREATS
 from robustemb.training.settings import FitSettings
@@ -98,13 +99,12 @@ def _check_outputs(
     output: Path, vectors: Path | None, transformers: Path | None, inputs: tuple[Any, ...], given: dict[str, Any]
 ) -> None:
     """Refuse before the training what could not be written after it."""
-    from robustemb._utils import huggingface
     from robustemb._utils.files import check_output
     from robustemb.inference.storage import MANIFEST
 
     check_output(output, inputs, marker=MANIFEST)
-    for export in filter(None, (vectors, transformers)):
-        if export.resolve() == output.resolve():
+    for path in filter(None, (vectors, transformers)):
+        if path.resolve() == output.resolve():
             raise click.UsageError(f"The model and its export need a place each, and both are {output}.")
     is_transformer = given["encoder"] or given["model"] == "bert"
     if vectors:
@@ -113,9 +113,13 @@ def _check_outputs(
             raise click.UsageError("--export-vectors needs a model on word vectors. Add --model cnn, or a --defense.")
         formats.check_target(vectors, None, *inputs)
     if transformers:
+        from robustemb.models.transformer import export
+
         if not is_transformer:
             raise click.UsageError("--export-transformers needs a transformer. Add --encoder NAME.")
-        check_output(transformers, inputs, marker=huggingface.CONFIG)
+        if given["defense"] == "sem" or {"typos", "all"}.intersection(given["threats"]):
+            raise RobustembError(export.RECODES_WORDS)
+        check_output(transformers, inputs, marker=export.MARKER)
 
 
 def _say_outcome(classifier: "robustemb.Classifier", dataset: robustemb.Dataset, output: Path) -> None:

@@ -1,4 +1,4 @@
-"""Opening Hugging Face models. No code of theirs is run, and no pickle is read."""
+"""Opens Hugging Face models. No code of theirs is run, and no pickle is read."""
 
 import os
 import threading
@@ -13,22 +13,22 @@ from robustemb.errors import RobustembError, require
 CONFIG = "config.json"
 
 _SAFE = {"trust_remote_code": False}
-# Else transformers asks the Hub to convert a repository that has no safetensors, which opens a pull request there;
-# and it fetches compiled kernels. Only the environment can forbid all of that.
+# Without these, transformers fetches compiled kernels, and asks the Hub to convert a repository that has no
+# safetensors, which opens a pull request there. Only the environment can forbid both.
 _SAFE_ENVIRONMENT = {"DISABLE_SAFETENSORS_CONVERSION": "1", "USE_HUB_KERNELS": "NO"}
 _OPENING = threading.RLock()
-_DEFAULT_POSITIONS = 514  # for a model without a limit, such as XLNet, whose configuration says -1
+_DEFAULT_POSITIONS = 514  # For a model without a limit, such as XLNet, whose configuration says -1.
 
 
-def load(source: StrPath, **options: Any) -> tuple[Any, Any, set[str]]:
-    """A model for sequence classification, its tokenizer, and the names of the weights that it did not come with."""
+def load(source: StrPath) -> tuple[Any, Any, set[str]]:
+    """Return a model for sequence classification, its tokenizer, and the names of the weights that it lacked."""
     with _opening(source) as transformers:
-        model, missing = _pretrained(transformers, transformers.AutoModelForSequenceClassification, source, **options)
+        model, missing = _pretrained(transformers, transformers.AutoModelForSequenceClassification, source)
         return model, _tokenizer(transformers, source), missing
 
 
 def load_masked(source: StrPath) -> tuple[Any, Any]:
-    """A masked language model, and its tokenizer."""
+    """Return a masked language model and its tokenizer."""
     with _opening(source) as transformers:
         model, missing = _pretrained(transformers, transformers.AutoModelForMaskedLM, source)
         if missing:
@@ -37,27 +37,33 @@ def load_masked(source: StrPath) -> tuple[Any, Any]:
 
 
 def load_untrained(folder: Path) -> tuple[Any, Any]:
-    """A model for sequence classification and its tokenizer, from a folder without weights."""
+    """Return a model for sequence classification and its tokenizer, from a folder without weights."""
     with _opening(folder) as transformers:
-        config, _ = _config(transformers, folder)
-        model = transformers.AutoModelForSequenceClassification.from_config(config, **_SAFE)
+        model = transformers.AutoModelForSequenceClassification.from_config(_config(transformers, folder), **_SAFE)
         return model, _tokenizer(transformers, folder)
 
 
 def load_tokenizer(source: StrPath) -> Any:
+    """Return a model's tokenizer alone."""
     with _opening(source) as transformers:
         return _tokenizer(transformers, source)
 
 
+def is_classifier(source: StrPath) -> bool:
+    """Return whether the model was saved with a head for sequence classification."""
+    with _opening(source) as transformers:
+        return "ForSequenceClassification" in str(_config(transformers, source).architectures)
+
+
 def most_pieces(model: Any, tokenizer: Any) -> int:
-    """The longest input. Where the tokenizer does not say, allow for the two positions that RoBERTa reserves."""
+    """Return the longest input. Where the tokenizer does not say, allow for two positions that RoBERTa reserves."""
     positions = max(getattr(model.config, "max_position_embeddings", None) or 0, 0) or _DEFAULT_POSITIONS
     return tokenizer.model_max_length if tokenizer.model_max_length <= positions else positions - 2
 
 
 @contextmanager
 def quiet() -> Iterator[Any]:
-    """The transformers module, without its progress bars and its notes on heads that are new."""
+    """Yield the transformers module, without its progress bars and its notes on heads that are new."""
     transformers = require("transformers", "bert")
     logging = transformers.logging
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -71,36 +77,33 @@ def quiet() -> Iterator[Any]:
             logging.enable_progress_bar()
 
 
-def _pretrained(transformers: Any, kind: Any, source: StrPath, **options: Any) -> tuple[Any, set[str]]:
-    config, rest = _config(transformers, source, **options)
+def _pretrained(transformers: Any, kind: Any, source: StrPath) -> tuple[Any, set[str]]:
     model, found = kind.from_pretrained(
         os.fspath(source),
-        config=config,
+        config=_config(transformers, source),
         use_safetensors=True,
         use_kernels=False,
         dtype="float32",
         output_loading_info=True,
-        **_SAFE | rest,
+        **_SAFE,
     )
     return model, set(found["missing_keys"])
 
 
-def _config(transformers: Any, source: StrPath, **options: Any) -> tuple[Any, dict[str, Any]]:
-    """Its configuration, without the ways in which that can ask for code or a pickle; and the options for the model."""
-    config, rest = transformers.AutoConfig.from_pretrained(
-        os.fspath(source), return_unused_kwargs=True, **_SAFE, **options
-    )
+def _config(transformers: Any, source: StrPath) -> Any:
+    """Return the configuration, without the ways in which it can ask for code or a pickle."""
+    config = transformers.AutoConfig.from_pretrained(os.fspath(source), **_SAFE)
     if getattr(config, "quantization_config", None):
         raise ValueError("It is quantised, which needs kernels from elsewhere. Use the model that it was made from.")
     if ".safetensors" not in getattr(config, "transformers_weights", ".safetensors"):
         raise ValueError("Its weights are a pickle. Save them as safetensors.")
-    config._attn_implementation = config._experts_implementation = None  # either may name a kernel on the Hub
-    return config, {name: value for name, value in rest.items() if name in options}
+    config._attn_implementation = config._experts_implementation = None  # Either may name a kernel on the Hub.
+    return config
 
 
 def _tokenizer(transformers: Any, source: StrPath) -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(os.fspath(source), **_SAFE)
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of a folder without one
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # That is what transformers makes of a folder without one.
         raise ValueError("It has no tokenizer. Save one beside it with tokenizer.save_pretrained.")
     return tokenizer
 

@@ -13,6 +13,7 @@ DEFENSES: "Registry[type[Defense]]" = Registry(
         "standard": "base:Standard",
         "ibp": "ibp:Ibp",
         "margin": "ibp:Margin",
+        "readings": "readings:Readings",
         "ftml": "ftml:Ftml",
         "ascl": "ascl:Ascl",
         "ascc": "ascc:Ascc",

@@ -222,9 +222,9 @@ class Classifier:
             >>> classifier.save_transformers("exported")
             >>> transformers.pipeline("text-classification", "exported")
         """
-        from robustemb.inference import exports
+        from robustemb.models.transformer import export
 
-        exports.save_transformers(self.torch_model.module, self.model.preprocessor, Path(folder))
+        export.save_transformers(getattr(self.model, "module", None), self.model.preprocessor, Path(folder))
 
     def to_textattack(self) -> Any:
         """Wrap the classifier for those of TextAttack's attacks that need only its probabilities.

@@ -61,9 +61,11 @@ def seeded(settings: FitSettings) -> Iterator[None]:
 
 def with_precision(settings: FitSettings) -> FitSettings:
     """Return the settings with the precision that `auto` means on their device."""
-    return replace(
-        settings, precision=pick_precision(settings.precision, pick_device(settings.device), mixed_on_gpus=True)
-    )
+    device = pick_device(settings.device)
+    # On a CPU only a transformer's matrices are large enough for bfloat16 to pay.
+    if settings.precision == "auto" and device == "cpu" and settings.encoder and torch.cpu._is_avx512_bf16_supported():
+        return replace(settings, precision="bfloat16")
+    return replace(settings, precision=pick_precision(settings.precision, device, mixed_on_gpus=True))
 
 
 def make_defense(settings: FitSettings) -> Defense:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import MISSING, fields, replace
 from typing import Any
 
+from robustemb._utils import huggingface
 from robustemb.data import Dataset
 from robustemb.defenses import DEFENSES
 from robustemb.errors import RobustembError
@@ -24,6 +25,7 @@ ADDITIVE_DEFENSES = ("ibp", "margin", "standard")
 #   typos, any-word       the threats call for a speller, or allow free edits
 #   pairs, unbalanced     the data holds sentence pairs, or its commonest class is far commoner than the others
 #   plain-vectors         the vectors were not refined
+#   fine-tuned            the encoder is a classifier already
 PRESETS: dict[str, dict[str, Any]] = {
     "": {"target_class": None, "min_precision": None, "balance": 0.0, "validation_share": 0.1},
     "auto unbalanced": {"balance": 0.7},
@@ -61,7 +63,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     "transformer": {"encoder": None, "epochs": 3, "batch_size": 16, "rate": 5e-5, "vector_rate": 1e-4},
     "transformer ftml": {"vector_rate": 1.5e-3},
     "transformer ascl|cl|acl|scl|ascc|atfl": {"vector_rate": 2e-3},
-    "transformer readings": {"coarseness": 1.0},
+    "transformer readings": {
+        "coarseness": 0.1,
+        "worst_case_weight": 0.5,
+        "epochs": 3,
+        "batch_size": 32,
+        "rate": 1.5e-4,
+    },
+    "transformer readings fine-tuned": {"epochs": 1, "rate": 2e-5},
 }
 
 _ALWAYS_APPLY = ("model", "defense", "device", "seed")
@@ -79,6 +88,8 @@ def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple
     if model in ADDITIVE_MODELS:
         if defense not in ADDITIVE_DEFENSES:
             raise RobustembError(f"{defense} cannot train {model}. These can: {', '.join(ADDITIVE_DEFENSES)}.")
+    elif defense == "readings" and not MODELS[model].default_encoder:
+        raise RobustembError(f"readings trains a transformer, and not {model}. Name one with `encoder=`.")
     elif DEFENSES[defense].needs_bounds and not MODELS[model].has_bounds():
         able = ["linear", *(name for name, kind in MODELS.items() if kind.has_bounds())]
         raise RobustembError(f"{defense} trains on bounds, which {model} lacks. These have them: {', '.join(able)}.")
@@ -86,7 +97,7 @@ def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple
 
 
 def _default_model(given: FitSettings, threats: Threats, of_pairs: bool) -> str:
-    if given.encoder:
+    if given.encoder or given.defense == "readings":
         return "bert"
     if given.defense == AUTO:
         return "bow" if of_pairs else "linear"
@@ -101,7 +112,7 @@ def _best_defense(model: str, threats: Threats) -> str:
         only_free_edits = threats.free_edits and not (threats.needs_speller or threats.adds_text)
         return "margin" if only_free_edits else "ibp"
     if MODELS[model].default_encoder:
-        return "readings" if "readings" in DEFENSES else "ftml"
+        return "readings"
     return "ibp" if MODELS[model].has_bounds() else "ftml"
 
 
@@ -141,6 +152,7 @@ def resolve(given: FitSettings, threats: Threats, dataset: Dataset, plain_vector
         "pairs": dataset.of_pairs,
         "unbalanced": commonest >= _UNBALANCED * others[len(others) // 2],
         "plain-vectors": plain_vectors,
+        "fine-tuned": given.encoder and huggingface.is_classifier(given.encoder),
     }
     values = defaults(model, defense, filter(tags.get, tags))
     if given.defense == AUTO and not given.min_precision:

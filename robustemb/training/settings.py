@@ -36,7 +36,7 @@ class FitSettings(Settings):
     validation_share: float | None = setting(None, "The share of the distinct texts that is held out.", 0.001, 0.5)
 
     coarseness: float | None = setting(None, "How freely synonyms are read as one word. 0 merges none.")
-    worst_case_weight: float | None = setting(None, "The worst case's share of the loss in ibp and margin.", high=1)
+    worst_case_weight: float | None = setting(None, "The worst case's share of the loss.", high=1)
     beta: float | None = setting(None, "The papers' beta, for the KL term of ascl and ascc or the triplets of ftml.")
     tau: float | None = setting(None, "The temperature of ascl's contrastive loss.", low=1e-3)
     inner_steps: int | None = setting(None, "The steps of the search for the worst synonyms.", high=1000)

@@ -19,6 +19,10 @@ from robustemb.text import Preprocessor, Text
 from robustemb.text.tokenizer import TOKEN
 
 MARKER = "robustemb-export.json"  # Only a folder with this file is ever replaced.
+RECODES_WORDS = (
+    "Under `sem` or the typos threat, words are replaced before the tokenizer sees them, which transformers cannot "
+    "do. Serve such a model with `Classifier.load`."
+)
 
 # These are in Oniguruma's dialect, where \w would take ² and ½ for letters, and \K keeps what was matched before it.
 _TOKEN = "(?>{})".format(TOKEN.pattern.replace(r"\w", r"[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]"))
@@ -33,22 +37,14 @@ _PROBES: list[Text] = [
 ]
 
 
-def check_exportable(folder: Path, model: str, recodes_words: bool) -> None:
-    """Refuse a model that transformers cannot run, or a folder that holds anything but an earlier export."""
-    if model != "bert":
-        raise RobustembError("Only bert can be saved as a transformers model. Train one with `encoder=`.")
-    if recodes_words:
-        raise RobustembError(
-            "This model replaces words before the tokenizer sees them, which transformers cannot do. Serve it with "
-            "`Classifier.load`."
-        )
-    check_output(folder, marker=MARKER)
-
-
-def save_transformers(model: Bert, preprocessor: Preprocessor, folder: Path) -> None:
+def save_transformers(model: object, preprocessor: Preprocessor, folder: Path) -> None:
     """Write the model and its tokenizer, and check that the written tokenizer reads a few texts as we do."""
+    if not isinstance(model, Bert):
+        raise RobustembError("Only bert can be saved as a transformers model. Train one with `encoder=`.")
     vocabulary = model.vocabulary.fresh_copy()
-    check_exportable(folder, "bert", bool(vocabulary.codes or preprocessor.lexicon))
+    if vocabulary.codes or preprocessor.lexicon:
+        raise RobustembError(RECODES_WORDS)
+    check_output(folder, marker=MARKER)
     if not vocabulary.tokenizer.is_fast:
         raise _refusal("its tokenizer is written in Python, and takes no rules")
     backend = _backend_tokenizer(vocabulary, preprocessor)
