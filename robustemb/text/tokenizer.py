@@ -80,7 +80,7 @@ def _tokenize(text: str) -> list[str]:
 
 def is_word(token: str) -> bool:
     """Return whether this can stand in for a word, in any text, as exactly one token."""
-    return token != "br" and _WHOLE_WORD.fullmatch(token) is not None
+    return token != "br" and (token.isalpha() or _WHOLE_WORD.fullmatch(token) is not None)
 
 
 def spans(text: str) -> list[tuple[int, int]]:

@@ -38,7 +38,15 @@ class Synonyms(Threat):
         listed = dict.fromkeys(other for each in self.config.sets for other in each.table.get(token, ()))
         if not (listed and is_word(token)):
             return []
-        return [match_case(other, word) for other in listed if is_word(other) and is_word(plain(other))]
+        words = list(filter(_is_one_word, listed))
+        if word.islower():
+            return words
+        return [match_case(other, word) for other in words]
 
     def identity(self) -> list[object]:
         return [each.sha256 for each in self.config.sets]
+
+
+def _is_one_word(option: str) -> bool:
+    """Return whether this is one word in every form of Unicode."""
+    return is_word(option) and (option.isascii() or is_word(plain(option)))

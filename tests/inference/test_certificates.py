@@ -11,6 +11,7 @@ from attackers import every, then, with_one_edit, with_padding, with_swaps, with
 
 import robustemb
 import spam
+from helpers import STORED
 from releases import version_2
 from robustemb import RobustembError
 from robustemb.threats import THREATS, Threat
@@ -72,11 +73,12 @@ def test_synonyms(model):
         assert (False, True) not in seen, "enumeration and these bounds are exact"
 
 
-@pytest.mark.parametrize(("model", "defense"), [("bow", "ibp"), ("decomatt", "standard"), ("bert", "standard")])
-def test_synonyms_in_pairs(fit_task, task, model, defense):
-    synonyms = task.synonyms | {"up0": ["down0"], "x21": ["down1"]}
-    texts = [("x0", text) for text in task.data(30, seed=3, length=3).texts]
-    classifier = fit_task(model=model, defense=defense, data=task.pairs(200, 0), epochs=4)
+@pytest.mark.parametrize("model", ["bow", "decomatt", "bert"])
+def test_synonyms_in_pairs(task, model):
+    classifier, synonyms = robustemb.Classifier.load(STORED / f"classifier-v1-{model}"), {f"up{n}": [f"down{n}", f"x{n}"] for n in range(9)}
+    texts = [("up0 x0", text) for text in task.data(30, seed=3, length=2).texts]
+    bias = classifier.torch_model.module.output.bias.data
+    bias -= bias.new_tensor(np.quantile(classifier.logits(texts), 0.4, axis=0) + 1e-3)  # so that answers differ
     attacker = lambda text: [(text[0], each) for each in with_swaps(text[1], synonyms)]  # noqa: E731
     assert (False, True) not in agree(classifier, texts, attacker, synonyms=synonyms)
 
@@ -174,7 +176,7 @@ def test_the_weak_spots_are_the_words_whose_swaps_cost_most():
     weak, safe = certify(["Prize now cash sorry", "claim claim cash"])
     assert (weak.label, weak.status, weak.weak_spots) == ("spam", "undecided", ("cash", "prize"))
     assert (safe.status, safe.weak_spots, safe.radius) == ("proved", (), None)
-    assert certify(["Prize now cash sorry"], max_readings=9)[0].counterexample == "Prize now love sorry"
+    assert certify(["Prize now cash sorry"], max_readings=9)[0].counterexample == "The now cash sorry"
 
 
 def test_what_is_remembered_of_one_set_is_not_used_for_another():
@@ -195,7 +197,7 @@ def test_an_outside_threat_is_certified_by_its_replacements(monkeypatch):
 
     monkeypatch.setattr(THREATS, "_added", {})
     robustemb.register("threat", "reversed", Reversed)
-    texts = ["prize", "prize evol evol evol", "love ezirp ezirp", "memo", "win win", "love love love hsac"]
+    texts = ["prize 1", "ezirp", "xyz", "prize evol evol evol", "love ezirp ezirp", "refer level", "win win", "love love love hsac"]
     attacker = partial(every, options=lambda word: [word[::-1]])
     assert (False, True) not in agree(trained("stored bigrams"), texts, attacker, threats="reversed")
 
