@@ -26,6 +26,7 @@ DEFAULT_READINGS = 1000
 
 _WEAK_SPOTS = 5
 _TEXTS_AT_ONCE = 1024
+_FORGET_AFTER = 50_000_000  # characters: strangers write the texts, and a word can be of any length
 _remembered: "weakref.WeakKeyDictionary[Classifier, tuple[object, WordPerturbations]]" = weakref.WeakKeyDictionary()
 
 
@@ -220,7 +221,7 @@ def _word_perturbations(classifier: "Classifier", normalizer: Any, threats: Thre
     """Return the same object as in the last call with these threats, since it remembers the words that it has met."""
     key = normalizer, classifier.model, [(type(threat), threat.identity()) for threat in threats]
     known = _remembered.get(classifier)
-    if known is None or known[0] != key:
+    if known is None or known[0] != key or known[1].characters_read > _FORGET_AFTER:
         model = classifier.model
         known = _remembered[classifier] = (
             key,

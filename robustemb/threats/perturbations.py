@@ -138,11 +138,13 @@ class WordPerturbations(Perturbations):
         boundary = _ASCII_MARK_AT_END if preprocessor.form == "plain" else _MARK_AT_END
         super().__init__(threats, normalizer, boundary, not (ends_in_typos and speller_gets_typos))
         self.preprocessor, self._word_key = preprocessor, word_key
+        self.characters_read = 0
         self._positions, self._with_typos = _cached(self._list_positions), _cached(self._list_with_typos)
 
     def perturbation_set(self, text: Text) -> PerturbationSet:
         """Return a text's perturbation set, or raise TooManyVersionsError."""
         body, read = body_of(text), self.preprocessor.word
+        self.characters_read += len(body)
         segments = self.segments(body)
         if self.threats.adds_text:
             # What added text can change counts as a part of it. That includes the halves of a <br /> tag.

@@ -75,7 +75,10 @@ def test_synonyms(model):
 
 @pytest.mark.parametrize("model", ["bow", "decomatt", "bert"])
 def test_synonyms_in_pairs(task, model):
-    classifier, synonyms = robustemb.Classifier.load(STORED / f"classifier-v1-{model}"), {f"up{n}": [f"down{n}", f"x{n}"] for n in range(9)}
+    classifier, synonyms = (
+        robustemb.Classifier.load(STORED / f"classifier-v1-{model}"),
+        {f"up{n}": [f"down{n}", f"x{n}"] for n in range(9)},
+    )
     texts = [("up0 x0", text) for text in task.data(30, seed=3, length=2).texts]
     bias = classifier.torch_model.module.output.bias.data
     bias -= bias.new_tensor(np.quantile(classifier.logits(texts), 0.4, axis=0) + 1e-3)  # so that answers differ
@@ -197,7 +200,16 @@ def test_an_outside_threat_is_certified_by_its_replacements(monkeypatch):
 
     monkeypatch.setattr(THREATS, "_added", {})
     robustemb.register("threat", "reversed", Reversed)
-    texts = ["prize 1", "ezirp", "xyz", "prize evol evol evol", "love ezirp ezirp", "refer level", "win win", "love love love hsac"]
+    texts = [
+        "prize 1",
+        "ezirp",
+        "xyz",
+        "prize evol evol evol",
+        "love ezirp ezirp",
+        "refer level",
+        "win win",
+        "love love love hsac",
+    ]
     attacker = partial(every, options=lambda word: [word[::-1]])
     assert (False, True) not in agree(trained("stored bigrams"), texts, attacker, threats="reversed")
 
