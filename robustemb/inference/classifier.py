@@ -22,6 +22,7 @@ from robustemb.inference.certification import Certificate, certify
 from robustemb.inference.explanation import WordWeight, explain
 from robustemb.inference.prediction import Prediction, predict, softmax
 from robustemb.inference.seen import SeenTexts
+from robustemb.models import ADDITIVE_MODELS
 from robustemb.models.base import Logits, Model, ModelState, Output
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
 from robustemb.models.quantization import EMBEDDING, dequantize
@@ -81,7 +82,7 @@ class Classifier:
         training_texts: Iterable[Text],
     ) -> Self:
         """Wrap a model that has just been trained, so that it answers exactly as it will once it is loaded."""
-        if record["settings"]["model"] in (*NUMPY_MODELS, *storage.ADDITIVE_MODELS):
+        if record["settings"]["model"] in (*NUMPY_MODELS, *ADDITIVE_MODELS):
             model = storage.restore_model(model.state(), model.preprocessor, labels, record, "cpu")
         return cls(model, labels, record, storage.pack_synonyms(synonyms), normalizer, SeenTexts.of(training_texts))
 
@@ -309,7 +310,7 @@ def as_classifier(model: StrPath | Classifier) -> Classifier:
 def check_has_word_vectors(model: str) -> None:
     if model == "bert":
         raise RobustembError("An encoder's vectors of word pieces are no use alone. Export it for transformers.")
-    if model in storage.ADDITIVE_MODELS:
+    if model in ADDITIVE_MODELS:
         raise RobustembError(f"A {model} model has a weight for each word and class, and no word vectors.")
 
 

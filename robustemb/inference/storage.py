@@ -15,7 +15,7 @@ from robustemb._utils.files import check_output, replacing
 from robustemb._utils.stored import Json, StoredFormat
 from robustemb.errors import RobustembError, listing
 from robustemb.inference.seen import SeenTexts
-from robustemb.models import MODELS
+from robustemb.models import ADDITIVE_MODELS, MODELS
 from robustemb.models.base import Model, ModelState
 from robustemb.models.linear import AdditiveModel
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
@@ -28,8 +28,6 @@ FORMAT = StoredFormat("robustemb-classifier", version=3)
 MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS = "classifier.json", "weights.safetensors", "vocabulary.json", "synonyms.json"
 PREPROCESSOR, SEEN, NORMALIZER = "reading.json", "seen.json", "normalizer.json"
 _COMMON_FILES = MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS, PREPROCESSOR, SEEN, NORMALIZER
-
-ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"
 
 Count = Annotated[int, msgspec.Meta(gt=0)]
 

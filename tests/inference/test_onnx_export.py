@@ -1,5 +1,7 @@
 """The export in onnxruntime, read by nothing but what the docs say."""
 
+import errno
+import itertools
 import json
 import math
 import unicodedata
@@ -12,13 +14,13 @@ import onnxruntime
 import pytest
 import regex
 from rapidfuzz.distance import OSA
-from scipy.special import softmax
 
 import robustemb
-from helpers import STORED
+import spam
+from helpers import STORED, contents
 from releases.version_2 import FOLDER, TEXTS, load, odd_texts
 from robustemb import Classifier, RobustembError
-from robustemb.inference.onnx_graphs import GRAPHS
+from robustemb._utils.files import sha256
 from serving_page import code_under
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustemb.errors.TruncationWarning")
@@ -26,7 +28,7 @@ SINGLE = [text for text in TEXTS if isinstance(text, str)] + odd_texts(200)
 
 
 class Reader:
-    """The steps of docs/formats.md, by brute force."""
+    """The steps of docs/serving.md, by brute force."""
 
     def __init__(self, rules):
         self.rules, self.lexicon = rules, rules["lexicon"]
@@ -94,13 +96,13 @@ def is_inner_edit(a, b):
 
 
 def answers(texts):
-    rows = np.full((len(texts), max(map(len, texts))), -1)
+    rows = np.full((len(texts), max(map(len, texts), default=0)), -1)
     for row, text in zip(rows, texts, strict=True):
         row[: len(text)] = text
     return onnxruntime.InferenceSession("m.onnx").run(["probabilities", "label"], {"rows": rows})
 
 
-@pytest.mark.parametrize("name", ["cnn", "cnn-pruned", "votes", "evidence"])
+@pytest.mark.parametrize("name", ["cnn", "cnn-pruned", "bigrams", "votes", "evidence"])
 def test_onnxruntime_gives_the_same_answers(run, name, capfd):
     assert "m.onnx.json" in run("export", FOLDER / name, "-o", "m.onnx").stdout
     onnx.checker.check_model("m.onnx", full_check=True)
@@ -111,18 +113,20 @@ def test_onnxruntime_gives_the_same_answers(run, name, capfd):
         probabilities, labels = answers(list(map(reader.rows, texts)))
         np.testing.assert_allclose(probabilities, model.probabilities(texts), atol=1e-5)
         assert [rules["labels"][n] for n in labels] == [label for label, _ in model.predict(texts)]
+    assert [each.shape for each in answers([])] == [(0, 3), (0,)]
     assert capfd.readouterr().err == "", "onnxruntime has nothing to warn of"
 
 
-@pytest.mark.parametrize("name", GRAPHS)
-def test_every_graph_agrees_with_a_new_model_of_its_kind(fit_task, task, name):
-    model, words = fit_task(model=name, defense="standard", epochs=2), " ".join(task.data(2, seed=1).texts).split()
-    texts = [" ".join(words[:n]) for n in range(20)]
-    robustemb.export(model, "m.onnx")
-    expected = softmax(model.predictor.logits(model.predictor.corpus(texts)), axis=1)
-    np.testing.assert_allclose(
-        answers([model.network.reader.read(text).rows for text in texts])[0], expected, atol=1e-5
-    )
+@pytest.mark.parametrize("name", ["cnn", "pooled", "linear", "bigrams", "votes", "evidence"])
+def test_the_reader_in_the_docs_agrees_with_a_new_model(name):
+    options = {"size": 4, "epochs": 2} if name in ("cnn", "pooled") else {}
+    options |= {"target_class": "spam", "threats": ["synonyms", "padding"]} if name == "evidence" else {}
+    model = robustemb.fit(spam.messages(200), spam.VECTORS, synonyms=spam.SYNONYMS, model=name, **options)
+    robustemb.export(model, "model.onnx")
+    exec(code_under("ONNX"), names := {})
+    texts = [*SINGLE, "cashy prizes, homely lunches a1b2c3d4e5f6a7b8"]
+    found = [names["probabilities"](text) for text in model.normalizer.transform(texts)]
+    np.testing.assert_allclose(found, model.probabilities(texts), atol=1e-5)
 
 
 @pytest.mark.parametrize("folder", [FOLDER / "cnn", FOLDER.parent / "dfff27b/classifier-cnn"], ids=["v2", "v1"])
@@ -145,3 +149,31 @@ def test_a_refusal_writes_nothing(model, output, message):
     with pytest.raises(RobustembError, match=message):
         robustemb.export(model, output)
     assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.onnx.json"])
+def test_only_an_earlier_export_is_replaced(name):
+    Path(name).write_text("somebody's work")
+    with pytest.raises(RobustembError, match="something else"):
+        robustemb.export(FOLDER / "cnn", "m.onnx")
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {name: "somebody's work"}
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_the_two_files_are_never_from_different_models(failing, monkeypatch):
+    robustemb.export(FOLDER / "cnn", "m.onnx")
+    before, rename, calls = contents("."), Path.replace, itertools.count()
+
+    def checked_rename(source, target):
+        if next(calls) == failing:
+            raise OSError(errno.ENOSPC, "")
+        rename(source, target)
+        if Path("m.onnx.json").exists():  # This is what a kill at this moment would leave.
+            assert json.loads(Path("m.onnx.json").read_text())["sha256"] == sha256(Path("m.onnx"))
+
+    monkeypatch.setattr(Path, "replace", checked_rename)
+    with pytest.raises(RobustembError, match="No space"):
+        robustemb.export(FOLDER / "votes", "m.onnx")
+    assert contents(".") == before
+    robustemb.export(FOLDER / "votes", "m.onnx")
+    assert contents(".").keys() == before.keys() and contents(".") != before
