@@ -23,7 +23,7 @@ def test_a_saved_model_predicts_the_same(fit_task, task, model):
 def test_every_stored_version_opens(name):
     expected = json.loads((STORED / "classifier-v1-predictions.json").read_text())[name]
     np.testing.assert_allclose(
-        Classifier.load(STORED / name).probabilities(expected), list(expected.values()), atol=1e-4
+        Classifier.load(STORED / name).probabilities(list(expected)), list(expected.values()), atol=1e-4
     )
 
 
@@ -75,7 +75,7 @@ def edit(name, old, new):
         (lambda: Path("m/classifier.json").write_text("[]"), "damaged"),
         (lambda: edit("m/weights.safetensors", b"\x3e", b"\x3d"), "weights.safetensors has changed"),
         (lambda: edit("m/classifier.json", b'"size": 8', b'"size": 999999999'), "damaged"),
-        (lambda: edit("m/classifier.json", b'"seen.json"', b'"../seen.json"'), "outside the folder"),
+        (lambda: edit("m/classifier.json", b'"seen.json"', b'"../x": "", "seen.json"'), "outside the folder"),
         (lambda: edit("m/classifier.json", b'"version": 3', b'"version": 99'), "Upgrade"),
     ],
 )

@@ -1,5 +1,6 @@
 import itertools
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,8 @@ def whole():
     vectors = random_vectors(words, dim=64).vectors
     vectors[-1] = vectors[words.index("prize")] + 0.01
     settings = {"size": 4, "rate": 0.02, "epochs": 6, "distill": 0, "word_dropout": 0, "device": "cpu"}
-    return robustemb.fit(spam.messages(240), Embeddings(words, vectors), synonyms=SYNONYMS, defense="ibp", **settings)
+    model = robustemb.fit(spam.messages(240), Embeddings(words, vectors), synonyms=SYNONYMS, defense="ibp", **settings)
+    return replace(model, normalizer=None)  # It is never pruned, and would dwarf this model.
 
 
 def test_rounding_keeps_signs_and_limits():
@@ -42,6 +44,7 @@ def test_rounding_keeps_signs_and_limits():
 @pytest.mark.parametrize(("megabytes", "all_stay"), [(0.03, False), (0.05, False), (0.1, True)])
 def test_the_folder_fits_and_keeps_as_much_as_it_can(whole, megabytes, all_stay):
     small, texts = robustemb.prune(whole, "small", megabytes=megabytes), spam.messages(50, seed=1).texts
+    # A hundredth is kept free on purpose, since a disk counts in blocks. The rest must be used to within one row.
     assert 0 <= 0.99e6 * megabytes - size("small") < (np.inf if all_stay else 1100)
     assert (small.vectors().words == whole.vectors().words) == all_stay
     assert Classifier.load("small").predict(texts) == small.predict(texts)
