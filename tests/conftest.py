@@ -5,6 +5,7 @@ import torch
 from click.testing import CliRunner
 
 import robustemb
+from robustemb.attacks import ATTACKS
 from robustemb.experiments.generated import Task
 from robustemb.models import ADDITIVE_MODELS
 from robustemb_cli.main import commands
@@ -79,4 +80,4 @@ def standard(fit_task):
 
 @pytest.fixture
 def replace_attack(monkeypatch):
-    return lambda name, attack: monkeypatch.setattr(f"robustemb.attacks.{name}.{name}", attack)
+    return lambda name, attack: monkeypatch.setattr(ATTACKS._paths[name].replace(":", "."), attack)

@@ -5,10 +5,9 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._utils.files import check_output
-from robustemb._utils.stored import Json
 from robustemb.attacks import ATTACKS
-from robustemb.evaluation.settings import EvaluateSettings
+from robustemb.evaluation import results
+from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 
 from .. import options
 from ..results import say_evaluation
@@ -18,10 +17,10 @@ _NOT_MET = 3  # the exit status
 
 
 def _well_formed(context: click.Context, option: click.Parameter, written: tuple[str, ...]) -> tuple[str, ...]:
-    from robustemb.evaluation.requirements import parse_all
+    from robustemb.evaluation.requirements import parse_requirements
 
     try:
-        parse_all(written)
+        parse_requirements(written)
     except robustemb.RobustembError as error:
         raise click.BadParameter(str(error)) from None
     return written
@@ -35,7 +34,7 @@ def _well_formed(context: click.Context, option: click.Parameter, written: tuple
     "attacks",
     type=click.Choice([*ATTACKS, "all", "none"], case_sensitive=False),
     multiple=True,
-    default=["pwws"],
+    default=[DEFAULT_ATTACK],
     show_default=True,
     help="Repeat it for more, and the worst case over them is given too.",
 )
@@ -60,25 +59,24 @@ def evaluate(model: str, data: Path, labels: str | None, as_json: bool, **rest: 
     MODEL is a folder that `fit` wrote, or a Hugging Face text classifier by name or folder. If it is cut short, the
     same command goes on from the last text.
     """
-    for output in filter(None, (rest["save"], rest["html"])):
-        check_output(output, [data, *rest["synonyms"]])
+    from robustemb.auditing import audit, check_requirements
+
     columns = options.take_columns(rest)
     sets = options.take_synonyms(rest, columns["encoding"])
-    dataset, names = robustemb.read_dataset(data, split="test", **columns), labels and labels.split(",")
-    renamed = list(map(str.strip, names)) if names else None
+    dataset = robustemb.read_dataset(data, split="test", **columns)
+    names = [name.strip() for name in labels.split(",")] if labels else None
+    written = [rest[name] for name in ("save", "html") if rest[name]]
+    if any(path.exists() and path.samefile(data) for path in written):
+        raise robustemb.RobustembError(f"That would overwrite the input {data}. Choose another output.")
+    result = audit(model, dataset, synonyms=sets, labels=names, distributed=True, **rest)
+    if as_json:
+        say_json(results.as_json(result))
+    else:
+        say_evaluation(result)
+        if written:
+            say("", f"Wrote {' and '.join(map(str, written))}")
     try:
-        result = robustemb.evaluate(model, dataset, synonyms=sets, labels=renamed, distributed=True, **rest)
+        check_requirements(result)
     except robustemb.RequirementError as error:
-        _show(error.result, as_json, rest)
         complain("Failed", error, "red")
         sys.exit(_NOT_MET)
-    _show(result, as_json, rest)
-
-
-def _show(result: Json, as_json: bool, given: dict[str, Any]) -> None:
-    if as_json:
-        say_json(result)
-    else:
-        say_evaluation(result, given["transfer"])
-        if written := [str(given[name]) for name in ("save", "html") if given[name]]:
-            say("", f"Wrote {' and '.join(written)}")

@@ -1,5 +1,20 @@
-"""An attack only proposes, and the referee judges. One attack a file."""
+"""The attacks, by name. An attack only proposes texts, and a `GoalFunction` judges them."""
 
-from robustemb.attacks.registry import ATTACKS
+from typing import TYPE_CHECKING
 
-__all__ = ["ATTACKS"]
+from robustemb._utils.registry import Registry
+
+if TYPE_CHECKING:
+    from robustemb.attacks.goal_function import Attack
+
+ATTACKS: "Registry[Attack]" = Registry(
+    "robustemb.attacks",
+    {
+        "pwws": "greedy:pwws",
+        "greedy": "greedy:greedy",
+        "textfooler": "greedy:textfooler",
+        "ga": "ga:ga",
+        "pso": "pso:pso",
+        "hla": "hla:hla",
+    },
+)

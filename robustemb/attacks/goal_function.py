@@ -1,22 +1,23 @@
-"""An attack only proposes. The referee counts its queries, enforces the rules, and confirms each success."""
+"""The goal function counts an attack's queries, enforces the threat's rules, and confirms each success."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robustemb.attacks.model_wrappers import ModelWrapper
-from robustemb.attacks.scorers import Scores
-from robustemb.attacks.space import EditSpace
+from robustemb.attacks.scorers import EditSpace, Target
 from robustemb.embeddings import Ints
-from robustemb.inference.certificates import margins
+from robustemb.inference.wrappers import Answers
 
 Margins = NDArray[np.float64]
 Attack: TypeAlias = Callable[["GoalFunction"], Ints]
 
-_LEAST = np.finfo(np.float64).tiny
+ORIGINAL_MARGIN = 1.0
+
+_TINY = np.finfo(np.float64).tiny
+_THIN_MARGIN = 0.1
 _CONFIRMED_AT_ONCE = 32
 
 
@@ -24,127 +25,166 @@ class ConstraintViolation(Exception):
     """An attack broke the rules, which is a fault in its code."""
 
 
-@dataclass(frozen=True)
-class Verdict:
-    choice: Ints  # of a success; otherwise where the attack ended
+class SearchResult(NamedTuple):
+    """How one search ended.
+
+    Attributes:
+        choice: The text that flipped the label, or else the one that the attack ended on.
+        flipped_to: The class that the model then answered with, or None if it held.
+    """
+
+    choice: Ints
     flipped_to: int | None
     queries: int
     out_of_queries: bool = False
 
 
-class _Over(Exception):
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+class _SearchEnded(Exception):
+    def __init__(self, result: SearchResult) -> None:
+        self.result = result
 
 
 class GoalFunction:
-    """All that an attack sees of one correctly classified text. `EditSpace` explains slots and choices.
+    """All that an attack sees of one correctly classified text.
 
-    Each text asked about is a query, and the answer is its *margin*: the true label's lead in log-probability, as a
-    share of the original's. It starts at 1 and is below 0 for a flip, however confident the model is. The first flip
-    within the budget ends the attack.
+    A *slot* is a span that may be edited. A *choice* has one number for each slot: 0 keeps it, and k puts in its k-th
+    option. Each text asked about is a query, and the answer is its *margin*: the true label's lead in log-probability,
+    as a share of the original's. It starts at 1, and is below 0 exactly when the model's answer has changed. The first
+    such text within the budget ends the attack.
+
+    Attributes:
+        sizes: How many options each slot has.
+        budget: The most slots that a choice may change.
+        words: How many words the text has.
+        firsts: For each slot, the first slot that holds the same word.
+        random: The generator to draw from, so that a seed repeats the attack.
     """
 
     def __init__(
-        self,
-        wrapper: ModelWrapper,
-        space: EditSpace,
-        label: int,
-        max_queries: int | None = None,
-        seed: Sequence[int] = (),
+        self, target: Target, space: EditSpace, label: int, max_queries: int | None = None, seed: Sequence[int] = ()
     ) -> None:
         self.sizes = np.array([len(slot.options) for slot in space.slots], np.int64)
-        seen: dict[tuple[str, int], int] = {}  # `firsts` has, for each slot, the first one with the same word
-        words = ((space.attacked_text.body[slot.start : slot.end].lower(), len(slot.options)) for slot in space.slots)
-        self.firsts = np.array([seen.setdefault(word, n) for n, word in enumerate(words)])
         self.words, self.budget = max(1, len(space.attacked_text.words)), space.budget
+        body, seen = space.attacked_text.body, dict[tuple[str, int], int]()
+        words = ((body[slot.start : slot.end].lower(), len(slot.options)) for slot in space.slots)
+        self.firsts = np.array([seen.setdefault(word, n) for n, word in enumerate(words)])
         self.random = np.random.default_rng([0, *seed])
         self.queries = 0
-        self._subject, self._space, self._label, self._max_queries = wrapper, space, label, max_queries
-        self._sizes, self._unit = self.sizes.copy(), 1.0
+        self._target, self._space, self._label = target, space, label
+        self._max_queries = math.inf if max_queries is None else max_queries
+        self._sizes = self.sizes.copy()  # The rules stay, whatever an attack does to the public attributes.
+        self._unit, self._shift = 1.0, 0.0
+
+    @property
+    def queries_left(self) -> float:
+        return self._max_queries - self.queries
 
     def unchanged(self) -> Ints:
+        """Return the choice that keeps every slot."""
         return np.zeros_like(self.sizes)
 
-    def swaps(self, slots: Ints) -> tuple[Ints, Ints]:
-        """Every swap in these slots: an index into `slots`, and a value."""
-        sizes = self.sizes[slots]
-        which = np.repeat(np.arange(len(slots)), sizes)
-        return which, np.arange(len(which)) - (sizes.cumsum() - sizes)[which] + 1
-
-    def read(self, choices: Ints) -> Margins:
-        """Of whole choices [texts, slots]."""
+    def margins(self, choices: Ints) -> Margins:
+        """Return the margin of each choice. They are shaped [texts, slots]."""
         edits = np.count_nonzero(choices, axis=1)
-        return self._ask(len(choices), lambda part: self._scorer.whole(choices[part]), edits, lambda at: choices[at])
+        return self._ask(len(choices), lambda part: self._scorer.whole(choices[part]), edits, choices.__getitem__)
 
     def score(self, choice: Ints, slots: Ints, values: Ints) -> Margins:
-        """Of `choice` with each one slot set to its value."""
-        return self.score_each(choice[None], np.zeros_like(slots), slots, values)
+        """Return the margin of `choice` with each one slot set to its value. Some models do so without rereading."""
+        return self._score_each(choice[None], np.zeros_like(slots), slots, values)
 
-    def score_each(self, choices: Ints, owners: Ints, slots: Ints, values: Ints) -> Margins:
-        """The same for several choices at once. `owners` says in which of them each swap is made."""
+    def best_swaps(self, choices: Ints, owners: Ints, slots: Ints) -> tuple[Ints, Margins]:
+        """Return the most harmful value for each slot in `choices[owner]`, and the margin with that value."""
+        sizes = self.sizes[slots]
+        which, starts = np.repeat(np.arange(len(slots)), sizes), sizes.cumsum() - sizes
+        values = np.arange(len(which)) - starts[which] + 1
+        margins = self._score_each(choices, owners[which], slots[which], values)
+        best = np.lexsort([margins, which])[starts]
+        return values[best], margins[best]
 
-        def scores(part: slice) -> Scores:
+    def blanked(self) -> Margins:
+        """Return the original's margin with an unknown word in each one slot. Such a text is never a success."""
+        return self._ask(len(self._sizes), lambda part: self._scorer.blanked(np.arange(part.stop)))
+
+    def deleted(self) -> Margins:
+        """Return the original's margin with nothing in each one slot. Such a text is never a success."""
+        return self._ask(len(self._sizes), lambda part: self._scorer.deleted(np.arange(part.stop)))
+
+    def trim(self, choices: Ints, most: int) -> Ints:
+        """Undo swaps at random, until each choice has at most this many."""
+        place = (self.random.random(choices.shape) + (choices == 0)).argsort(axis=1).argsort(axis=1)
+        return choices * (place < most)
+
+    def draw_slots(self, choices: Ints, weights: np.ndarray, count: int) -> Ints:
+        """Draw `count` different slots by weight for each choice. Those that it has changed come last."""
+        keys = np.log(weights) + self.random.gumbel(size=choices.shape) - 1000 * (choices != 0)
+        return np.argsort(-keys, axis=1)[:, :count]
+
+    def run(self, attack: Attack) -> SearchResult:
+        """Let the attack search until it wins, gives up or runs out of queries."""
+        if not self.budget or not len(self.sizes):
+            return SearchResult(self.unchanged(), None, 0)
+        if self.queries_left < 1:
+            return SearchResult(self.unchanged(), None, 0, out_of_queries=True)
+        self._scorer, self.queries = self._target.scorer(self._space), 1
+        lead = self._scorer.whole(self.unchanged()[None]).margins(self._label)[0]
+        if lead > _TINY:
+            self._unit = lead
+        else:  # The answer is not the class with the highest score.
+            self._shift = ORIGINAL_MARGIN - lead
+        try:
+            choice = np.asarray(attack(self))
+            self._confirm(choice[None])
+        except _SearchEnded as ended:
+            return ended.result
+        return SearchResult(choice, None, self.queries)
+
+    def _score_each(self, choices: Ints, owners: Ints, slots: Ints, values: Ints) -> Margins:
+        def answers(part: slice) -> Answers:
             return self._scorer.swaps(choices, owners[part], slots[part], values[part])
 
         def versions(at: Ints) -> Ints:
             return np.where(np.arange(choices.shape[1]) == slots[at, None], values[at, None], choices[owners[at]])
 
         edits = np.count_nonzero(choices, axis=1)[owners] - (choices[owners, slots] != 0) + (values != 0)
-        return self._ask(len(slots), scores, edits, versions)
-
-    def blanked(self) -> Margins:
-        """Of the original with an unknown word in each one slot. Such a text is no success, whatever its margin."""
-        return self._ask(len(self._sizes), lambda part: self._scorer.blanked(np.arange(len(self._sizes))[part]))
-
-    def deleted(self) -> Margins:
-        """The same with nothing in the slot."""
-        return self._ask(len(self._sizes), lambda part: self._scorer.deleted(np.arange(len(self._sizes))[part]))
-
-    def judge(self, attack: Attack) -> Verdict:
-        if not self.budget or not len(self.sizes):
-            return Verdict(self.unchanged(), None, 0)
-        self._scorer = self._subject.scorer(self._space)
-        try:
-            original = self.read(self.unchanged()[None])[0]
-            self._unit = original if original > _LEAST else 1.0
-            self._confirm((choice := attack(self))[None])
-        except _Over as over:
-            return over.verdict
-        return Verdict(choice, None, self.queries)
+        return self._ask(len(slots), answers, edits, versions)
 
     def _ask(
         self,
         count: int,
-        scores: Callable[[slice], Scores],
+        answers: Callable[[slice], Answers],
         edits: Ints | None = None,
         versions: Callable[[Ints], Ints] | None = None,
     ) -> Margins:
-        """As many as the queries allow, with each flip that is within the budget checked on the plain model."""
-        allowed = count if self._max_queries is None else min(count, self._max_queries - self.queries)
+        """Answer as many as the queries allow, and check each flip that is within the budget on the plain model."""
+        allowed = int(min(count, self.queries_left))
         self.queries += allowed
-        found = self._margins(scores(slice(allowed))) if allowed else np.empty(0)
-        if edits is not None and versions:
-            flips = ((found < 0) & (edits[:allowed] <= self._space.budget)).nonzero()[0]
-            flips = flips[np.lexsort([found[flips], edits[flips]])]
+        margins = self._margins(answers(slice(allowed))) if allowed else np.empty(0)
+        if edits is not None and versions and margins.min(initial=0) < 0:
+            flips = np.flatnonzero((margins < 0) & (edits[:allowed] <= self._space.budget))
+            flips = flips[np.lexsort([margins[flips], edits[flips]])]
             for part in filter(len, np.split(flips, range(1, len(flips), _CONFIRMED_AT_ONCE))):
-                found[part] = self._confirm(versions(part))
+                margins[part] = self._confirm(versions(part))
         if allowed < count:
-            raise _Over(Verdict(np.zeros_like(self._sizes), None, self.queries, out_of_queries=True))
-        return found
+            raise _SearchEnded(SearchResult(np.zeros_like(self._sizes), None, self.queries, out_of_queries=True))
+        return margins
 
     def _confirm(self, choices: Ints) -> Margins:
-        """Ends the attack if one of these strings flips the label. Reading them costs no query."""
+        """End the attack if the model's answer to one of these final strings has changed. This costs no query."""
         if choices.shape[1:] != self._sizes.shape or ((choices < 0) | (choices > self._sizes)).any():
             raise ConstraintViolation("The attack proposed an edit that the threat does not allow.")
-        if (edits := np.count_nonzero(choices, axis=1).max()) > self._space.budget:
+        edits = np.count_nonzero(choices, axis=1).max()
+        if edits > self._space.budget:
             raise ConstraintViolation(f"The attack made {edits} edits, with a budget of {self._space.budget}.")
-        scores = self._subject.read([self._space.render(choice) for choice in choices])
-        for choice, prediction in zip(choices, scores.argmax(axis=1).tolist(), strict=True):
+        answers = self._target.wrapper.answer(map(self._space.render, choices))
+        for choice, prediction in zip(choices, answers.predictions.tolist(), strict=True):
             if prediction != self._label:
-                raise _Over(Verdict(choice, prediction, self.queries))
-        return self._margins(scores)
+                raise _SearchEnded(SearchResult(choice, prediction, self.queries))
+        return self._margins(answers)
 
-    def _margins(self, scores: Scores) -> Margins:
-        found = margins(scores, self._label) / self._unit
-        return np.where(scores.argmax(axis=1) == self._label, found, found.clip(max=-_LEAST))  # a tie may be a flip
+    def _margins(self, answers: Answers) -> Margins:
+        margins = answers.margins(self._label) / self._unit + self._shift
+        # A model with a threshold may keep its answer at a negative lead. Bend the thin margins so that they stay
+        # positive and in order, and the search still sees which way to go.
+        bent = _THIN_MARGIN**2 / (2 * _THIN_MARGIN - margins.clip(max=_THIN_MARGIN))
+        held = np.where(margins < _THIN_MARGIN, bent, margins)
+        return np.where(answers.predictions == self._label, held, margins.clip(max=-_TINY))

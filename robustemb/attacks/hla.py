@@ -1,6 +1,6 @@
 """The hard-label attack (Maheshwary et al. 2021), which sees only whether the label has flipped.
 
-Its measure of similarity is here the number of swaps, and the referee stops it as soon as that is within the budget.
+Its measure of similarity is here the number of swaps, and it ends as soon as that is within the budget.
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ _MOST_UNDONE = 512  # in one call, whose size would otherwise grow with the squa
 
 
 def hla(goal: GoalFunction) -> Ints:
+    """Flip the label at random, and then breed texts that do so with fewer and fewer swaps."""
     start = _random_start(goal)
     if start is None:
         return goal.unchanged()
@@ -21,7 +22,7 @@ def hla(goal: GoalFunction) -> Ints:
     for _ in range(ITERATIONS):
         mothers, fathers = population[random.integers(len(population), size=(2, POPULATION))]
         children = _mutated(goal, np.where(random.random(mothers.shape) < 0.5, mothers, fathers))
-        pool = np.concatenate([children[goal.read(children) < 0], population])
+        pool = np.concatenate([children[goal.margins(children) < 0], population])
         population = pool[np.argsort(np.count_nonzero(pool, axis=1), kind="stable")[:POPULATION]]
     return goal.unchanged()
 
@@ -31,7 +32,7 @@ def _at_random(goal: GoalFunction, count: int) -> Ints:
 
 
 def _random_start(goal: GoalFunction) -> Ints | None:
-    """Any text that flips the label, however many words it changes.
+    """Return any text that flips the label, however many words it changes.
 
     Nothing guides this search, so the texts should differ as widely as they can: each changes its own share of the
     words, and half of them give a word the same synonym wherever it stands.
@@ -40,13 +41,13 @@ def _random_start(goal: GoalFunction) -> Ints | None:
         choices = _at_random(goal, count)
         choices *= goal.random.random(choices.shape) < goal.random.uniform(0.4, 1.3, (count, 1))
         choices[::2] = choices[::2, goal.firsts]
-        if (flipped := goal.read(choices) < 0).any():
+        if (flipped := goal.margins(choices) < 0).any():
             return min(choices[flipped], key=np.count_nonzero)
     return None
 
 
 def _undone(goal: GoalFunction, choice: Ints) -> Ints:
-    """Without the swaps that the flip does not need."""
+    """Return the choice without the swaps that the flip does not need."""
     while choice.any():
         changed = goal.random.permutation(choice.nonzero()[0])
         needless = changed[goal.score(choice, changed, np.zeros_like(changed)) < 0][:_MOST_UNDONE]
@@ -55,12 +56,12 @@ def _undone(goal: GoalFunction, choice: Ints) -> Ints:
         # They may be needless only one at a time, so take the longest run of them that can go together.
         runs = np.tile(choice, (len(needless), 1))
         runs[:, needless] *= ~np.tri(len(needless), dtype=bool)
-        choice = runs[(goal.read(runs) < 0).nonzero()[0].max(initial=0)]
+        choice = runs[(goal.margins(runs) < 0).nonzero()[0].max(initial=0)]
     return choice
 
 
 def _mutated(goal: GoalFunction, choices: Ints) -> Ints:
-    """Each with about one swap undone, one redrawn, and at times a new one."""
+    """In each choice, undo about one swap, redraw one, and at times make a new one."""
     draw = goal.random.random(choices.shape)
     swaps = np.count_nonzero(choices, axis=1, keepdims=True).clip(min=1)
     redrawn = np.where(choices, draw * swaps < 2, draw * choices.shape[1] < 0.5)

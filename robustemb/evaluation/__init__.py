@@ -1,1 +1,1 @@
-"""`evaluate`: attacks and certificates, turned into results."""
+"""Measures a classifier into typed results. `reporting` words and draws them."""

@@ -1,107 +1,255 @@
-"""`evaluate`: clean accuracy, accuracy under attack, and certified accuracy."""
+"""`measure`: clean accuracy, accuracy under attack and certified accuracy, as a typed result."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device, pick_precision
+from robustemb._utils.devices import pick_device
 from robustemb._utils.downloads import cache_folder
 from robustemb._utils.files import StrPath, check_output, digest
 from robustemb._utils.processes import Processes
 from robustemb._utils.progress import log
-from robustemb._utils.stored import Json
+from robustemb.attacks import ATTACKS
 from robustemb.data import DataSource, as_dataset
-from robustemb.errors import RequirementError, RobustembError
-from robustemb.evaluation import examples, report, requirements
-from robustemb.evaluation import transfer as transfers
-from robustemb.evaluation.evaluator import Evaluator
-from robustemb.evaluation.figures import as_json
-from robustemb.evaluation.findings import examine
-from robustemb.evaluation.journal import FIRST_RELEASE, journal_at
-from robustemb.evaluation.labels import Naming
-from robustemb.evaluation.scope import Scope, attack_names
-from robustemb.evaluation.settings import EvaluateSettings
-from robustemb.evaluation.subjects import ModelSource, name_of, open_model
-from robustemb.threats.base import DEFAULT_SHARE
-from robustemb.threats.combination import ThreatNames, threat_names
+from robustemb.errors import RobustembError, warn
+from robustemb.evaluation import checkpoint as checkpoints
+from robustemb.evaluation import examples, metrics, warnings, workload
+from robustemb.evaluation.evaluator import Evaluator, ThreatRun
+from robustemb.evaluation.requirements import parse_requirements
+from robustemb.evaluation.results import CertificateScope, ClassResult, Evaluation, HeldOut, SynonymCoverage
+from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
+from robustemb.evaluation.synonym_sets import coverage, held_out_set, trained_sets
+from robustemb.inference import Classifier
+from robustemb.inference.labels import class_index
+from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
+from robustemb.threats import THREATS, Synonyms, ThreatConfig, Threats
+from robustemb.threats.base import DEFAULT_EDITS, DEFAULT_SHARE
+from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
+
+_FIRST_RELEASE = "0.1.0"  # It is part of every stored hash of a run, so it must not follow the package's version.
+_STANDARD_ERRORS = 3  # by which the share of trained-on texts must stand out from chance
 
 
-def evaluate(
+def measure(
     model: ModelSource,
     data: DataSource,
     *,
-    attacks: str | Sequence[str] = "pwws",
+    attacks: str | Sequence[str] = DEFAULT_ATTACK,
     threats: ThreatNames = None,
     synonyms: synonym_sets.SynonymSources | None = None,
     labels: Sequence[object] | None = None,
     save: StrPath | None = None,
     transfer: StrPath | None = None,
-    html: StrPath | None = None,
     require: str | Sequence[str] | None = None,
     checkpoint: StrPath | None = None,
     distributed: bool = False,
-    **settings: Any,
-) -> Json:
-    """Measure a classifier, and give what `robustemb evaluate --json` prints. `settings` are that command's options.
-
-    `model` is one of ours, a Hugging Face classifier by name or folder, a scikit-learn classifier of texts, or any
-    function from a list of texts to their probabilities: rows in the order of `labels` (by default the data's labels,
-    sorted) or dicts by label. `save` names a file for the adversarial texts, `transfer` such a file from another model,
-    and `html` a page to write. If a bound in `require`, such as "certified>=0.8", is not kept, the files are written
-    and `RequirementError` is raised, with the `result`.
-
-    An evaluation that was cut short resumes; that of a function only if `checkpoint` names a file for it. With
-    `distributed`, every process of a launcher must make the same call, and they share the work.
-    """
-    chosen, attacks, named = EvaluateSettings.of(settings), attack_names(attacks), threat_names(threats)
-    required = requirements.parse_all(require)
-    processes = Processes.joined(device := pick_device(chosen.device), distributed=distributed)
-    chosen = replace(chosen, device=device, precision=pick_precision(chosen.precision, device, mixed_on_gpus=False))
+    explain_examples: bool = False,
+    **options: Any,
+) -> Evaluation:
+    """Measure a classifier. `robustemb.evaluate` describes the arguments. An unmet requirement raises nothing here."""
+    settings, attacks, named = EvaluateSettings.of(options), _attack_names(attacks), threat_names(threats)
+    requirements, device = parse_requirements(require), pick_device(settings.device)
+    processes = Processes.joined(device, distributed=distributed)
     inputs = data, transfer, *synonym_sets.as_list(synonyms)
     if save is not None and processes.leads:
-        examples.check_target(Path(save), *inputs)
-    if html is not None and processes.leads:
-        check_output(Path(html), inputs)
-        if Path(html).resolve() in (Path(each).resolve() for each in (save, checkpoint) if each):
-            raise RobustembError(f"Two outputs are both {html}. Give `html=` a file of its own.")
+        examples.separator_for(Path(save))
+        check_output(Path(save), inputs, signature=examples.SIGNATURE)
     if checkpoint is not None:
-        check_output(Path(checkpoint), inputs)
+        check_output(Path(checkpoint), inputs, signature=checkpoints.SIGNATURE)
+
     dataset = as_dataset(data, "test")
     log.info("Read %s", dataset)
-    naming = Naming(None if labels is None else list(map(str, labels)), frozenset(dataset.labels), chosen.target_class)
-    wrapper, classifier = open_model(model, naming, device, chosen.precision)
-    targets = dataset.targets(wrapper.labels)
-    scope = Scope.of(named, synonyms, chosen, classifier, wrapper.labels, any(each.needs_proof for each in required))
-    if scope.target_class is not None and scope.target_class not in targets:
-        raise RobustembError(f"No text of the data has the target class, {wrapper.labels[scope.target_class]!r}.")
-    foreign = None if transfer is None else transfers.read(Path(transfer), dataset)
+    wrapper = open_model(
+        model,
+        labels=labels,
+        device=settings.device,
+        precision=settings.precision,
+        data_labels=dataset.labels,
+        target_class=settings.target_class,
+    )
+    classifier, targets = wrapper.classifier, dataset.targets(wrapper.labels)
+    target_class = _target_class(wrapper, settings, threats_named=bool(named))
+    if target_class is not None and target_class not in targets:
+        raise RobustembError(f"No text of the data has the target class, {wrapper.labels[target_class]!r}.")
+    saved = None if transfer is None else list(examples.read_saved(Path(transfer), dataset))
+    chosen, config = _choose_threats(named, synonyms, replace(settings, device=device), classifier)
+    asked_for_proof = bool(settings.certify) or any(each.needs_proof for each in requirements)
+    if settings.certify is None:
+        has_bounds = classifier is not None and any(each.provable and classifier.model.bounds(each) for each in chosen)
+        settings = replace(settings, certify=asked_for_proof or has_bounds)
 
-    chosen = replace(chosen, certify=scope.certify)
-    examination = Evaluator(wrapper, dataset.texts, targets, scope.target_class, chosen, processes)
-    with journal_at(*(_place_of_journal(examination, checkpoint) if attacks else (None, ""))) as examination.journal:
-        result, findings = examine(examination, scope, attacks, classifier)
-        result = replace(
-            result, transfer=None if foreign is None else [transfers.measure(examination, each) for each in foreign]
+    evaluator = Evaluator(wrapper, dataset.texts, targets, target_class, settings, processes)
+    matrix = metrics.confusion_matrix(evaluator.targets, evaluator.predictions, len(wrapper.labels))
+    warned, flat = _warn(warnings.about_answers(matrix, wrapper.labels)), wrapper.has_flat_scores(evaluator.scores)
+    if flat and attacks and "hla" not in attacks:
+        attacks = [*attacks, "hla"]
+        warned += _warn([warnings.FLAT_SCORES])
+
+    listed = next((threat for threat in chosen if isinstance(threat, Synonyms)), None)
+    known = trained_sets(classifier) if classifier and listed else None
+    unseen = None
+    if listed and settings.held_out and (attacks or settings.certify):
+        other_set = held_out_set([*config.sets, *(known or ())])
+        unseen = other_set and Synonyms(replace(config, sets=[other_set]))
+    alone = [Threats([threat]) for threat in chosen]
+    _plan(
+        evaluator, [*alone, *[chosen] * (len(alone) > 1), *[Threats([unseen])] * bool(unseen)], attacks, asked_for_proof
+    )
+
+    with checkpoints.open_checkpoint(*_checkpoint_of(evaluator, checkpoint, attacks)) as evaluator.checkpoint:
+        runs = [evaluator.run(each, attacks) for each in alone]
+        if len(alone) > 1:
+            runs.append(evaluator.run(chosen, attacks, runs))
+        words = [word for row in evaluator.sample for word in evaluator.words(row)]
+        drawn = np.bincount(evaluator.targets[evaluator.sample], minlength=len(wrapper.labels)).tolist()
+        result = Evaluation(
+            clean=metrics.share(int(evaluator.correct.sum()), len(dataset)),
+            sample_clean=metrics.share(int(evaluator.correct[evaluator.sample].sum()), len(evaluator.sample)),
+            texts=len(dataset),
+            truncated=sum(wrapper.truncated(dataset.texts)),
+            unknown_words=evaluator.target.unknown_share(words),
+            trained_on=_trained_on(evaluator),
+            flat_scores=flat,
+            sample=len(evaluator.sample),
+            seed=settings.seed,
+            max_edits=config.max_edits,
+            max_queries=evaluator.max_queries,
+            target_class=None if target_class is None else wrapper.labels[target_class],
+            coverage=coverage(evaluator.target, words, listed, known) if listed else SynonymCoverage(),
+            together=runs[-1].robustness,
+            certificate=_certificate_scope(evaluator, runs[-1]),
+            threats={name: run.robustness for name, run in zip(chosen.names, runs, strict=False)},
+            not_covered=sorted(THREATS.keys() - set(chosen.names)),
+            classes={
+                label: ClassResult(**vars(scores), sample=count)
+                for (label, scores), count in zip(
+                    metrics.class_scores(matrix, wrapper.labels).items(), drawn, strict=True
+                )
+            },
+            confusions=metrics.commonest_confusions(matrix, wrapper.labels),
+            held_out=None,
+            transfer=None if saved is None else [examples.measure_transfer(evaluator, each) for each in saved],
+            examples=list(examples.pick_examples(evaluator, runs[: len(alone)], explained=explain_examples)),
         )
-        result = replace(result, requirements=[each.judge(as_json(result)) for each in required])
-        if html is not None:
-            processes.from_leader(lambda: report.write(as_json(result), name_of(model), Path(html)))
+        if unseen:
+            runs.append(evaluator.run(Threats([unseen]), attacks))
+            result.held_out = HeldOut(coverage(evaluator.target, words, unseen, known), runs[-1].robustness)
+        result.warnings = warned + _warn(warnings.about_figures(result, settings.attack_certified))
+        result.requirements = [each.check(result) for each in requirements]
         if save is not None:
-            found = list(examples.rows(examination, findings, result.target_class))
-            processes.from_leader(lambda: examples.save(found, Path(save)))
-    if unmet := [f"{each.requirement} ({each.reason})" for each in result.requirements if not each.met]:
-        raise RequirementError(f"Not met: {'; '.join(unmet)}.", as_json(result))
-    return as_json(result)
+            processes.from_leader(lambda: examples.save(evaluator, runs, result.target_class, Path(save)))
+    return result
 
 
-def _place_of_journal(examination: Evaluator, path: StrPath | None) -> tuple[Path | None, str]:
-    """`path`, or else one in the cache, provided that the model can be known again; and the hash of the run."""
-    settings, model, rank = examination.settings, examination.wrapper.fingerprint(), examination.processes.rank
-    rules = DEFAULT_SHARE if settings.budget is None else settings.budget, settings.max_queries, settings.seed
-    answers = examination.targets.tolist(), examination.correct.tolist()
-    run = digest(FIRST_RELEASE, model, examination.texts, *answers, (*rules, settings.precision))
+def _attack_names(attacks: str | Sequence[str]) -> list[str]:
+    meanings = {"all": list(ATTACKS), "none": []} | {name: [name] for name in ATTACKS}
+    given = [attacks] if isinstance(attacks, str) else list(attacks)
+    for name in set(given) - set(meanings):
+        raise RobustembError(f"Unknown attack {name!r}. Use {', '.join(meanings)}.")
+    return list(dict.fromkeys(attack for name in given for attack in meanings[name]))
+
+
+def _target_class(wrapper: ModelWrapper, settings: EvaluateSettings, *, threats_named: bool) -> int | None:
+    """Return the only class that is attacked. A model's own is the default for as long as no threat is named."""
+    if settings.target_class is not None:
+        return class_index(settings.target_class, wrapper.labels)
+    if not wrapper.classifier or (own := wrapper.classifier.target_class) is None:
+        return None
+    if threats_named:
+        log.info("Attacking every class. `target_class=%r` attacks only the one that it was trained to hold", own)
+        return None
+    return class_index(own, wrapper.classifier.labels)
+
+
+def _choose_threats(
+    named: list[str],
+    synonyms: synonym_sets.SynonymSources | None,
+    settings: EvaluateSettings,
+    classifier: Classifier | None,
+) -> tuple[Threats, ThreatConfig]:
+    """Return the threats, ready for use. What the user leaves unsaid is as the model was trained."""
+    sets = synonym_sets.load_all(synonyms)
+    trained, edits = DEFAULT_THREATS, DEFAULT_EDITS
+    if classifier:
+        trained, edits = classifier.threats, classifier.max_edits
+    names = named or threat_names([*trained, *DEFAULT_THREATS] if sets else trained)
+    if use_sets(names):
+        sets = sets or (classifier and classifier.synonyms) or synonym_sets.default_sets()[0]
+    elif sets:
+        raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')
+    config = ThreatConfig(sets, settings.budget, settings.max_edits or edits, settings.masked_lm, settings.device)
+    ready = []
+    for threat in Threats.of(names, config):
+        try:
+            threat.prepare()
+            ready.append(threat)
+        except RobustembError as error:
+            if len(names) < len(THREATS):
+                raise
+            warn(f"{threat.name} is left out. {error}")  # All were asked for, so one must not stop the others.
+    return Threats(ready), config
+
+
+def _plan(evaluator: Evaluator, runs: list[Threats], attacks: list[str], certify_all: bool) -> None:
+    """Draw the sample, and say how long the work should take."""
+    plan = workload.plan(evaluator, runs, attacks, certify_all=certify_all)
+    evaluator.sample, evaluator.to_certify, evaluator.max_queries = plan.sample, plan.to_certify, plan.max_queries
+    if attacks:
+        limit = f", with at most {plan.max_queries:,} queries each" if plan.max_queries else ""
+        log.info(
+            "Attacking %s of %s texts%s. Expect up to about %d minute(s) on one CPU core; `sample=` sets the number",
+            *(f"{len(rows):,}" for rows in (plan.sample, evaluator.at_risk)),
+            limit,
+            math.ceil(plan.seconds / evaluator.processes.size / 60),
+        )
+
+
+def _checkpoint_of(evaluator: Evaluator, path: StrPath | None, attacks: list[str]) -> tuple[Path | None, str]:
+    """Return the checkpoint's path and the hash of the run. Only a model that can be known again has a default path."""
+    if not attacks:
+        return None, ""
+    settings, model, rank = evaluator.settings, evaluator.wrapper.fingerprint(), evaluator.processes.rank
+    budget = DEFAULT_SHARE if settings.budget is None else settings.budget
+    rules = budget, evaluator.max_queries, settings.seed, settings.precision.replace("auto", "float32")
+    run = digest(_FIRST_RELEASE, model, evaluator.texts, evaluator.targets.tolist(), evaluator.correct.tolist(), rules)
     if path is None and model:
         path = cache_folder() / "evaluations" / f"{run[:32]}.jsonl"
-    return None if path is None else Path(f"{path}.{rank}" if rank else path), run
+    if path is None:
+        return None, run
+    return Path(f"{path}.{rank}" if rank else path), run
+
+
+def _certificate_scope(evaluator: Evaluator, together: ThreatRun) -> CertificateScope | None:
+    if not evaluator.settings.certify:
+        return None
+    covered = evaluator.provable(together.threats)
+    others = [name for name in together.threats.names if name not in covered.names]
+    robustness = evaluator.run(covered, []).robustness
+    return CertificateScope(covered.names, others, robustness.certified, robustness.proofs)
+
+
+def _trained_on(evaluator: Evaluator) -> int | None:
+    """Estimate how many of the texts the model was trained on. It is 0 unless that stands out from chance."""
+    classifier = evaluator.wrapper.classifier
+    if not (classifier and (found := classifier.trained_share(evaluator.texts))):
+        return None
+    estimate, error = found
+    return round(estimate * len(evaluator.texts)) if estimate >= _STANDARD_ERRORS * error else 0
+
+
+def _warn(messages: Iterable[str]) -> list[str]:
+    listed = list(messages)
+    for message in listed:
+        warn(message)
+    return listed
+
+
+def evaluate(*arguments: Any, **options: Any) -> Any:
+    import robustemb.auditing
+
+    return robustemb.auditing.evaluate(*arguments, **options)

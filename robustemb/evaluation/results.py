@@ -1,68 +1,124 @@
 """What `evaluate` finds. Each field is a key of its JSON, which docs/evaluating.md describes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Annotated, Any, TypeVar, get_origin
 
-from robustemb.evaluation.classes import ClassScores, Confusion
-from robustemb.evaluation.figures import Figure, Inline
+T = TypeVar("T")
+Inline = Annotated[T, "a field whose own keys stand in its place"]
 
 
-@dataclass(frozen=True)
+@dataclass
+class Figure:
+    """A number with its 95% confidence interval. Both are None if it was not measured."""
+
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+@dataclass
+class ClassScores:
+    """How one class fares on clean texts. `false_alarms` is the share of other classes' texts that get its label."""
+
+    texts: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    false_alarms: float | None
+
+
+@dataclass
+class ClassResult(ClassScores):
+    """A class's scores, and how many of its texts were drawn for the attacks."""
+
+    sample: int
+
+
+@dataclass
+class Confusion:
+    """How many texts of one class were taken for another."""
+
+    label: str
+    prediction: str
+    texts: int
+
+
+@dataclass
 class AttackResult:
+    """What one attack did to the sample. `by_edits` is the accuracy if no more edits than that had been allowed."""
+
     accuracy: Figure
     success_rate: Figure
     changed: Figure
     queries: Figure
     out_of_queries: int
-    by_edits: dict[int, float]  # the accuracy if no more than this many had been allowed
+    by_edits: dict[int, float]
     by_class: dict[str, float]
 
 
-@dataclass(frozen=True)
-class Proved:
-    """Of all the texts, or of all in the target class."""
+@dataclass
+class ProofCounts:
+    """How the certificate's `texts` divide. A broken one has a counterexample, and a misclassified one needs none."""
 
-    certified: Figure
-    certified_by_class: dict[str, float] | None = None
-    certified_by_edits: dict[int, float] | None = None  # for free edits
+    texts: int
+    proved: int
+    broken: int
+    undecided: int
+    misclassified: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Robustness:
-    """Against one threat, or several at once."""
+    """The figures against one threat, or against several at once. A certified figure covers every one of them."""
 
     allows: str
-    proved: Inline[Proved]
-    attacks: dict[str, AttackResult]
-    worst_case: AttackResult | None
+    budget: float | None
+    certified: Figure = field(default_factory=Figure)
+    proofs: ProofCounts | None = None
+    certified_by_class: dict[str, float] | None = None
+    certified_by_edits: dict[int, float] | None = None
+    attacks: dict[str, AttackResult] = field(default_factory=dict)
+    worst_case: AttackResult | None = None
+
+    @property
+    def strongest(self) -> AttackResult | None:
+        """The worst case of several attacks, or the only attack."""
+        return self.worst_case or next(iter(self.attacks.values()), None)
 
 
-@dataclass(frozen=True)
-class Certificate:
-    """Against all those of the named threats that one can cover."""
+@dataclass
+class CertificateScope:
+    """Which of the threats a certificate can cover, and what it proves against those alone."""
 
     covers: list[str]
     not_covered: list[str]
-    proved: Inline[Proved]
+    certified: Figure
+    proofs: ProofCounts | None
 
 
-@dataclass(frozen=True)
-class SetCoverage:
-    synonyms: list[dict[str, str]]
+@dataclass
+class SynonymCoverage:
+    """How much of the sample some synonym sets can touch, and how much of them the model was trained on."""
+
+    synonyms: list[dict[str, str]] = field(default_factory=list)
     swappable: float | None = None
     unknown_replacements: float | None = None
-    left_out: int = 0  # listed pairs that are not one word for one
-    overlap: float | None = None  # the share of the pairs that the model was trained on
+    left_out: int = 0
+    overlap: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class HeldOut:
-    coverage: Inline[SetCoverage]
+    """The figures under a synonym set that the model was not trained on."""
+
+    coverage: Inline[SynonymCoverage]
     robustness: Inline[Robustness]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Transfer:
+    """How the model does on the texts that one attack made against another model."""
+
     attack: str
     threat: str
     synonyms: str
@@ -73,33 +129,42 @@ class Transfer:
     success_rate: Figure
 
 
-@dataclass(frozen=True)
-class ClassResult:
-    scores: Inline[ClassScores]
-    certified: float | None
-    sample: int  # how many of its texts were drawn for the attacks
-    attacked: float | None  # the recall in the sample, after every attack
+@dataclass
+class WeightedWord:
+    """A word as it was written and as the model read it, and what it adds to the lead of the model's answer."""
+
+    word: str
+    read_as: str
+    weight: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Example:
+    """A broken text. `pieces` is the original in parts, each with what replaced it or None."""
+
     threat: str
     attack: str
     label: str
     prediction: str
-    pieces: list[tuple[str, str | None]]  # the original in parts, each with what replaced it, if anything did
+    pieces: list[tuple[str, str | None]]
+    why_label: list[WeightedWord] | None = None
+    why_prediction: list[WeightedWord] | None = None
 
 
-@dataclass(frozen=True)
-class Verdict:
+@dataclass
+class RequirementResult:
+    """Whether one bound of `require=` is kept."""
+
     requirement: str
     value: float | None
     met: bool
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
+    """All that one call of `evaluate` measured."""
+
     clean: Figure
     sample_clean: Figure
     texts: int
@@ -109,13 +174,12 @@ class Evaluation:
     flat_scores: bool
     sample: int
     seed: int
-    budget: float
     max_edits: int
     max_queries: int | None
     target_class: str | None
-    coverage: Inline[SetCoverage]
+    coverage: Inline[SynonymCoverage]
     together: Inline[Robustness]
-    certificate: Certificate | None
+    certificate: CertificateScope | None
     threats: dict[str, Robustness]
     not_covered: list[str]
     classes: dict[str, ClassResult]
@@ -123,5 +187,35 @@ class Evaluation:
     held_out: HeldOut | None
     transfer: list[Transfer] | None
     examples: list[Example]
-    warnings: Sequence[str] = ()
-    requirements: Sequence[Verdict] = ()
+    warnings: list[str] = field(default_factory=list)
+    requirements: list[RequirementResult] = field(default_factory=list)
+
+    @property
+    def rows(self) -> dict[str, Robustness]:
+        """The figures against each threat alone, then all together, then the held-out synonyms."""
+        rows = dict(self.threats)
+        if len(rows) > 1:
+            rows["together"] = self.together
+        if self.held_out:
+            rows["held out"] = self.held_out.robustness
+        return rows
+
+
+def as_json(value: Any) -> Any:
+    """Turn a result into plain data. A figure `x` becomes the two keys `x` and `x_interval`."""
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if not is_dataclass(value):
+        return value
+    plain: dict[str, Any] = {}
+    for each in fields(value):
+        item = getattr(value, each.name)
+        if isinstance(item, Figure):
+            plain |= {each.name: item.value, f"{each.name}_interval": as_json(item.interval)}
+        elif get_origin(each.type) is Annotated:
+            plain |= as_json(item)
+        else:
+            plain[each.name] = as_json(item)
+    return plain

@@ -1,13 +1,13 @@
-"""What an attacker with no list puts in: the data's own words and texts, by how hard they pull the model."""
+"""Finds what an attacker with no list puts in: the data's own words and texts that sway the model most."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from robustemb.attacks.model_wrappers import ModelWrapper
-from robustemb.attacks.scorers import Scores
 from robustemb.embeddings import Ints
+from robustemb.inference.wrappers import ModelWrapper
+from robustemb.models.base import Logits
 from robustemb.text import Text, body_of, is_word, tokenize, with_body
 from robustemb.threats import TriggerWords
 
@@ -17,27 +17,28 @@ _LONGEST = 2000  # characters of a text that is added
 
 
 class TriggerWordFinder:
-    """It asks the model once about each of the likeliest words. Those queries serve all texts, and are not counted."""
+    """Asks the model once about each of the likeliest words. Those queries serve all texts, and are not counted."""
 
-    def __init__(self, wrapper: ModelWrapper, texts: Sequence[Text], targets: Ints, scores: Scores) -> None:
+    def __init__(self, wrapper: ModelWrapper, texts: Sequence[Text], targets: Ints, scores: Logits) -> None:
         self.texts, self.targets, self.scores = texts, targets, scores
-        self.words, self.leanings = _telling_words(texts, targets, scores.shape[1])
-        alone = [with_body(texts[0], word) for word in self.words]
-        self.pulls = wrapper.read(alone) if alone else self.leanings
+        self.words, self.log_frequencies = _class_markers(texts, targets, scores.shape[1])
+        self.word_scores = wrapper.answer(with_body(texts[0], word) for word in self.words).scores
 
     def __call__(self, row: int) -> TriggerWords:
-        """Towards the class that the model thinks second likeliest for this text."""
+        """Return the words and texts that sway the model towards its second likeliest class for this text."""
         own = self.targets[row]
         rival = np.where(np.arange(self.scores.shape[1]) == own, -np.inf, self.scores[row]).argmax()
         # Where the model's scores tie, the data decides.
-        words = np.lexsort([each[:, own] - each[:, rival] for each in (self.leanings, self.pulls)])[:_WORDS]
+        words = np.lexsort([each[:, own] - each[:, rival] for each in (self.log_frequencies, self.word_scores)])[
+            :_WORDS
+        ]
         others = (self.targets != own).nonzero()[0]
         texts = others[np.argsort(self.scores[others, own] - self.scores[others, rival], kind="stable")[:_TEXTS]]
         return TriggerWords([self.words[n] for n in words], [body_of(self.texts[n])[:_LONGEST] for n in texts])
 
 
-def _telling_words(texts: Sequence[Text], targets: Ints, classes: int) -> tuple[list[str], Scores]:
-    """The words that most mark a class in the data, and the log of their frequency in each [words, classes]."""
+def _class_markers(texts: Sequence[Text], targets: Ints, classes: int) -> tuple[list[str], Logits]:
+    """Return the words that most mark a class in the data, and the log of their frequency in each [words, classes]."""
     rows = np.random.default_rng(0).permutation(len(texts))[:_TEXTS_READ]
     counts = Counter((word, targets[row]) for row in rows for word in dict.fromkeys(tokenize(body_of(texts[row]))))
     index = {word: n for n, word in enumerate(filter(is_word, dict.fromkeys(word for word, _ in counts)))}
@@ -45,7 +46,7 @@ def _telling_words(texts: Sequence[Text], targets: Ints, classes: int) -> tuple[
     for (word, label), count in counts.items():
         if word in index:
             table[index[word], label] += count
-    leanings = np.log(table / table.sum(axis=0))
-    places = np.argsort(leanings.mean(axis=1, keepdims=True) - leanings, axis=0, kind="stable")
+    log_frequencies = np.log(table / table.sum(axis=0))
+    places = np.argsort(log_frequencies.mean(axis=1, keepdims=True) - log_frequencies, axis=0, kind="stable")
     chosen, words = list(dict.fromkeys(places.ravel().tolist()))[:_WORDS_PROBED], list(index)
-    return [words[n] for n in chosen], leanings[chosen]
+    return [words[n] for n in chosen], log_frequencies[chosen]

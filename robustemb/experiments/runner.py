@@ -14,7 +14,7 @@ from robustemb._utils.processes import Processes
 from robustemb._utils.progress import log
 from robustemb._utils.stored import Json
 from robustemb.attacks import ATTACKS
-from robustemb.evaluation.evaluating import evaluate
+from robustemb.auditing import evaluate
 from robustemb.experiments import classes
 from robustemb.experiments.catalog import measures_of
 from robustemb.experiments.inputs import Inputs

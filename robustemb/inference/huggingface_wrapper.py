@@ -44,6 +44,7 @@ class HuggingFaceWrapper(ModelWrapper):
         if config.problem_type == "regression":
             raise RobustembError(f"{source} predicts a number, and not a class. Pass a function that decides from it.")
         self.max_tokens, self.precision = huggingface.most_pieces(self.model, self.tokenizer), precision
+        self.weights_per_token = self.model.num_parameters(exclude_embeddings=True)
 
         own = [label for _, label in sorted(config.id2label.items())]
         self.head: int | None = None

@@ -29,6 +29,7 @@ ModelSource: TypeAlias = Any  # see `open_model`
 
 _TEXTS_PER_CALL = 1024
 _FIRST_WEIGHTS = ("pairs", "target", "taps", "bias", "embedding.weight", "output.weight", "output.bias")
+_DEEP_MODELS = ("bert", "bilstm", "decomatt")  # They read the whole text again after each edit.
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -61,11 +62,15 @@ class ModelWrapper(ABC):
         labels: The name of each class. A function that was given none has them after its first answer.
         normalizer: What reads each text before the model does, if anything.
         classifier: The `Classifier`, if the model is one of ours.
+        max_tokens: The most tokens that a Hugging Face model reads.
+        weights_per_token: How many weights each token of a text goes through, for a model that is known to be deep.
     """
 
     labels: list[str]
     normalizer: TextNormalizer | None = None
     classifier: "Classifier | None" = None
+    max_tokens: int | None = None
+    weights_per_token = 0
 
     def answer(self, texts: Iterable[Text], *, approximate: bool = False) -> Answers:
         """Return the answers to texts as they were written, just as the model's users get them.
@@ -170,6 +175,9 @@ class ClassifierWrapper(ModelWrapper):
         if precision == "bfloat16" and hasattr(self.model, "search_precision"):
             self.model = copy.copy(self.model)
             self.model.search_precision = precision
+        if classifier.record["settings"]["model"] in _DEEP_MODELS:
+            weights = self.model.state().weights
+            self.weights_per_token = sum(each.size for name, each in weights.items() if "embedding" not in name)
 
     def input_keys(self, texts: list[Text]) -> Sequence[Hashable]:
         return self.model.input_keys(texts)
@@ -187,7 +195,10 @@ class ClassifierWrapper(ModelWrapper):
         in_order = [weights[name] for name in dict.fromkeys([*_FIRST_WEIGHTS, *names]) if name in weights]
         rules: list[object] = []
         if preprocessor != Preprocessor(preprocessor.max_tokens):
-            rules.append(preprocessor.stored())
+            stored = preprocessor.stored()
+            if stored["lexicon"] and not stored["lexicon"].get("keys"):
+                stored["lexicon"].pop("keys", None)  # Older hashes were made before there was such a rule.
+            rules.append(stored)
         if self.normalizer is not None:
             rules.append(self.normalizer.to_dict())
         return fingerprint_of(in_order, state.vocabulary, preprocessor.max_tokens, *rules)

@@ -23,8 +23,7 @@ from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.patch import provenance
 from robustemb.errors import RobustembError, listing, warn
-from robustemb.evaluation import classes
-from robustemb.evaluation.figures import as_json
+from robustemb.evaluation.metrics import class_report
 from robustemb.inference import Classifier
 from robustemb.inference.calibration import choose_threshold, with_threshold
 from robustemb.inference.labels import class_index
@@ -164,12 +163,6 @@ def _fit_linear_in_torch(job: Job) -> tuple[Job, Trained]:
     settings = replace(job.settings, **{"word_dropout": 0.0} | values)
     job = replace(job, settings=settings, groups=groups)
     return job, fit_neural(job, None, ALONE)
-
-
-def class_report(targets: Any, predictions: Any, labels: list[str]) -> Json:
-    matrix = classes.confusion_matrix(targets, predictions, len(labels))
-    found = {"classes": classes.by_class(matrix, labels), "confusions": classes.commonest_confusions(matrix, labels)}
-    return as_json(found)
 
 
 def _read(data: DataSource, part: str, weights: Iterable[float] | None = None) -> Dataset:

@@ -6,7 +6,8 @@ import pytest
 
 import robustemb
 import spam
-from robustemb.evaluation.wording import percent
+from robustemb.evaluation.evaluating import measure
+from robustemb.reporting.evaluation_text import percent
 from robustemb_cli import terminal
 from robustemb_cli.results import say_evaluation
 
@@ -15,7 +16,7 @@ from robustemb_cli.results import say_evaluation
 def printed(capsys, monkeypatch):
     def lines(result):
         monkeypatch.setattr(terminal, "_width", lambda: 80)
-        say_evaluation(result, None)
+        say_evaluation(result)
         found = capsys.readouterr().out.splitlines()
         assert max(map(len, found)) <= 80
         return [re.sub(" +", " ", line) for line in found]
@@ -30,7 +31,7 @@ def counts_cues(texts):
 def test_every_table_by_hand(printed):
     data = ["free \x1b[2J\u200b", "win prize claim", "lunch at home", "free lunch"], ["spam", "spam", "ham", "ham"]
     options = {"threats": ["lookalikes", "any-word"], "attacks": ["textfooler", "greedy"], "max_edits": 2}
-    lines = printed(robustemb.evaluate(counts_cues, data, **options))
+    lines = printed(measure(counts_cues, data, **options))
     for line in [
         "spam 2 66.7% 100.0% 80.0% 50.0%",
         "Commonest confusions: ham as spam (1)",
@@ -50,7 +51,7 @@ def test_of_many_classes_the_weakest_are_shown_and_warnings_come_last(printed):
         return [[(n == int(text.split()[0]) % 19) + 0.123456 for n in range(20)] for text in texts]
 
     with pytest.warns(robustemb.RobustembWarning):
-        result = robustemb.evaluate(mostly_right, ([f"{n} ." for n in range(20)], range(20)), held_out=False)
+        result = measure(mostly_right, ([f"{n} ." for n in range(20)], range(20)), held_out=False)
     lines = printed(result)
     assert [lines[n + 2].split()[0] for n, line in enumerate(lines) if line.startswith("Weakest of 20")] == ["19", "19"]
     assert "Only 0.0% of the words" in lines[lines.index("Read with care:") + 1]

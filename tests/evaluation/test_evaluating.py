@@ -17,8 +17,9 @@ from robustemb import Dataset, RobustembError, RobustembWarning
 from robustemb._utils.downloads import cache_folder
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import ConstraintViolation
-from robustemb.evaluation import figures
-from robustemb.evaluation.journal import Journal
+from robustemb.evaluation import metrics
+from robustemb.evaluation.checkpoint import Checkpoint
+from robustemb.models.base import Bound
 
 SYNONYMS = {"good": ["okay"]}
 # One is broken by a swap, one has a spare "good", one has no synonym, and one is wrong to begin with.
@@ -40,7 +41,7 @@ def test_every_figure_by_hand():
     assert (result["budget"], result["sample"], result["seed"]) == (0.25, 4, 0)
     assert (attack["by_edits"], attack["by_class"]) == ({str(n): 0.5 for n in range(1, 11)}, {"neg": 0.5, "pos": 0.5})
     scores = {"texts": 2, "precision": 2 / 3, "recall": 1, "f1": 0.8, "false_alarms": 0.5}
-    assert result["classes"]["pos"] == scores | {"certified": None, "sample": 2, "attacked": 0.5}
+    assert result["classes"]["pos"] == scores | {"sample": 2}
     assert result["confusions"] == [{"label": "neg", "prediction": "pos", "texts": 1}]
     assert result["threats"]["synonyms"]["attacks"] == result["attacks"]
     assert result["not_covered"] == ["any-word", "lookalikes", "masked-lm", "padding", "typos"]
@@ -100,7 +101,7 @@ def test_a_more_confident_model_gets_the_same_figures(attack, standard, task):
 @pytest.mark.parametrize(("hits", "total"), [(0, 10), (7, 10), (10, 10), (811, 1000)])
 def test_intervals_match_scipy(hits, total):
     expected = stats.binomtest(hits, total).proportion_ci(method="wilson")
-    assert figures.share(hits, total).interval == pytest.approx(tuple(expected))
+    assert metrics.share(hits, total).interval == pytest.approx(tuple(expected))
 
 
 def test_saved_examples_are_marked_and_load_as_data():
@@ -116,10 +117,13 @@ def test_a_set_is_held_out_by_what_it_holds_and_not_by_its_name():
     words = ["good", "bad", "film"]
     wordnet, everything = (robustemb.load_synonyms(name).table for name in ("wordnet", "wordnet-all"))
     vectors = random_vectors(sorted({*words, *(other for word in words for other in everything[word])}))
-    data, new = (["good film", "bad film"] * 20, ["up", "down"] * 20), (["film good", "film bad"], ["up", "down"])
+    data = [f"{word} film" + " ." * n for n in range(20) for word in ("good", "bad")], ["up", "down"] * 20
+    new = ["film good", "film bad"], ["up", "down"]
 
     def held_out(table):
-        model = robustemb.fit(data, vectors, synonyms=dict(table), defense="standard", size=4, epochs=9, rate=0.1)
+        model = robustemb.fit(
+            data, vectors, synonyms=dict(table), model="cnn", defense="standard", size=4, epochs=9, rate=0.1
+        )
         result = robustemb.evaluate(model, new, certify=True, budget=1)
         assert (result["synonyms"][0]["name"], result["overlap"]) == ("custom", 1)
         return result["held_out"]
@@ -157,14 +161,14 @@ def test_numeric_labels_are_ordered_by_value():
 
 
 def test_a_flattering_result_is_called_that(standard, fit_task, task):
-    seen = task.data(10).texts
+    seen = task.data(200)
     standard = fit_task(data=task.data(200), validation=task.data(9, seed=1), defense="standard")
     with pytest.warns(RobustembWarning, match="ran out of queries on 2"):
         robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, max_queries=1, held_out=False)
     with pytest.warns(RobustembWarning, match="says little"):
         robustemb.evaluate(counts_good, DATA, synonyms={"gut": ["fein"]}, held_out=False)
-    with pytest.warns(RobustembWarning, match="trained on 10 of these 10"):
-        robustemb.evaluate(standard, ([f" {text.upper()}" for text in seen], ["down", "up"] * 5), attacks="none")
+    with pytest.warns(RobustembWarning, match="trained on about (9.|100)% of these"):
+        robustemb.evaluate(standard, ([f" {text.upper()}" for text in seen.texts], seen.labels), attacks="none")
     with pytest.warns(RobustembWarning, match="50% of the words have no vector"):
         robustemb.evaluate(standard, (["up0 was", "down0 ist"], ["up", "down"]), attacks="none")
     with pytest.warns(RobustembWarning, match="100% would be if the model's classes were 'down', 'up'"):
@@ -190,8 +194,6 @@ def test_a_figure_that_is_high_for_a_poor_reason_carries_its_warning():
 def test_refused(standard):
     with pytest.raises(RobustembError, match="not trained on: 'neg', 'pos'"):
         robustemb.evaluate(standard, DATA)
-    with pytest.raises(RobustembError, match="can be certified"):
-        robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, certify=True)
     with pytest.raises(RobustembError, match="Unknown attack"):
         robustemb.evaluate(counts_good, DATA, attacks="typo")
     with pytest.raises(RobustembError, match="finite probability for each"):
@@ -224,7 +226,7 @@ def test_no_attack_breaks_a_certified_text(model, fit_task, task):
 
 
 def test_an_unsound_certificate_is_caught(standard, task, monkeypatch):
-    monkeypatch.setattr(type(standard.predictor.model), "certifies", lambda self, batch: batch.labels >= 0)
+    monkeypatch.setattr(type(standard.model), "certify", lambda self, texts, *_: [Bound(True)] * len(texts))
     with pytest.raises(ConstraintViolation, match="was certified"):
         robustemb.evaluate(standard, task.data(10, seed=4), certify=True)
 
@@ -261,8 +263,8 @@ def test_an_evaluation_that_was_cut_short_resumes(as_function, standard, fit_tas
     replace_attack("hla", stops_once)
     with pytest.raises(KeyboardInterrupt):
         robustemb.evaluate(model, task.data(10, seed=4), **options)
-    (journal,) = [Path("so-far")] if as_function else cache_folder().glob("evaluations/*.jsonl")
-    journal.write_text(journal.read_text() + '{"key": ["cut sh')
+    (checkpoint,) = [Path("so-far")] if as_function else cache_folder().glob("evaluations/*.jsonl")
+    checkpoint.write_text(checkpoint.read_text() + '{"key": ["cut sh')
     if not as_function:
         assert (
             robustemb.evaluate(fit_task(defense="sem"), task.data(10, seed=4), **options | {"attacks": "pwws"})[
@@ -271,10 +273,10 @@ def test_an_evaluation_that_was_cut_short_resumes(as_function, standard, fit_tas
             == 1
         )
     assert robustemb.evaluate(model, task.data(10, seed=4), **options) == whole
-    assert (len(calls), list(journal.parent.iterdir())) == (11, [])
+    assert (len(calls), list(checkpoint.parent.iterdir())) == (11, [])
 
 
-def test_two_evaluations_do_not_share_a_journal():
+def test_two_evaluations_do_not_share_a_checkpoint():
     def evaluate(model):
         return robustemb.evaluate(model, DATA, synonyms=SYNONYMS, held_out=False, checkpoint="so-far")
 
@@ -296,14 +298,17 @@ def test_an_attack_that_broke_nothing_transfers_nothing(name):
     assert robustemb.evaluate(counts_good, DATA, transfer=name, **options)["transfer"] == []
 
 
-def test_the_stored_journals_open_and_serve_only_their_own_run():
+def test_the_stored_checkpoints_open_and_serve_only_their_own_run():
     first, second = (Path(shutil.copy(STORED / f"evaluation-v{n}.jsonl", f"v{n}")) for n in (1, 2))
     for _ in range(2):  # the first time turns it into version 2
-        assert (Journal(first, "run").choices, Journal(first, "run").outcomes) == ({("sets", "pwws", 3): [0, 2]}, {})
-    outcomes = Journal(second, "run").outcomes
+        assert (Checkpoint(first, "run").choices, Checkpoint(first, "run").outcomes) == (
+            {("sets", "pwws", 3): [0, 2]},
+            {},
+        )
+    outcomes = Checkpoint(second, "run").outcomes
     assert (outcomes["sets", "pwws", 3].edits, outcomes["sets", "ga", 4].out_of_queries) == ([(2, 6, "okay")], True)
     with pytest.warns(RobustembWarning, match="starts over"):
-        assert Journal(second, "another").outcomes == {}
+        assert Checkpoint(second, "another").outcomes == {}
     Path("notes").write_text("mine")
-    with pytest.raises(RobustembError, match="not the checkpoint"):
+    with pytest.raises(RobustembError, match="holds something else"):
         robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, checkpoint="notes")

@@ -7,7 +7,7 @@ import pytest
 
 import robustemb
 from robustemb import RequirementError, RobustembError
-from robustemb.evaluation.requirements import Requirement, number_keys
+from robustemb.evaluation.requirements import number_keys
 from robustemb.evaluation.results import Evaluation
 
 # A swap breaks the first, and the last is wrong to begin with.
@@ -47,7 +47,7 @@ def test_met(written, value):
     ("written", "reason"),
     [
         ("clean>0.75", "it is 0.75"),
-        ("certified>=0", "nothing was certified"),
+        ("certified_by_edits.1>=0", "certified_by_edits was not measured"),
         ("held_out.attacks.pwws.accuracy>=0", "held_out was not measured"),
         ("classes.spam.recall>=0", "classes holds '>50K', 'a.b'"),
         ("attacks.greedy.success_rate<=1", "attacks holds 'pwws'"),
@@ -87,7 +87,9 @@ def test_every_number_of_a_result_can_be_required_and_is_documented(standard, ta
 
     options = {"certify": True, "attacks": ["pwws", "greedy"], "held_out": False}
     result = robustemb.evaluate(standard, task.data(6, seed=4), **options)
-    assert all(Requirement.parse(f"{key}>=0").judge(result).met for key in numbers(result, []))
+    assert robustemb.evaluate(
+        standard, task.data(6, seed=4), require=[f"{key}>=0" for key in numbers(result, [])], **options
+    )
 
     page = (Path(__file__).parents[2] / "docs/evaluating.md").read_text()
     names = {*result, *(name for key, _ in number_keys(Evaluation) for name in key.split(".")), *result["examples"][0]}

@@ -57,14 +57,16 @@ def test_threats_together_do_what_none_does_alone():
 
 
 def test_a_filter_holds_against_what_it_was_trained_for():
-    model = robustemb.fit(TRAIN, defense="auto", threats=FILTER, synonyms=spam.SYNONYMS, target_class="spam", beta=0.9)
+    model = robustemb.fit(
+        TRAIN, defense="auto", threats=FILTER, synonyms=spam.SYNONYMS, target_class="spam", worst_case_weight=0.9
+    )
     result = robustemb.evaluate(model, TEST, attacks="greedy", held_out=False)
     assert (result["clean"], result["target_class"], list(result["threats"])) == (1, "spam", FILTER)
     assert [each["attacks"]["greedy"]["accuracy"] for each in result["threats"].values()] == [1] * 4
     synonyms, *others = (each["certified"] for each in result["threats"].values())
     assert (others, result["certified"]) == ([1, None, 1], None)
     # The proof, unlike the attack, has no budget; and it proves less of threats together than of each alone.
-    assert 0.5 <= result["certificate"]["certified"] <= synonyms
+    assert 0.75 <= result["certificate"]["certified"] <= synonyms
     assert result["certificate"]["not_covered"] == ["lookalikes"]
 
     with pytest.warns(RobustembWarning, match="masked-lm is left out"):

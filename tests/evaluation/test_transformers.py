@@ -1,17 +1,13 @@
 """Hugging Face classifiers of every kind of head are judged as their own pipeline decides."""
 
-import numpy as np
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
 
 import robustemb
 from robustemb import RobustembError
-from robustemb.evaluation.labels import Naming
-from robustemb.evaluation.transformers import TransformersWrapper
-
-STARS = ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"]
-NAMELESS = [f"LABEL_{n}" for n in range(5)]
 
 
 def with_head(encoder, texts, names, problem_type):
@@ -51,48 +47,19 @@ def test_heads_that_give_no_one_label(encoder, task, names, problem_type, messag
         robustemb.evaluate("model", task.data(4))
 
 
-@pytest.mark.parametrize(
-    ("config", "side"),
-    [
-        (transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1), "right"),  # which has no padding
-        (transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1, pad_token_id=4), "right"),  # not the tokenizer's
-        (transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1, pad_token_id=0), "left"),
-        (transformers.XLNetConfig(d_model=8, d_inner=8, n_layer=1, n_head=1), "right"),  # whose limit is -1
-    ],
-)
-def test_a_text_gets_the_logits_that_it_would_get_alone(encoder, config, side):
-    torch.manual_seed(0)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder, padding_side=side)
-    config.vocab_size, config.initializer_range = len(tokenizer), 1.0
-    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
-    model.save_pretrained("model")
-    transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer.backend_tokenizer, pad_token="[PAD]", padding_side=side
-    ).save_pretrained("model")
-    texts = ["up0 x1 x2 x3 x4", "down1", "x5 up2", "x7"]
-    with torch.no_grad():
-        alone = [model(tokenizer(text, return_tensors="pt")["input_ids"]).logits[0].numpy() for text in texts]
-    wrapper = TransformersWrapper("model", Naming(None, frozenset("01")), "cpu", "float32")
-    np.testing.assert_allclose(wrapper.read(texts), alone, atol=1e-4)
+def test_half_an_emoji_is_read(encoder, task):
+    with_head(encoder, ["up0"], ["0", "1"], None)
+    Path("data.jsonl").write_text('{"text": "up0 \\ud83d", "label": 1}\n{"text": "down0 x1", "label": 0}\n')
+    options = {"threats": ["synonyms", "lookalikes"], "synonyms": task.synonyms, "held_out": False, "certify": True}
+    assert robustemb.evaluate("model", "data.jsonl", html="page.html", save="found.csv", **options)["texts"] == 2
 
 
-@pytest.mark.parametrize(
-    ("own", "found", "expected"),
-    [
-        (STARS, "12345", "12345"),
-        (STARS, "124", ["1", "2", "3 stars", "4", "5 stars"]),
-        (STARS, "01234", "01234"),
-        (NAMELESS, "01234", "01234"),
-        (NAMELESS, "12345", "12345"),
-        (NAMELESS, "1234", None),
-        (STARS, "16", None),
-        (["NEGATIVE", "POSITIVE"], "1", ["NEGATIVE", "1"]),
-    ],
-)
-def test_numbered_labels(own, found, expected):
-    naming = Naming(None, frozenset(found))
-    if expected:
-        assert naming.matched(own) == list(expected)
-    else:
-        with pytest.raises(RobustembError, match="Cannot tell"):
-            naming.matched(own)
+def test_a_pipeline_is_certified_by_its_readings_and_no_attack_breaks_a_proof(encoder, task):
+    texts = task.data(12).texts
+    pipeline = with_head(encoder, texts, ["down", "up"], None)
+    labels = [row[0]["label"] for row in pipeline(texts)]
+    synonyms = {word: task.synonyms[word] for word in ("up0", "down0", "up1")}
+    result = robustemb.evaluate(pipeline, (texts, labels), synonyms=synonyms, certify=True, budget=1, held_out=False)
+    proofs = result["proofs"]
+    assert (result["clean"], proofs["undecided"], proofs["proved"] + proofs["broken"]) == (1, 0, 12)
+    assert 0 < result["certified"] <= result["attacks"]["pwws"]["accuracy"] < 1

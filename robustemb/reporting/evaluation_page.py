@@ -1,4 +1,4 @@
-"""An evaluation as one self-contained page. It only draws what was measured."""
+"""Draws an evaluation as one self-contained page."""
 
 import math
 import unicodedata
@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robustemb._utils.pages import write_page
-from robustemb._utils.stored import Json
-from robustemb.evaluation import wording
+from robustemb.evaluation.results import Evaluation, Robustness
+from robustemb.reporting import evaluation_text
 from robustemb.threats import THREATS, ThreatConfig
+
+SIGNATURE = rb": how hard it is to evade</title>"
 
 _MOST_CLASSES = 200
 _CONTEXT, _LONGEST_EDIT = 150, 120  # characters that are kept at each end
@@ -21,7 +23,7 @@ _MOST_TICKS, _MOST_NAMES = 8, 4
 class Point(NamedTuple):
     x: float
     y: float
-    edits: str
+    edits: int
     share: float
 
 
@@ -38,36 +40,35 @@ class Piece(NamedTuple):
     meaning: str = ""
 
 
-def write(result: Json, model: str, path: Path) -> None:
-    fronts = wording.fronts(result)
-    recalls = {name: found for name, front in fronts.items() if (found := wording.by_class(front))}
-    at_risk = {label: each["attacked"] for label, each in result["classes"].items()}
-    at_risk = {label: worst for label, worst in at_risk.items() if any(label in each for each in recalls.values())}
+def write(result: Evaluation, model: str, path: Path) -> None:
+    """Write the page, under the model's name."""
+    clean = result.sample_clean.value or 0
     write_page(
-        "evaluation/report.html",
+        "reporting/evaluation.html",
         path,
         result=result,
         model=model,
-        wording=wording,
-        classes=wording.classes(result, _MOST_CLASSES),
-        recalls=recalls,
-        labels=wording.weakest(at_risk, _MOST_CLASSES),
-        charts={name: chart for name, front in fronts.items() if (chart := _chart(front, result["sample_clean"]))},
+        text=evaluation_text,
+        most_classes=_MOST_CLASSES,
+        charts={name: chart for name, row in result.rows.items() if (chart := _chart(row, clean))},
         plot=(_LEFT, _RIGHT, _TOP, _BOTTOM),
-        examples=[(each, _runs(each["pieces"]), _disguises(each["pieces"])) for each in result["examples"]],
-        not_covered={name: THREATS[name](ThreatConfig()).allows for name in result["not_covered"]},
+        examples=[(each, _runs(each.pieces), _disguises(each.pieces)) for each in result.examples],
+        spelled=_spelled,
+        not_covered={name: THREATS[name](ThreatConfig()).allows for name in result.not_covered},
     )
 
 
-def _chart(front: Json, clean: float) -> Chart | None:
-    """The counts of edits stand evenly apart. A certificate that is for any number of edits is a level line."""
-    attack, by_edits = wording.strongest(front), front["certified_by_edits"] or {}
-    attacked = {"0": clean} | attack["by_edits"] if attack else {}
-    if not (counts := sorted({"0", *attacked, *by_edits}, key=int))[1:]:
+def _chart(row: Robustness, clean: float) -> Chart | None:
+    """Set the counts of edits evenly apart. A certificate that is for any number of edits is a level line."""
+    attacked = {0: clean} | row.strongest.by_edits if row.strongest else {}
+    certified = row.certified_by_edits or {}
+    counts = sorted({0, *attacked, *certified})
+    if len(counts) == 1:
         return None
-    level = {n: front["certified"] for n in (counts[0], counts[-1]) if front["certified"] is not None}
+    if not certified and row.certified.value is not None:
+        certified = dict.fromkeys((0, counts[-1]), row.certified.value)
 
-    def points(shares: dict[str, float]) -> list[Point]:
+    def points(shares: dict[int, float]) -> list[Point]:
         step = (_RIGHT - _LEFT) / (len(counts) - 1)
         return [
             Point(round(_LEFT + step * counts.index(n), 1), round(_BOTTOM - (_BOTTOM - _TOP) * share, 1), n, share)
@@ -76,11 +77,11 @@ def _chart(front: Json, clean: float) -> Chart | None:
 
     apart = math.ceil(len(counts) / _MOST_TICKS)
     ticks = [*counts[:-apart:apart], counts[-1]]
-    return Chart(points(attacked), points(by_edits or level), points(dict.fromkeys(ticks, 0)))
+    return Chart(points(attacked), points(certified), points(dict.fromkeys(ticks, 0)))
 
 
 def _runs(pieces: list[tuple[str, str | None]]) -> Iterator[tuple[str, list[Piece]]]:
-    """A text's parts, each under the name of the element that marks it."""
+    """Yield a text's parts, each under the name of the element that marks it."""
     for old, new in pieces:
         if new is None:
             yield "span", _spelled(old, _CONTEXT)
@@ -89,16 +90,16 @@ def _runs(pieces: list[tuple[str, str | None]]) -> Iterator[tuple[str, list[Piec
 
 
 def _spelled(text: str, ends: int) -> list[Piece]:
-    """With the middle of a long text cut out, and a dot for each character that shows nothing."""
+    """Cut out the middle of a long text, and put a dot for each character that shows nothing."""
     if (cut := len(text) - 2 * ends) > ends:
         gap = Piece(f"{cut:,} more characters", "left out of this page")
         return [*_spelled(text[:ends], ends), gap, *_spelled(text[-ends:], ends)]
-    groups = ((unseen, "".join(each)) for unseen, each in groupby(text, wording.is_unseen))
-    return [Piece("·" * len(each), _names(each)) if unseen else Piece(each) for unseen, each in groups]
+    groups = ((invisible, "".join(each)) for invisible, each in groupby(text, evaluation_text.is_invisible))
+    return [Piece("·" * len(each), _names(each)) if invisible else Piece(each) for invisible, each in groups]
 
 
 def _disguises(pieces: list[tuple[str, str | None]]) -> str:
-    """The characters beyond ASCII that replacements brought in, since many look like others."""
+    """Name the characters beyond ASCII that replacements brought in, since many look like others."""
     return _names(each for old, new in pieces if old and new for each in new if not (each.isascii() or each in old))
 
 

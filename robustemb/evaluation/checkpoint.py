@@ -1,9 +1,10 @@
-"""The outcome of each attack so far, a line at a time, from which an evaluation resumes. See docs/formats.md."""
+"""Keeps the outcome of each attack so far, a line at a time, so that an evaluation can resume."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 
@@ -11,21 +12,44 @@ from robustemb._utils.files import replacing
 from robustemb._utils.progress import log
 from robustemb._utils.stored import StoredFormat
 from robustemb.errors import RobustembError, warn
-from robustemb.evaluation.outcomes import Outcome
 from robustemb.text import Edit
 
-FORMAT = StoredFormat("robustemb-evaluation", version=2)  # raise it when an attack grows stronger
-FIRST_RELEASE = "0.1.0"  # is part of every stored hash of a run, so it must not follow the package's version
+FORMAT = StoredFormat("robustemb-evaluation", version=2)  # Raise it when an attack grows stronger.
+SIGNATURE = rb'\A\{"format": "robustemb-evaluation"'
 
 Key = tuple[str, str, int]  # a hash of the threats, the attack, and the text's row
 
 
-class Journal:
+class Outcome(NamedTuple):
+    """What one attack made of one text.
+
+    Attributes:
+        prediction: The wrong class, if the attack won.
+        count: How many edits it made. Two threats may edit one word, so this can be more than `len(edits)`.
+        edits: What turns the original into the adversarial text.
+    """
+
+    queries: int = 0
+    out_of_queries: bool = False
+    prediction: int | None = None
+    count: int = 0  # type: ignore[assignment]
+    edits: Sequence[Edit] = ()
+
+    @property
+    def won(self) -> bool:
+        return self.prediction is not None
+
+
+class Checkpoint:
+    """The outcomes of one run, where `run` is a hash of the model, the data and the rules.
+
+    Without a path it keeps them in memory only.
+    """
+
     def __init__(self, path: Path | None = None, run: str = "") -> None:
-        """Without a `path` it keeps nothing. `run` is a hash of the model, the data and the rules."""
         self.path, self._header = path, json.dumps({**FORMAT.header, "run": run})
         self.outcomes: dict[Key, Outcome] = {}
-        # Version 1's attacks were weaker. Its failures are attacked again, and its successes checked and kept.
+        # Version 1's attacks were weaker. Its failures are attacked again, and its successes are checked and kept.
         self.choices: dict[Key, list[int]] = {}
         if path and path.exists() and (lines := path.read_bytes().splitlines()):
             self._resume(path, lines, run)
@@ -36,8 +60,9 @@ class Journal:
             return
         try:
             with self.path.open("a") as stream:
-                stream.write("" if stream.tell() else f"{self._header}\n")
-                stream.write(json.dumps({"key": key, **vars(outcome)}) + "\n")
+                if not stream.tell():
+                    print(self._header, file=stream)
+                print(json.dumps({"key": key, **outcome._asdict()}), file=stream)
         except OSError as error:
             warn(f"Cannot write {self.path} ({error.strerror}), so this evaluation cannot resume.")
             self.path = None
@@ -47,9 +72,7 @@ class Journal:
             FORMAT.version_in(header := json.loads(lines[0]), path)
             same = header["run"] == run
         except (ValueError, KeyError, TypeError) as error:
-            raise RobustembError(
-                f"{path} is not the checkpoint of an evaluation. Delete it, or choose another."
-            ) from error
+            raise RobustembError(f"{path} is not the checkpoint of an evaluation. Delete it.") from error
         if not same:
             warn(f"{path} is from an evaluation with another model, data or settings, so this one starts over.")
             path.unlink()
@@ -68,8 +91,8 @@ class Journal:
 
 
 @contextmanager
-def journal_at(path: Path | None, run: str) -> Iterator[Journal]:
-    """One evaluation at a time keeps it, and it is deleted once that has finished."""
+def open_checkpoint(path: Path | None, run: str) -> Iterator[Checkpoint]:
+    """Hold a checkpoint for one evaluation at a time, and delete it once that has finished."""
     with ExitStack() as stack:
         try:
             if path:
@@ -81,7 +104,8 @@ def journal_at(path: Path | None, run: str) -> Iterator[Journal]:
         except OSError as error:
             warn(f"Cannot write {path} ({error.strerror}), so this evaluation cannot resume.")
             path = None
-        yield Journal(path, run)
-        for each in (path, Path(f"{path}.lock")) if path else ():
-            with suppress(OSError):  # Windows deletes a lock itself, and only once it is released
-                each.unlink()
+        yield Checkpoint(path, run)
+        if path:
+            with suppress(OSError):  # Windows deletes a lock itself, and only once it is released.
+                path.unlink(missing_ok=True)
+                Path(f"{path}.lock").unlink()

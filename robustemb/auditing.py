@@ -1,0 +1,101 @@
+"""`evaluate`: measures a classifier, and reports what was found."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from robustemb._utils.files import StrPath, check_output
+from robustemb._utils.processes import Processes
+from robustemb._utils.settings import takes_settings
+from robustemb._utils.stored import Json
+from robustemb.data import DataSource
+from robustemb.errors import RequirementError, RobustembError
+from robustemb.evaluation.evaluating import measure
+from robustemb.evaluation.results import Evaluation, as_json
+from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
+from robustemb.inference.wrappers import ModelSource
+from robustemb.reporting import evaluation_page
+from robustemb.synonyms import SynonymSources
+from robustemb.threats.combination import ThreatNames
+
+
+@takes_settings(EvaluateSettings)
+def evaluate(
+    model: ModelSource,
+    data: DataSource,
+    *,
+    attacks: str | Sequence[str] = DEFAULT_ATTACK,
+    threats: ThreatNames = None,
+    synonyms: SynonymSources | None = None,
+    labels: Sequence[object] | None = None,
+    save: StrPath | None = None,
+    transfer: StrPath | None = None,
+    html: StrPath | None = None,
+    require: str | Sequence[str] | None = None,
+    checkpoint: StrPath | None = None,
+    distributed: bool = False,
+    **settings: Any,
+) -> Json:
+    """Measure a classifier on clean texts, under attack, and by its certificate.
+
+    Args:
+        model: A `Classifier` or its folder; a Hugging Face classifier's name, folder or pipeline; a fitted
+            scikit-learn classifier of texts; or a function from a list of texts to their probabilities or logits, as
+            rows in the order of `labels` or as dicts by label.
+        data: Labelled test texts: a file, a `Dataset`, a data frame, or `(texts, labels)`.
+        attacks: pwws, greedy, textfooler, ga, pso, hla, a registered attack, or several; "all" or "none".
+        threats: What the attacker may do. The default is what the model was trained for, or else synonyms.
+        synonyms: The synonym sets. The default is the model's own.
+        labels: The data's names for the model's classes, in the model's order. A function's default is sorted order.
+        save: A .jsonl, .csv or .tsv file for the adversarial texts.
+        transfer: Such a file from another model, whose texts are tried on this one.
+        html: A page to write.
+        require: Bounds on the result's figures, such as "certified>=0.8".
+        checkpoint: A file from which a run that was cut short resumes. A model that can be hashed needs none.
+        distributed: Whether the processes of a launcher share the work. Each must then make the same call.
+        **settings: See `EvaluateSettings`.
+
+    Returns:
+        What `robustemb evaluate --json` prints, with the keys that docs/evaluating.md lists.
+
+    Raises:
+        RequirementError: If a bound is not kept. The files are written all the same, and the error has the `result`.
+
+    Example:
+        >>> result = robustemb.evaluate("model", "test.csv", threats=["synonyms", "typos"], html="audit.html")
+        >>> result["clean"], result["attacks"]["pwws"]["accuracy"], result["certified"]
+    """
+    what = {"attacks": attacks, "threats": threats, "synonyms": synonyms, "labels": labels, "require": require}
+    files = {"save": save, "transfer": transfer, "html": html, "checkpoint": checkpoint}
+    result = audit(model, data, distributed=distributed, **what, **files, **settings)
+    check_requirements(result)
+    return as_json(result)
+
+
+def audit(model: ModelSource, data: DataSource, **options: Any) -> Evaluation:
+    """Measure, and write the page if `html` names one. The options are those of `evaluate`."""
+    outputs = [Path(options[name]).resolve() for name in ("save", "html", "checkpoint") if options.get(name)]
+    if len(set(outputs)) < len(outputs):
+        raise RobustembError("Give each of `save=`, `html=` and `checkpoint=` a file of its own.")
+    html = options.pop("html", None)
+    writes_page = html is not None and (Processes.launched().leads or not options.get("distributed"))
+    if writes_page:
+        check_output(Path(html), [data], signature=evaluation_page.SIGNATURE)
+    result = measure(model, data, explain_examples=writes_page, **options)
+    if writes_page:
+        evaluation_page.write(result, _name_of(model), Path(html))
+    return result
+
+
+def check_requirements(result: Evaluation) -> None:
+    """Raise `RequirementError` if a figure is not as required."""
+    if unmet := [f"{each.requirement} ({each.reason})" for each in result.requirements if not each.met]:
+        raise RequirementError(f"Not met: {'; '.join(unmet)}.", as_json(result))
+
+
+def _name_of(model: ModelSource) -> str:
+    """Name the model for others to read, and so without the folders that it lies in."""
+    if not isinstance(model, str | os.PathLike):
+        return getattr(model, "__qualname__", type(model).__name__)
+    return Path(model).resolve().name if Path(model).exists() else str(model)

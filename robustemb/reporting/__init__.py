@@ -1,0 +1,1 @@
+"""Words and draws results: tables, pages and plots. It measures nothing."""
