@@ -162,11 +162,11 @@ def stem(path: Path) -> str:
 
 def sha256(path: Path) -> str:
     """Return the SHA-256 of a file, or of the archive that holds it."""
-    running = hashlib.sha256()
+    # With the small buffer of `hashlib.file_digest`, a background thread would mostly wait for the GIL.
+    running, buffer = hashlib.sha256(), memoryview(bytearray(min(16 << 20, on_disk(path).stat().st_size + 4096)))
     with on_disk(path).open("rb") as stream:
-        # With the small blocks of `hashlib.file_digest`, a background thread would mostly wait for the GIL.
-        while block := stream.read(16 << 20):
-            running.update(block)
+        while size := stream.readinto(buffer):
+            running.update(buffer[:size])
     return running.hexdigest()
 
 

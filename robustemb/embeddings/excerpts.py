@@ -195,8 +195,12 @@ def _plain_lines(block: bytes, dim: int) -> text.Lines | None:
     lines = text.split_lines(block)
     if not lines or len(set(lines.words)) < len(lines.words):
         return None
-    padded = np.frombuffer(block + bytes(number_check.LOOKAHEAD), np.uint8)
-    return lines if number_check.are_plain(padded, lines.spans, dim) else None
+    # The check reads a little past each line, so the last one is copied and padded.
+    start = lines.spans[-1, 0]
+    parts = (block, lines.spans[:-1]), (block[start:] + bytes(number_check.LOOKAHEAD), lines.spans[-1:] - start)
+    if all(number_check.are_plain(np.frombuffer(part, np.uint8), spans, dim) for part, spans in parts):
+        return lines
+    return None
 
 
 def _pick(words: list[str], needed: set[str] | None) -> Ints:

@@ -57,7 +57,9 @@ def both_ways(monkeypatch):
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 result = work()
-                words = [word.replace(" ", "_") for word in result.words]  # A streamed result is the written file.
+                words = [
+                    word.replace(" ", "_") or "_" for word in result.words
+                ]  # A streamed result is the written file.
                 found = result.record, len(result), result.dim, words, result.vectors.tolist()
             except RobustembError as error:
                 result, found = error, str(error)

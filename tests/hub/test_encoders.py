@@ -40,7 +40,7 @@ def test_only_an_encoder_takes_an_index_to_version_2():
     robustemb.publish("mine.h5", "site")
     first = index()
     robustemb.publish("hard", "site")
-    assert (first["version"], index()["version"], index()["vectors"]) == (1, 2, first["vectors"])
+    assert (first["version"], index()["version"], index()["vectors"]) == (2, 2, first["vectors"])
     assert {each["name"]: each["kind"] for each in robustemb.available("site")} == {
         "mine": "vectors",
         "hard": "encoder",

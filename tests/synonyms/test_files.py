@@ -33,7 +33,7 @@ def load(content, name="s.txt"):
         "big\tlarge\tadj\nschön\thübsch\tADJ\n",
         "1,big,large\n2,schön,hübsch\n",
         "big - large\nschön \u2013 hübsch\n",
-        "big = large\nschön hübsch\n",
+        "big = large\nschön = hübsch\n",
         "big <-> large\nschön / hübsch\n",
         "- big, large\n2. schön, hübsch\n",
         "sep=|\nbig|large\nschön|hübsch\n",

@@ -9,7 +9,7 @@ from helpers import SHARED, needs_shared, serving
 from robustemb import RobustembError, RobustembWarning
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.downloads import cache_folder
-from robustemb.synonyms import named
+from robustemb.synonyms import named, sources
 from robustemb.text import tokenize
 
 CONTENT = b'{"good": ["fine"]}'
@@ -21,7 +21,8 @@ def upstream(monkeypatch, tmp_path):
     Path("set.json").write_bytes(CONTENT)
     with serving(tmp_path) as (url, asked):
         monkeypatch.setattr(named, "COUNTER_FITTED_URL", f"{url}/set.json")
-        monkeypatch.setattr(named, "COUNTER_FITTED_SHA256", hashlib.sha256(CONTENT).hexdigest())
+        for module in named, sources:
+            monkeypatch.setattr(module, "COUNTER_FITTED_SHA256", hashlib.sha256(CONTENT).hexdigest())
         monkeypatch.setenv("ROBUSTEMB_OFFLINE", "0")
         yield asked
 

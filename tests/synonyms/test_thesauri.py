@@ -103,7 +103,7 @@ def test_a_set_in_another_language_is_warned_of_even_beside_a_native_one():
 
 
 def test_fit_warns_of_it_too():
-    data = ["a good film", "a bad film, wagen"] * 4, ["yes", "no"] * 4
+    data = [f"a {word} film {n}" for n in range(20) for word in ("good", "bad wagen")], ["yes", "no"] * 20
     foreign = dict(itertools.pairwise(GERMAN))
     with pytest.warns(RobustembWarning, match="another language"):
         robustemb.fit(data, "sample", synonyms=foreign, defense="standard", epochs=1, size=2)

@@ -18,7 +18,7 @@ from robustemb.embeddings import Embeddings, Floats, Ints
 from robustemb.embeddings.formats.rows import CUT_OFF, MAX_LINE_BYTES, Collector, parse_header
 from robustemb.errors import RobustembError, listing, warn
 
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 4 << 20
 _BLOCK_NUMBERS = 1 << 22
 _NUMBER = re.compile(NUMBER, re.IGNORECASE)
 _WORD_HEADING = re.compile(rb'(?i)"?(words?|tokens?|terms?|index|key|name|vocab)?"?')
@@ -163,7 +163,8 @@ def _parse_regular(block: bytes, dim: int) -> tuple[list[str], Floats] | None:
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n")
     lines = split_lines(block)
-    if not lines or any(block.count(b" ", start, end) != dim for start, end in lines.spans.tolist()):
+    spaces = np.frombuffer(block, np.uint8) == ord(" ")
+    if not lines or any(np.count_nonzero(spaces[start:end]) != dim for start, end in lines.spans.tolist()):
         return None
     try:
         vectors = lines.parse(slice(None), dim)
