@@ -13,6 +13,9 @@ from robustemb.models.neural.batcher import Batcher
 from robustemb.models.neural.corpus import Corpus
 from robustemb.text import Preprocessor
 from robustemb.threats import Synonyms, ThreatConfig, Threats
+from robustemb.training import presets
+from robustemb.training.neural import make_defense
+from robustemb.training.settings import FitSettings
 
 STORED = Path(__file__).parent / "stored"
 SHARED = Path(__file__).parents[2] / "shared"
@@ -31,6 +34,11 @@ def triples(count):
 
 def swapping(table, share=None):
     return Synonyms(ThreatConfig([load_synonyms(table)] if table else [], share))
+
+
+def defense_of(name, **options):
+    """A defense with its usual settings, or with those of `options` that it takes."""
+    return make_defense(FitSettings(defense=name, **presets.defaults("bilstm", name) | options))
 
 
 def batcher_of(texts, vocabulary, synonyms=None, labels=None):

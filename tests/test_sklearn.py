@@ -4,10 +4,13 @@ import pickle
 import zlib
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -18,12 +21,11 @@ import spam
 from robustemb.sklearn import RobustClassifier
 
 TRAIN, TEST = spam.messages(60), spam.messages(12, seed=1)
-QUICK = {"vectors": spam.VECTORS, "synonyms": spam.SYNONYMS, "epochs": 4}
-SMALL = {"size": 8, "rate": 0.03, "batch_size": 16}
+QUICK = {"vectors": spam.VECTORS, "synonyms": spam.SYNONYMS}
 
 
 def quick(**parameters):
-    return RobustClassifier(**QUICK | {"settings": SMALL} | parameters)
+    return RobustClassifier(**QUICK | parameters)
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +36,8 @@ def fitted():
 class OnNumbers(RobustClassifier):
     """scikit-learn's checks make only tables of numbers, so this writes each row as a text of words for its ranges."""
 
-    def fit(self, X, y):
-        return super().fit(self._written(X), y)
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(self._written(X), y, sample_weight)
 
     def predict_proba(self, X):
         return super().predict_proba(self._written(X))
@@ -53,8 +55,9 @@ class OnNumbers(RobustClassifier):
         return tags
 
 
-# The rest are about what `OnNumbers` does itself, or feed it sparse matrices.
+# The rest are about what `OnNumbers` does itself, or feed it sparse matrices. A weight of 2 is not quite a repeated row.
 NUMERIC = "sparse", "array_api", "n_features_in", "positive_only", "not_an_array", "dtypes", "contiguous", "memmap"
+NUMERIC += ("weight_equivalence",)
 CHECKS = [
     check
     for _, check in estimator_checks.estimator_checks_generator(OnNumbers())
@@ -65,7 +68,7 @@ CHECKS = [
 @pytest.mark.filterwarnings("ignore::robustemb.RobustembWarning")
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.func.__name__)
 def test_the_checks_of_scikit_learn(check):
-    check(OnNumbers(**QUICK | {"epochs": 8, "settings": SMALL | {"batch_size": 64, "distill": 0}}))
+    check(OnNumbers(**QUICK))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +81,7 @@ def test_the_checks_that_need_no_data_on_the_estimator_itself(check):
 
 
 def test_it_is_fit_with_the_defense_auto(fitted):
-    plain = robustemb.fit(TRAIN, defense="auto", **QUICK, **SMALL)
+    plain = robustemb.fit(TRAIN, defense="auto", **QUICK)
     np.testing.assert_array_equal(fitted.predict_proba(TEST.texts), plain.probabilities(TEST.texts))
     assert fitted.score(TEST.texts, TEST.labels) == 1
 
@@ -102,9 +105,61 @@ def test_pipeline_search_and_cross_validation():
     backwards = FunctionTransformer(lambda texts: [text[::-1] for text in texts])
     pipeline, texts = make_pipeline(backwards, quick()), [text[::-1] for text in TRAIN.texts]
     assert cross_val_score(pipeline, texts, TRAIN.labels, cv=2, scoring="roc_auc", error_score="raise").min() > 0.95
-    grid = {"robustclassifier__settings": [SMALL | {"rate": 1e-9}, SMALL]}
+    untrained = {"size": 2, "rate": 1e-9, "vector_rate": 1e-9, "keep_words": 0}
+    grid = [
+        {
+            "robustclassifier__model": ["cnn"],
+            "robustclassifier__epochs": [1],
+            "robustclassifier__settings": [untrained],
+        },
+        {},
+    ]
     search = GridSearchCV(pipeline, grid, cv=2, scoring="neg_log_loss", error_score="raise").fit(texts, TRAIN.labels)
     assert (search.best_index_, search.predict(["eerf hsac ezirp"]).tolist()) == (1, ["spam"])
+
+
+@pytest.mark.parametrize("ensemble", [VotingClassifier, StackingClassifier])
+@pytest.mark.parametrize(("classes", "target"), [((1, 2), 1), ((1, 2), 2), (("b", "a"), "b"), ((0, 1), 1)])
+def test_an_ensemble_protects_the_class_that_the_user_named(ensemble, classes, target):
+    labels = [classes[label == "spam"] for label in TRAIN.labels]
+    members = [("robust", make_pipeline(FunctionTransformer(), quick(target_class=target)))]
+    fitted = ensemble(members, **{"cv": 2} if ensemble is StackingClassifier else {}).fit(TRAIN.texts, labels)
+    assert fitted.classes_[int(fitted.estimators_[0][-1].classifier_.target_class)] == target
+
+
+def test_several_labels_on_a_row():
+    rows = [(a, b, word) for a in (0, 1) for b in (0, 1) for word in spam.WORDS]
+    texts = [f"{word} {'prize ' * a}{'sorry ' * b}" for a, b, word in rows]
+    model = OneVsRestClassifier(quick(target_class=1)).fit(texts, [row[:2] for row in rows])
+    assert model.predict(["today", "prize", "sorry", "sorry prize"]).tolist() == [[0, 0], [1, 0], [0, 1], [1, 1]]
+
+
+def test_sample_weights_decide_where_labels_conflict():
+    texts, labels = [f"memo {word}" for word in spam.WORDS] * 2, np.repeat([0, 1], len(spam.WORDS))
+    found = [quick().fit(texts, labels, 1 + 8 * (labels == heavier)).predict(["memo"])[0] for heavier in (0, 1)]
+    assert found == [0, 1]
+
+
+def test_it_predicts_only_on_the_column_that_it_was_fitted_on():
+    model = quick().fit(pd.DataFrame({"text": TRAIN.texts}), TRAIN.labels)
+    assert model.predict(pl.DataFrame({"text": TEST.texts})).tolist() == model.predict(TEST.texts).tolist()
+    with pytest.raises(ValueError, match="fitted on 'text'"):
+        model.predict(pd.DataFrame({"subject": TEST.texts}))
+    assert model.fit(TRAIN.texts, TRAIN.labels).score(pd.DataFrame({"subject": TEST.texts}), TEST.labels) == 1
+
+
+@pytest.mark.parametrize("target", [True, np.True_])
+def test_the_types_of_pandas_and_numpy(target):
+    model = quick(target_class=target, threats=np.array(["synonyms", "padding"]))
+    model.fit(np.array(TRAIN.texts), pd.Series([label == "spam" for label in TRAIN.labels], dtype="boolean"))
+    assert repr(model.predict(TEST.texts).tolist()) == repr([label == "spam" for label in TEST.labels])
+    assert (model.classifier_.target_class, model.classifier_.threats) == ("True", ["synonyms", "padding"])
+
+
+def test_pairs_of_numpy_strings():
+    pairs = [(np.str_("today"), np.str_(text)) for text in TRAIN.texts]
+    model = quick(epochs=8, settings={"size": 8, "rate": 0.03, "fine_tune": np.False_}).fit(pairs, TRAIN.labels)
+    assert model.score(np.array(pairs), TRAIN.labels) > 0.9
 
 
 def test_it_can_be_sent_to_a_worker(fitted):

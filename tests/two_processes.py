@@ -8,14 +8,13 @@ import numpy as np
 import torch
 
 import robustemb
-from helpers import batcher_of, swapping
+from helpers import batcher_of, defense_of, swapping
 from robustemb._utils.processes import Processes
 from robustemb.defenses import DEFENSES
 from robustemb.experiments.generated import Task
 from robustemb.models import MODELS
 from robustemb.models.vocabulary import Vocabulary
 from robustemb.training.loop import Trainer
-from robustemb.training.recipe import resolve
 from robustemb.training.settings import FitSettings
 
 
@@ -26,12 +25,12 @@ def gradients(task, name, texts, processes):
     model = MODELS["bilstm"](matrix, 6, 2, 0.0)
     model.vocabulary = vocabulary
     model.fine_tune = model.embedding.weight.requires_grad = True
-    recipe, defense, _ = resolve(FitSettings(model="bilstm", defense=name, inner_steps=2, precision="float32"), texts)
+    defense = defense_of(name, inner_steps=2)
     defense.prepare(model, swapping(task.synonyms), Counter())
     batch = batcher_of(data.texts, vocabulary, task.synonyms, data.targets(["down", "up"])).batch(
         np.arange(texts), seed=1
     )
-    loss = Trainer(model, defense, recipe, processes).backpropagate(batch, 0.5)
+    loss = Trainer(model, defense, FitSettings(precision="float32"), processes).backpropagate(batch, 0.5)
     return [loss, *(each.grad.to_dense() for each in model.parameters())]
 
 
@@ -52,7 +51,7 @@ def work(folder):
     result = evaluation(folder / "model", folder / "found.jsonl")
     if processes.leads:  # this would wait for the other process for ever, if it were shared unasked
         robustemb.evaluate(model, task.data(4, seed=2), held_out=False, device="cpu")
-    return {"gradients": found, "weights": model.predictor.model.state_dict(), "result": result}
+    return {"gradients": found, "weights": model.torch_model.module.state_dict(), "result": result}
 
 
 if __name__ == "__main__":

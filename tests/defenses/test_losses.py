@@ -8,22 +8,16 @@ from torch.nn.functional import cross_entropy
 
 import robustemb
 from helpers import batcher_of, random_vectors, swapping
+from helpers import defense_of as made
 from robustemb.defenses import DEFENSES, adv, ascc, atfl, ftml, sem
-from robustemb.defenses.contrastive import contrastive_loss, divergence
-from robustemb.defenses.hull import start_of, worst_mixture
-from robustemb.defenses.task import TaskLoss
+from robustemb.defenses.ascl import contrastive_loss
+from robustemb.defenses.base import TaskLoss
+from robustemb.defenses.hull import kl_divergence, random_start, worst_mixture
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.bilstm import BiLstm
 from robustemb.models.neural.cnn import Cnn, PlainCnn
 from robustemb.models.neural.intervals import Interval
 from robustemb.models.vocabulary import Vocabulary
-from robustemb.training.recipe import resolve
-from robustemb.training.settings import FitSettings
-
-
-def made(name, **options):
-    """A defense, from the options of `fit`."""
-    return resolve(FitSettings(model="bilstm", defense=name, **options), 1000).defense
 
 
 def loss(defense, model, batch, progress=0, **task):
@@ -43,7 +37,7 @@ def test_contrastive_loss_pair_by_pair():
 
 def test_divergence_by_hand():
     clean, adversarial = torch.tensor([[0.5, 0.5], [0.9, 0.1]]).log(), torch.tensor([[0.25, 0.75], [0.9, 0.1]]).log()
-    assert divergence(clean, adversarial).item() == pytest.approx((0.5 * math.log(2) + 0.5 * math.log(2 / 3)) / 2)
+    assert kl_divergence(clean, adversarial).item() == pytest.approx((0.5 * math.log(2) + 0.5 * math.log(2 / 3)) / 2)
 
 
 def test_triplet_loss_by_hand():
@@ -80,8 +74,10 @@ def test_the_ablations_pair_by_pair():
     """With no search the hull stays at its start, so the four differ only in their positives."""
     batch, model = batch_and_model(Cnn)
     hull = model.hull(batch)
-    clean, moved = hull(None), hull(start_of(batch).softmax(dim=2))
-    shared = cross_entropy(model.logits(clean), batch.labels) + 3 * divergence(model.logits(clean), model.logits(moved))
+    clean, moved = hull(None), hull(random_start(batch).softmax(dim=2))
+    shared = cross_entropy(model.logits(clean), batch.labels) + 3 * kl_divergence(
+        model.logits(clean), model.logits(moved)
+    )
     for names, groups in (("cl", "acl"), [0, 1, 2, 3]), (("scl", "ascl"), [0, 1, 0, 1]):
         expected = shared + contrastive_loss(torch.cat([clean, moved]), torch.tensor(groups * 2), 0.1)
         for name in names:
@@ -98,8 +94,8 @@ def test_without_kl_only_the_adversarial_variants_have_anything_to_search_for(na
 def test_ascc_by_hand():
     assert ascc.entropy(torch.tensor([[[0.5, 0.5, 0], [0, 1, 0]]])).item() == pytest.approx(math.log(2) / 2)
     batch, model = batch_and_model(Cnn)
-    clean, moved = model(batch), model.logits(model.hull(batch)(start_of(batch).softmax(dim=2)))
-    expected = cross_entropy(clean, batch.labels) + 4 * divergence(clean, moved)
+    clean, moved = model(batch), model.logits(model.hull(batch)(random_start(batch).softmax(dim=2)))
+    expected = cross_entropy(clean, batch.labels) + 4 * kl_divergence(clean, moved)
     torch.testing.assert_close(loss(made("ascc", inner_steps=0), model, batch), expected)
 
 
@@ -127,7 +123,7 @@ def test_adv_by_hand():
     step = adv.steepest_step(torch.tensor([[[3e-30], [4e-30]], [[0], [0]]]), 10)
     torch.testing.assert_close(step, torch.tensor([[[6.0], [8]], [[0], [0]]]))
     model, batch = summing("a a a a", {"a": 1})
-    defense = made("adv", alpha=3)
+    defense = made("adv", epsilon=3)
     defense.prepare(model, None, {})
     # Four words share a step of length 3, so each loses 1.5.
     assert loss(defense, model, batch).item() == pytest.approx(loss_at(4) + loss_at(-2))
@@ -174,7 +170,7 @@ def test_ascl_is_the_same_in_a_users_own_loop():
 
 def test_ibp_starts_as_cross_entropy_and_ends_above_it():
     batch, model = batch_and_model(Cnn)
-    ibp = made("ibp", beta=0.8)
+    ibp = made("ibp", worst_case_weight=0.8)
     logits = model(batch), model.worst_logits(model.bounds(batch)[1], batch.labels)
     clean, worst = (cross_entropy(each, batch.labels) for each in logits)
     torch.testing.assert_close(
@@ -196,10 +192,10 @@ def test_the_worst_case_of_soft_labels_bounds_every_corner_and_is_exact_at_a_poi
     assert box >= losses.max()
 
 
-@pytest.mark.parametrize("name", DEFENSES)
+@pytest.mark.parametrize("name", [name for name in DEFENSES if name != "readings"])
 def test_every_defense_trains_towards_soft_labels(name):
     batch, model = batch_and_model(Cnn)
-    defense = made(name, alpha=1)
+    defense = made(name, alpha=1, epsilon=1)
     defense.prepare(model, swapping({}), {})
     sure = torch.eye(2)[batch.labels]
     hard, same, opposite = (
@@ -216,9 +212,9 @@ def test_worst_logits_by_hand():
     assert worst.tolist() == [[0, 2 * 2 - 1 + 0.5]]
 
 
-def test_class_weights_by_hand():
+def test_weights_by_hand():
     logits, labels = torch.tensor([[0.0, 1], [0, 2], [0, -3]]), torch.tensor([1, 1, 0])
-    weighted = TaskLoss(labels, class_weights=torch.tensor([2, 0.5]))(logits)
+    weighted = TaskLoss(labels, weights=torch.tensor([0.5, 0.5, 2]))(logits)
     assert weighted.item() == pytest.approx((0.5 * loss_at(1) + 0.5 * loss_at(2) + 2 * loss_at(3)) / 3)
 
 
@@ -228,10 +224,10 @@ def test_ibp_takes_the_worst_case_of_the_target_class_alone():
         cross_entropy(each, batch.labels, reduction="none") for each in model.worst_case(batch, batch.labels)
     )
     expected = (clean[0] + worst[1] + clean[2] + worst[3]) / 4
-    torch.testing.assert_close(loss(made("ibp", beta=1), model, batch, 1, target=1), expected)
+    torch.testing.assert_close(loss(made("ibp", worst_case_weight=1), model, batch, 1, target=1), expected)
 
 
 def test_margin_is_the_worst_case_chance_of_a_wrong_label():
     batch, model = batch_and_model(Cnn)
     right = model.worst_case(batch, batch.labels)[1].softmax(dim=1)[range(4), batch.labels]
-    torch.testing.assert_close(loss(made("margin", beta=1), model, batch, 1), 1 - right.mean())
+    torch.testing.assert_close(loss(made("margin", worst_case_weight=1), model, batch, 1), 1 - right.mean())

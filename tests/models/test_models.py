@@ -189,7 +189,7 @@ def test_the_words_of_an_address_have_no_candidates():
 
 def test_an_epoch_holds_every_text_once():
     batcher = batcher_of(["w0 " * (n % 7) for n in range(100)], Vocabulary({}), labels=range(100))
-    batches = batcher.shuffled(4, np.arange(3, 100), np.random.default_rng(0))
+    batches = map(batcher.batch, batcher.shuffled(4, np.arange(3, 100), np.random.default_rng(0)))
     assert sorted(torch.cat([batch.labels for batch in batches]).tolist()) == list(range(3, 100))
 
 

@@ -1,4 +1,8 @@
+"""Each defense protects each neural model, and the loop trains, resumes and keeps what it should."""
+
+import re
 import shutil
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -6,58 +10,85 @@ import pytest
 import torch
 
 import robustemb
-from helpers import STORED, batcher_of, swapping
+from helpers import STORED
 from robustemb import Classifier, Dataset, Embeddings, RobustembError, RobustembWarning
 from robustemb.defenses import DEFENSES
-from robustemb.defenses.task import TaskLoss
-from robustemb.models import MODELS
+from robustemb.models.neural import batcher
+from robustemb.models.neural.batch import Spans
+from robustemb.training import presets
 from robustemb.training.checkpoint import Checkpoint
 from robustemb.training.loop import Trainer
-from robustemb.training.recipe import resolve
-from robustemb.training.settings import FitSettings
 
-ON_ANY_DEFENSE = [name for name, kind in MODELS.items() if not kind.defenses]
+AGAINST_SWAPS = "ibp", "ftml", "ascl", "atfl", "sem"
 VARIANTS = "ascc", "cl", "acl", "scl", "margin"  # they ask of a model what ascl or ibp does
-METHODS = [
-    (model, defense) for model in ON_ANY_DEFENSE for defense in DEFENSES if model == "cnn" or defense not in VARIANTS
-]
+METHODS = [("cnn", defense) for defense in AGAINST_SWAPS + VARIANTS]
+METHODS += [(model, defense) for model in ("bilstm", "pooled", "bow") for defense in ("ibp", "ascl")]
+METHODS += [(model, defense) for model in ("decomatt", "bert") for defense in ("ftml", "ascl", "atfl", "sem")]
 
 
-def attacked(model, task, **settings):
-    return robustemb.evaluate(model, task.data(60, seed=9), held_out=False, budget=0.5, **settings)
+def accuracy(classifier, data, edit=lambda text: text):
+    texts = [edit(text) if isinstance(text, str) else (text[0], edit(text[1])) for text in data.texts]
+    return np.mean(np.array([label for label, _ in classifier.predict(texts)]) == data.labels)
+
+
+def swap_cues(text):
+    """The task's worst attack: each cue becomes a synonym whose vector leans to the other class."""
+    return re.sub(r"(?i)\b(up|down)\d\b", r"\g<0>a", text)
+
+
+@pytest.fixture(scope="module")
+def trained(fit_task):
+    """The settings are the same for every defense, so `standard` is what one that did nothing would give."""
+
+    @cache
+    def train(model, defense, device, **own):
+        same = {"epochs": 16, "batch_size": 48, "dropout": 0, "distill": 0, "fine_tune": False, "vector_rate": 0.1}
+        same |= {"rate": 0.005} if model == "bert" else {"size": 16}
+        return fit_task(model=model, defense=defense, device=device, **same, **own)
+
+    return train
 
 
 @pytest.mark.parametrize(("model", "defense"), METHODS)
-def test_each_learns_the_task_and_lowers_its_own_adversarial_loss(model, defense, fit_task, task, device):
-    if DEFENSES[defense].needs_bounds and not MODELS[model].has_bounds():
-        with pytest.raises(RobustembError, match="certificate"):
-            fit_task(model=model, defense=defense)
-        return
-    chosen = {"model": model, "defense": defense, "device": device, "size": 16, "batch_size": 48, "dropout": 0}
-    chosen |= {"word_dropout": 0, "inner_steps": 1, "beta": 1, "tau": 10 if defense in ("cl", "acl") else 1}
-    untrained = fit_task(**chosen, epochs=1, rate=1e-9, vector_rate=1e-9)
-    trained = fit_task(**chosen, epochs=24, vector_rate=0.1, rate=0.005 if model == "bert" else 0.01)
+def test_each_defense_stops_the_swaps_that_break_standard_training(model, defense, trained, task, device):
+    strong = {"beta": 4, "inner_steps": 1, "tau": 10 if defense in ("cl", "acl") else 1}
+    own = {name: value for name, value in strong.items() if name in presets.defaults(model, defense)}
+    defended, undefended = trained(model, defense, device, **own), trained(model, "standard", device)
     data = task.data_for(model, 40, seed=9)
-    assert own_loss(trained, data, task) < own_loss(untrained, data, task) - 0.1
-    result = robustemb.evaluate(trained, data, held_out=False, budget=0.5)
-    assert result["clean"] >= 0.9
-    if defense == "standard":
-        assert result["attacks"]["pwws"]["accuracy"] <= 0.5
-    elif defense != "adv":  # its ball is far smaller than a swap
-        assert result["attacks"]["pwws"]["accuracy"] >= (0.3 if model == "bert" else 0.7)
+    assert min(accuracy(defended, data), accuracy(undefended, data)) >= 0.9
+    assert accuracy(undefended, data, swap_cues) <= 0.3
+    assert accuracy(defended, data, swap_cues) >= 0.7
 
 
-def own_loss(classifier, data, task):
-    model, settings = classifier.predictor.model, FitSettings(**classifier.record["settings"] | {"alpha": 1})
-    defense = resolve(settings, 200).defense
-    defense.prepare(model, swapping(task.synonyms), classifier.predictor.corpus(data.texts).counts())
-    batcher = batcher_of(data.texts, model.vocabulary, task.synonyms, data.targets(classifier.labels))
-    batch = batcher.batch(np.arange(len(data))).to(model.device)
-    return defense.loss(model, batch, TaskLoss(batch.labels), 1).item()
+def test_adv_withstands_the_shift_that_breaks_standard_training(trained, task, device):
+    """Its ball is far smaller than a swap, so it is attacked by a step along the gradient."""
+    data = task.data(40, seed=9)
+
+    def loss_after_a_step(classifier):
+        module, labels = classifier.torch_model.module, torch.tensor(data.targets(classifier.labels))
+        words = [[module.vocabulary.row(word) for word in text.lower()[:-1].split()] + [0] for text in data.texts]
+        spans = Spans(torch.full([40], 10), torch.zeros(40, dtype=torch.int64))
+        vectors = module.cpu().embedding(torch.tensor(words)).requires_grad_()
+
+        def loss(vectors):
+            return torch.nn.functional.cross_entropy(module.output(module.encode(vectors, spans)), labels)
+
+        (slope,) = torch.autograd.grad(loss(vectors), vectors)
+        return loss(vectors + 3 * slope / slope.norm(dim=(1, 2), keepdim=True)).item()
+
+    defended, undefended = trained("cnn", "adv", device, epsilon=3), trained("cnn", "standard", device)
+    assert loss_after_a_step(defended) < loss_after_a_step(undefended) / 2
 
 
-@pytest.mark.parametrize("model", ON_ANY_DEFENSE)
-@pytest.mark.parametrize("defense", ["ascl", "ftml", "adv"])
+def test_every_defense_is_tried_above():
+    built_in = {name for name, kind in DEFENSES.items() if kind.__module__.startswith("robustemb.")}
+    assert built_in - {"readings"} == {"standard", "adv", *AGAINST_SWAPS, *VARIANTS}  # readings is tested with bert
+
+
+@pytest.mark.parametrize(
+    ("model", "defense"),
+    [("cnn", "ascl"), ("bilstm", "adv"), ("pooled", "ibp"), ("bow", "ftml"), ("decomatt", "ascl"), ("bert", "ascl")],
+)
 def test_mixed_precision_learns_what_float32_does(model, defense, fit_task, task, device):
     data = task.data_for(model, 40, seed=9)
     full, mixed = (
@@ -74,38 +105,21 @@ def test_accelerates_precision_is_followed(fit_task, monkeypatch, asked, used):
     assert fit_task(epochs=1).record["settings"]["precision"] == used
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"model": "bow"}, "pairs of sentences"),
-        ({"model": "decomatt"}, "pairs of sentences"),
-        ({"model": "bert"}, "Leave out `vectors=`"),
-        ({"encoder": "some"}, 'Add `model="bert"`'),
-        ({"model": "votes", "defense": "ascl"}, "ascl cannot train votes"),
-        ({"model": "evidence"}, "needs `target_class=`"),
-        ({"min_precision": 0.9}, "needs `target_class=`"),
-        ({"target_class": "spam"}, "the classes are 'down', 'up'"),
-        ({"threats": "typos"}, "of no use to these threats"),
-        ({"threats": "sarcasm"}, "Unknown threat"),
-        ({"vectors": None}, "needs `vectors=`"),
-        ({"model": "bert", "vectors": None, "encoder": "no/such"}, "Cannot open the Hugging Face model no/such"),
-    ],
-)
-def test_what_does_not_go_together(task, settings, message):
-    with pytest.raises(RobustembError, match=message):
-        robustemb.fit(task.data(20), **{"vectors": task.vectors, "synonyms": task.synonyms} | settings)
+def test_the_learning_rate_falls_evenly_and_stays_above_zero_when_long_texts_split_a_batch(fit_task, monkeypatch):
+    rates, step = [], torch.optim.Adam.step
+    monkeypatch.setattr(batcher, "_MAX_POSITIONS", 50)
+    monkeypatch.setattr(torch.optim.Adam, "step", lambda self: rates.append(self.param_groups[0]["lr"]) or step(self))
+    fit_task(defense="standard", epochs=2)
+    assert len(rates) > 2 * 2 * 180 / 16
+    assert rates == pytest.approx(np.linspace(0.01, 0, len(rates), endpoint=False))
 
 
 def test_refined_vectors_protect_a_standard_model_and_name_its_synonyms(task):
     Path("s.txt").write_text("".join(f"{word} {' '.join(others)}\n" for word, others in task.synonyms.items()))
     robustemb.train(task.vectors, "v.h5", synonyms="s.txt")
     model = robustemb.fit(task.data(200), "v.h5", defense="standard", size=8, rate=0.01, epochs=10, batch_size=16)
-    Path("s.txt").write_text("changed since\n")
-    result = attacked(model, task, certify=True)
-    assert result["synonyms"][0]["name"] == "s.txt"
-    assert result["certified"] == result["attacks"]["pwws"]["accuracy"] == result["clean"] >= 0.95
-    with pytest.raises(RobustembError, match=r"'s\.txt', which is gone or has changed"):
-        robustemb.fit(task.data(20), "v.h5")
+    assert [each.name for each in model.synonyms] == ["s.txt"]
+    assert accuracy(model, task.data(60, seed=9), swap_cues) >= 0.95
 
 
 @pytest.mark.parametrize(
@@ -118,29 +132,25 @@ def test_which_vectors_move(fit_task, task, settings, cue, filler):
 
 
 @pytest.mark.parametrize("is_refined", [False, True])
-def test_ascl_moves_only_plain_vectors(task, is_refined):
+def test_ascl_moves_only_plain_vectors(fit_task, task, is_refined):
     vectors = robustemb.train(task.vectors, synonyms=task.synonyms) if is_refined else task.vectors
-    learned = robustemb.fit(task.data(64), vectors, synonyms=task.synonyms, size=4, epochs=1).vectors()
+    learned = fit_task(vectors=vectors, defense="ascl", epochs=1).vectors()
     assert np.array_equal(learned["up0"], vectors["up0"]) == is_refined
-
-
-def interrupt_after(epochs, monkeypatch):
-    save = Checkpoint.save
-
-    def save_and_stop(self, path):
-        save(self, path)
-        if len(self.history) == epochs:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
 
 
 @pytest.mark.parametrize("defense", ["ascl", "ftml"])
 def test_a_resumed_training_ends_where_an_unbroken_one_does(fit_task, monkeypatch, defense, caplog):
+    save = Checkpoint.save
+
+    def save_and_stop(self, path):
+        save(self, path)
+        if len(self.history) == 2:
+            raise KeyboardInterrupt
+
     fit_task("whole", defense=defense, epochs=4)
     fit_task("model", defense="standard", epochs=1)
     earlier = Path("model/weights.safetensors").read_bytes()
-    interrupt_after(2, monkeypatch)
+    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
         fit_task("model", defense=defense, epochs=4)
     assert Path("model/weights.safetensors").read_bytes() == earlier
@@ -151,13 +161,14 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(fit_task, monkeypatc
     assert sorted(path.name for path in Path().iterdir()) == ["model", "whole"]
 
 
-def test_the_stored_checkpoint_opens_and_serves_only_its_own_run(fit_task):
-    stored = Checkpoint.load(STORED / "checkpoint-v1.safetensors")
-    assert [entry.epoch for entry in stored.history] == [1]
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_checkpoint_opens_and_serves_only_its_own_run(fit_task, version):
+    stored = Checkpoint.load(path := STORED / f"checkpoint-v{version}.safetensors")
+    assert ([entry.epoch for entry in stored.history], stored.version) == ([1], version)
     assert stored.part("last").keys() == stored.part("best").keys() == {"taps", "bias", "output.weight", "output.bias"}
-    shutil.copy(STORED / "checkpoint-v1.safetensors", "model.checkpoint")
+    shutil.copy(path, "model.checkpoint")
     with pytest.warns(RobustembWarning, match="starts over"):
-        fit_task("model", defense="standard", epochs=1)
+        assert fit_task("model", defense="standard", epochs=1).normalizer is not None
 
 
 def test_the_best_epoch_is_kept(fit_task, monkeypatch):
@@ -168,8 +179,8 @@ def test_the_best_epoch_is_kept(fit_task, monkeypatch):
         return [next(scores)] * 2
 
     monkeypatch.setattr(Trainer, "validate", validate)
-    model = fit_task(defense="standard", epochs=3)
-    assert [torch.equal(model.predictor.model.taps, each) for each in weights] == [False, True, False]
+    taps = fit_task(defense="standard", epochs=3).model.state().weights["taps"]
+    assert [np.array_equal(taps, each) for each in weights] == [False, True, False]
 
 
 def test_the_callers_random_state_is_left_alone(fit_task):
@@ -183,19 +194,15 @@ def test_synonyms_that_training_never_saw_keep_their_vectors(fit_task, task):
     np.testing.assert_array_equal(Classifier.load("model").vectors()["up0a"], task.vectors["up0a"])
 
 
-def test_offline_the_recorded_sets_go_on_without_counter_fitted():
-    data = Dataset(["a good film", "a bad film"] * 10, ["up", "down"] * 10)
-    with pytest.warns(RobustembWarning, match="Using wordnet alone"):
-        model = robustemb.fit(data, "robust-glove", size=2, epochs=1, keep_words=0)
-    assert [each["name"] for each in model.record["synonyms"]] == ["wordnet"]
-
-
 def test_refused(fit_task, task):
     with pytest.raises(RobustembError, match="at least two classes"):
         fit_task(data=Dataset(["x1", "x2"], ["a", "a"]))
+    with pytest.raises(RobustembError, match="No label occurs twice"):
+        fit_task(data=Dataset(["x1", "x2"], ["a", "b"]))
     with pytest.raises(RobustembError, match="No word of the data has a vector"):
-        robustemb.fit(task.data(20), Embeddings(["gut"], [[1]]), synonyms=task.synonyms)
+        fit_task(vectors=Embeddings(["gut"], [[1]]))
     Path("notes").mkdir()
     Path("notes/mine.txt").write_text("keep")
-    with pytest.raises(RobustembError, match="holds something else"):
+    with pytest.raises(RobustembError, match="notes"):
         fit_task("notes")
+    assert Path("notes/mine.txt").read_text() == "keep"

@@ -2,7 +2,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
@@ -50,7 +49,7 @@ def test_with_nothing_to_learn_from_its_share_is_spread_evenly():
 def test_with_too_many_weights_the_commonest_are_kept(monkeypatch):
     monkeypatch.setattr(teacher, "_MOST_WEIGHTS", 4)
     data = batcher(list("abbcccdddd"), [0, 1] * 5, "abcd")
-    assert Teacher.learn(data, np.arange(10), 2).grams.tolist() == [3, 4]
+    assert Teacher.learn(data, np.arange(10), 2).ngrams.tolist() == [3, 4]
 
 
 def test_fit_keeps_the_validation_texts_from_it(fit_task, task, monkeypatch):
@@ -61,7 +60,7 @@ def test_fit_keeps_the_validation_texts_from_it(fit_task, task, monkeypatch):
     plain, taught = (fit_task(defense="standard", validation=task.data(30, seed=5), distill=each) for each in (0, 1))
     assert seen == list(range(200))
     assert taught.record["best"]["accuracy"] == pytest.approx(plain.record["best"]["accuracy"], abs=0.1)
-    assert not torch.equal(plain.predictor.model.taps, taught.predictor.model.taps)
+    assert not np.array_equal(*(each.model.state().weights["taps"] for each in (plain, taught)))
 
 
 def test_sentence_pairs_have_one_only_on_request(fit_task, task):

@@ -16,7 +16,7 @@ from robustemb.text import Care, is_word, joining
 from robustemb.threats import Threats
 
 RUN = 4  # words are blanked out this many in a row, so that the rest still stand beside their neighbours
-_MOST_POSITIONS = 1 << 20  # in a batch of several texts
+_MAX_POSITIONS = 1 << 20  # in a batch of several texts
 
 
 class Batcher:
@@ -107,7 +107,7 @@ class Batcher:
         order = indices[np.argsort(self.corpus.lengths[indices], kind="stable")]
         groups = [order[start : start + size] for start in range(0, len(order), size)]
         parts = [
-            min(len(group), 1 + len(group) * self.corpus.lengths[group[-1]] // _MOST_POSITIONS) for group in groups
+            min(len(group), 1 + len(group) * self.corpus.lengths[group[-1]] // _MAX_POSITIONS) for group in groups
         ]
         return [part for group, count in zip(groups, parts, strict=True) for part in np.array_split(group, count)]
 
