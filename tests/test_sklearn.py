@@ -55,13 +55,13 @@ class OnNumbers(RobustClassifier):
         return tags
 
 
-# The rest are about what `OnNumbers` does itself, or feed it sparse matrices. A weight of 2 is not quite a repeated row.
-NUMERIC = "sparse", "array_api", "n_features_in", "positive_only", "not_an_array", "dtypes", "contiguous", "memmap"
-NUMERIC += ("weight_equivalence",)
+# The rest are about what `OnNumbers` does itself, or feed it sparse matrices.
+SKIPPED = "sparse", "array_api", "n_features_in", "positive_only", "not_an_array", "dtypes", "contiguous", "memmap"
+SKIPPED += ("weight_equivalence",)  # and a weight of 2 is not quite a repeated row
 CHECKS = [
     check
     for _, check in estimator_checks.estimator_checks_generator(OnNumbers())
-    if not any(part in repr(check) for part in NUMERIC)
+    if not any(part in repr(check) for part in SKIPPED)
 ]
 
 

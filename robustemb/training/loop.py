@@ -130,8 +130,11 @@ class Trainer:
                 progress = (number + step / len(groups)) / settings.epochs
                 total += self.backpropagate(batch.to(model.device), progress)
                 torch.nn.utils.clip_grad_norm_(optimizers[0].param_groups[0]["params"], _MAX_GRADIENT_NORM)
+                scale = 1 - progress
+                if settings.warmup:
+                    scale *= min(1, (progress + 1 / (len(groups) * settings.epochs)) / settings.warmup)
                 for optimizer in optimizers:
-                    optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * (1 - progress)
+                    optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * scale
                     optimizer.step()
                     optimizer.zero_grad()
                 model.constrain()

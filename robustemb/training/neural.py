@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -74,6 +75,11 @@ def make_defense(settings: FitSettings) -> Defense:
     return kind(**{each.name: getattr(settings, each.name) for each in fields(kind) if hasattr(settings, each.name)})
 
 
+@cache
+def _shipped_synonyms() -> set[str]:
+    return set().union(*(words_of(each.load().table) for each in synonym_sets.NAMED.values() if each.ships))
+
+
 class Training:
     """An untrained model with the texts that it is to learn.
 
@@ -124,8 +130,7 @@ class Training:
         if self.job.threats.needs_speller:
             needed = listed.union(frequent[:_MOST_OWN_WORDS])
         else:  # an attack with a shipped set must not turn a word into a blank, which would fake robustness
-            shipped = (words_of(each.load().table) for each in synonym_sets.NAMED.values() if each.ships)
-            needed = listed.union(self.words, *shipped)
+            needed = listed.union(self.words, _shipped_synonyms())
         own = []
         if settings.own_words:
             own = [*frequent[:_MOST_OWN_WORDS], *SHAPES, *sorted(CONTEXTUAL), *sorted(filter(is_word, listed))]

@@ -39,7 +39,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "evidence ibp": {"worst_case_weight": 0.15},
     # Neural models
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
-    | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto"},
+    | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto", "warmup": 0.0},
     "embedding": {"size": 128, "keep_words": 100_000, "own_words": False, "coarseness": 0.0},
     "embedding auto": {"own_words": True, "coarseness": 1.0},
     "embedding typos": {"own_words": True, "keep_words": 10_000},  # the fewer words, the fewer that a typo leads to
@@ -64,6 +64,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "transformer ftml": {"vector_rate": 1.5e-3},
     "transformer ascl|cl|acl|scl|ascc|atfl": {"vector_rate": 2e-3},
     "transformer readings": {
+        "warmup": 0.06,
         "coarseness": 0.1,
         "worst_case_weight": 0.5,
         "epochs": 3,
@@ -76,7 +77,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 _ALWAYS_APPLY = ("model", "defense", "device", "seed")
 _UNBALANCED = 1.5  # the commonest class, against the median of the others
 _AUTO_VALIDATION_TEXTS, _LEAST_VALIDATION_SHARE = 200, 0.02  # the last epoch is as a rule the best, so few texts do
-_FEWEST_STEPS, _MOST_EPOCHS = 600, 40
+_FEWEST_STEPS, _FEWEST_TRANSFORMER_STEPS, _MOST_EPOCHS = 600, 300, 40
 
 
 def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple[str, str]:
@@ -173,7 +174,8 @@ def with_enough_steps(settings: FitSettings, texts: int) -> FitSettings:
     """Return the settings with more epochs, if there are so few texts that a neural model would make few steps."""
     if settings.model in ADDITIVE_MODELS or not (settings.epochs and settings.batch_size):
         return settings
-    needed = math.ceil(_FEWEST_STEPS / math.ceil(texts / settings.batch_size))
+    steps = _FEWEST_TRANSFORMER_STEPS if settings.encoder else _FEWEST_STEPS
+    needed = math.ceil(steps / math.ceil(texts / settings.batch_size))
     return replace(settings, epochs=max(settings.epochs, min(_MOST_EPOCHS, needed)))
 
 

@@ -54,6 +54,7 @@ class FitSettings(Settings):
     epochs: int | None = setting(None, "Passes over the data. By default small data gets more.", low=1)
     batch_size: int | None = setting(None, "The texts in a step, over all processes.", low=2, high=4096)
     rate: float | None = setting(None, "Adam's first learning rate, which decays to 0.", low=1e-9)
+    warmup: float | None = setting(None, "The share of the steps over which the learning rate rises.", high=0.5)
     vector_rate: float | None = setting(None, "The learning rate of word vectors that move.", low=1e-9)
     dropout: float | None = setting(None, "Dropout before the output layer.", high=0.99)
     word_dropout: float | None = setting(None, "The share of the words that is blanked out in training.", high=0.9)
