@@ -79,7 +79,7 @@ class _Search:
         try:
             self.segments = perturbations.segments(body_of(text))
         except TooManyVersionsError:
-            self.segments = [Segment(0, 0, {body_of(self.normalized): Variant("", 0)}, complete=False)]
+            self.segments = [Segment(body_of(text), {body_of(self.normalized): Variant("", 0)}, complete=False)]
         self.as_written = [next(iter(segment.readings)) for segment in self.segments]
         self.readings = self._distinct_readings()
         self.margins: dict[Choice, float] = {}
@@ -133,7 +133,7 @@ class _Search:
 
     def _confirm(self, choice: Choice) -> None:
         """Run the string that an attacker would write through the whole model, normalizer included."""
-        parts = [body_of(self.text)[segment.start : segment.end] for segment in self.segments]
+        parts = [segment.text for segment in self.segments]
         for n, reading in choice:
             parts[n] = self.segments[n].readings[self.readings[n][reading]].text
         attacked = with_body(self.text, "".join(parts))
@@ -171,4 +171,4 @@ class _Search:
     def _changed_words(self, n: int, reading: int) -> list[str]:
         segment = self.segments[n]
         kept = tokenize(segment.readings[self.readings[n][reading]].text)
-        return [word for word in tokenize(body_of(self.text)[segment.start : segment.end]) if word not in kept]
+        return [word for word in tokenize(segment.text) if word not in kept]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, islice, product, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import regex
 
@@ -13,12 +13,11 @@ from robustemb.text.tokenizer import editable_words
 from robustemb.threats.combination import Threats
 from robustemb.threats.typos import COMPOUND, Typos, editable_compounds, typos_of
 
-T = TypeVar("T")
 Position = tuple[str | None, ...]
 
 _MOST_VERSIONS = 20_000  # of one word, or of words that are tokenized together
 _LONGEST_WORD = 200  # whose typos are listed
-_CACHED, _LONGEST_CACHED = 1 << 15, 64
+_CACHED = 1 << 16  # words or segments
 
 # How a segment must end for the next one to be tokenized alone: by any tokenizer, by ours, and by ours in the plain
 # form of Unicode, in which a symbol such as ™ is letters.
@@ -26,6 +25,7 @@ _SPACE_AT_END = regex.compile(r"(?r)(?<!<br)\s\Z")
 _MARK_AT_END = regex.compile(r"(?r)(?<!<br ?)[^\w'’<]\Z|<br ?/?>\Z")
 _ASCII_MARK_AT_END = regex.compile(r"(?r)(?<!<br ?)[\s!-&(-/:;=-@]\Z|<br ?/?>\Z")
 _ACCENT = regex.compile(r"\p{M}")
+_ACCENT_ON_MARK = regex.compile(r"\W\p{M}")
 _CHUNK = regex.compile(r"(?:<br ?/?>|\S)+")
 _LONE_LETTER = regex.compile(r"[^\W_]\p{M}*")
 
@@ -84,22 +84,24 @@ class Perturbations:
         self.normalizer = normalizer or TextNormalizer(disguises=False, typos=False, boundaries=False)
         self._listed = [t for t in threats if t.lists_replacements and (lists_typos or not isinstance(t, Typos))]
         self._has_typos = any(isinstance(threat, Typos) for threat in threats)
-        self._versions = _cached(self._list_versions)
-        self._ends_at_boundary = _cached(lambda *readings: all(map(boundary.search, readings)))
+        self._versions = lru_cache(_CACHED)(self._list_versions)
+        self._stands_alone = lru_cache(_CACHED)(lambda segment: all(map(boundary.search, segment.readings)))
+        self._joined = lru_cache(_CACHED)(_joined)
         typos = self._typos if normalizer and not lists_typos else None
         self._segmenter = Segmenter(self.normalizer, self._options, typos, padded=threats.adds_text)
 
     def segments(self, text: str) -> list[Segment]:
         """Return parts of a text such that any attacked version is read as one reading of each, joined."""
-        segments: list[Segment] = []
-        is_ascii, is_apart = text.isascii(), True
-        for segment in self._segmenter.segments(text):
-            if is_apart and (is_ascii or not segments or not _ACCENT.match(text, segment.start)):
-                segments.append(segment)
+        segments = self._segmenter.segments(text)
+        if all(map(self._stands_alone, segments[:-1])) and (text.isascii() or not _ACCENT_ON_MARK.search(text)):
+            return segments
+        joined = segments[:1]
+        for segment in segments[1:]:
+            if self._stands_alone(joined[-1]) and not _ACCENT.match(segment.text):
+                joined.append(segment)
             else:
-                segments[-1] = _joined(segments[-1], segment)
-            is_apart = self._ends_at_boundary(*segments[-1].readings)
-        return segments
+                joined[-1] = self._joined(joined[-1], segment)
+        return joined
 
     def _options(self, chunk: str) -> dict[tuple[int, int], list[str]]:
         words = editable_compounds(chunk) if self._has_typos else _words(chunk)
@@ -139,7 +141,8 @@ class WordPerturbations(Perturbations):
         super().__init__(threats, normalizer, boundary, not (ends_in_typos and speller_gets_typos))
         self.preprocessor, self._word_key = preprocessor, word_key
         self.characters_read = 0
-        self._positions, self._with_typos = _cached(self._list_positions), _cached(self._list_with_typos)
+        self._positions = lru_cache(_CACHED)(self._list_positions)
+        self._with_typos = lru_cache(_CACHED)(self._list_with_typos)
 
     def perturbation_set(self, text: Text) -> PerturbationSet:
         """Return a text's perturbation set, or raise TooManyVersionsError."""
@@ -153,10 +156,7 @@ class WordPerturbations(Perturbations):
             segments = [segment for segment in segments[first:last] if not segment.at_edge]
         positions: list[Position] = []
         written: list[str] = []
-        for segment in segments:
-            if not segment.complete:
-                raise TooManyVersionsError
-            words, tokens = self._positions(*segment.readings)
+        for words, tokens in map(self._positions, segments):
             positions += words
             written += tokens
         if self.preprocessor.joins_letters:
@@ -179,13 +179,15 @@ class WordPerturbations(Perturbations):
         runs = ([changes for _, changes in run] for is_lone, run in groupby(letters, lambda each: each[0]) if is_lone)
         return any(len(run) >= 3 and any(run) for run in runs)
 
-    def _list_positions(self, *readings: str) -> tuple[list[Position], list[str]]:
+    def _list_positions(self, segment: Segment) -> tuple[list[Position], list[str]]:
         """Return the words at each position of a segment, and the token that is there as it was written."""
+        if not segment.complete:
+            raise TooManyVersionsError
         read: list[list[Position]]
         if self.lists_typos:
-            read = [[(token,) for token in self._tokens(reading)] for reading in readings]
+            read = [[(token,) for token in self._tokens(reading)] for reading in segment.readings]
         else:
-            chunks = map(_CHUNK.findall, readings)
+            chunks = map(_CHUNK.findall, segment.readings)
             read = [[position for chunk in each for position in self._with_typos(chunk)] for each in chunks]
         positions = list(map(self._distinct_words, zip_longest(*read, fillvalue=(None,))))
         written = [str(position[0]) for position in read[0]] or [""]
@@ -253,16 +255,4 @@ def _joined(left: Segment, right: Segment) -> Segment:
     pairs = product(left.readings.items(), right.readings.items())
     for (start, first), (end, second) in islice(pairs, _MOST_VERSIONS if complete else 1):
         readings.setdefault(start + end, Variant(first.text + second.text, first.edits + second.edits))
-    return Segment(left.start, right.end, readings, complete, left.at_edge or right.at_edge)
-
-
-def _cached(function: Callable[..., T]) -> Callable[..., T]:
-    """Remember a function's results for short strings. Strangers write the texts, so memory must stay bounded."""
-    remembered = lru_cache(_CACHED)(function)
-
-    def call(*strings: str) -> T:
-        if len(strings[0]) > _LONGEST_CACHED:
-            return function(*strings)
-        return remembered(*strings)
-
-    return call
+    return Segment(left.text + right.text, readings, complete, left.at_edge or right.at_edge)
