@@ -14,18 +14,22 @@ from importlib import resources
 from pathlib import Path
 
 import numpy as np
+import simplemma
 from confusable_homoglyphs.confusables import confusables_data
 
 from robustemb.normalizer.learning import sensitive_cost
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.normalizer.spelling import Speller
+from robustemb.synonyms import load_synonyms
+from robustemb.synonyms.table import words_of
 
 OUTPUT = Path(__file__).parents[1] / "robustemb" / "normalizer" / "data" / "english.json.xz"
 
 # Ranks by frequency
-SURE, TARGETS, SENSITIVE, LISTED = 20_000, 32_000, 110_000, 190_000
+SURE, TARGETS, FOREIGN, SENSITIVE, LISTED = 20_000, 32_000, 50_000, 110_000, 190_000
 NEAR = 0.3  # the least cosine between a sensitive word and a seed
-DICTIONARY_BONUS = 5.0  # in nats
+RELATED = 0.4  # the least cosine between a misspelling and its word
+DICTIONARY_BONUS, MISSPELLING, CHEAP_EDIT = 5.0, 2.0, 6.1  # in nats
 
 # The seeds are model-written. Their neighbours among the vectors make up the rest of the sensitive words.
 PROFANITY = """
@@ -118,6 +122,8 @@ def build(words: list[str], vectors: np.ndarray) -> Lexicon:
     listing = (resources.files("symspellpy") / "frequency_dictionary_en_82_765.txt").read_text(encoding="utf-8-sig")
     dictionary = {line.split()[0] for line in listing.splitlines()}
     ranks = {word: rank for rank, word in enumerate(words)}
+    dictionary |= {word for word in words_of(load_synonyms("wordnet-all").table) if len(word) > 4 and word in ranks}
+    dictionary |= {word for word in words[:TARGETS] if len(word) > 4 and simplemma.is_known(word, lang="en")}
     plain = [word for word in words[:SENSITIVE] if word.isascii() and word.isalpha()]
     costs = {
         word: cost_of(ranks[word])
@@ -133,25 +139,31 @@ def build(words: list[str], vectors: np.ndarray) -> Lexicon:
     near = [word for word in plain if nearness[ranks[word]] > NEAR and len(word) > 2 and ranks[word] > 1000]
     chosen = seeds + [word for word in near if word in dictionary and ranks[word] < 2 * TARGETS]
     costs |= {word: cost_of(ranks[word]) for word in chosen}
-    sensitive = {word: sensitive_cost(costs[word]) + 0.7 * (word not in seeds) for word in chosen}
+    sensitive = {word: sensitive_cost(costs[word]) + 2 * (word not in seeds) for word in chosen}
     sensitive |= {word: round(sensitive[word] - 0.7, 1) for word in PROFANITY if word in ranks}
     lexicon = Lexicon(costs, sensitive, frozenset(), looks())
 
     # A listed word stays if it is likelier as itself than as a disguise of another.
     speller, rare = Speller(lexicon, splits=False), (dictionary - ranks.keys()) | set(CONTRACTIONS)
-    for word in words:
-        cost = cost_of(ranks[word]) - DICTIONARY_BONUS * (word in dictionary)
-        if word in costs or ranks[word] < SURE or not word.isascii() or not (other := speller.as_disguise(word, cost)):
+    for word, rank in ranks.items():
+        cost = cost_of(rank) + (-DICTIONARY_BONUS if word in dictionary else MISSPELLING * (len(word) > 5))
+        if word in costs or rank < SURE or not word.isascii():
             rare.add(word)
-        elif other not in seeds:  # then its vector must agree, or its spelling be close
-            is_related = (
-                max(ranks[word], ranks.get(other, LISTED)) < len(vectors)
-                and vectors[ranks[word]] @ vectors[ranks[other]] > 0.4
-            )
-            doubt = (0 if is_related else 2) + (0 if other in sensitive else 2)
-            if word in dictionary or not speller.as_disguise(word, cost - doubt):
-                rare.add(word)
-    slang = [word for word in near if word in rare and len(word) > 4 and nearness[ranks[word]] > NEAR + 0.1]
+            continue
+        price, other = speller.search(word, cost, exact=not word.isalpha())
+        if not other or (not word.isalpha() and other not in seeds) or other not in costs:
+            rare.add(word)
+            continue
+        is_close = price - lexicon.targets[other] < CHEAP_EDIT
+        is_related = rank < len(vectors) and vectors[rank] @ vectors[ranks[other]] > RELATED
+        is_long = len(word) > 4 and rank >= len(vectors)
+        is_disguise = (is_close and other in seeds) or is_long or (is_related and word not in dictionary)
+        is_disguise = is_disguise or (is_close and price < cost - 2 and len(word) > 3 and word not in dictionary)
+        languages = ("de",) if is_close and other in seeds and rank > FOREIGN else ("de", "es", "fr")
+        if not is_disguise or ((len(word) > 3 or rank < FOREIGN) and simplemma.is_known(word, lang=languages)):
+            rare.add(word)
+    slang = [word for word in rare.intersection(near) - costs.keys() if len(word) > 4]
+    slang = sorted(word for word in slang if nearness[ranks[word]] > NEAR + 0.1)
     costs = costs | {word: cost_of(ranks[word]) for word in slang}
     sensitive = sensitive | {word: sensitive_cost(costs[word]) + 2 for word in slang}
     rounded = {word: round(min(cost, costs[word]), 1) for word, cost in sensitive.items()}

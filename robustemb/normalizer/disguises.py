@@ -6,12 +6,12 @@ Only two rules look further: pieces of a word are joined, and addresses and sour
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import regex
 
-from robustemb.normalizer.joining import Piece, best_joins, can_bridge, piece_of, possible_joins
+from robustemb.normalizer.joining import NO_PIECE, Join, best_joins, is_word, letters_of, possible_joins
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.normalizer.spelling import Speller, cased_like
 from robustemb.text import Edit
@@ -22,89 +22,74 @@ WORD = regex.compile(r"\w+(?:['’](?![sS](?![\w'’]))\w+)*")  # as the tokeniz
 OPENING, CLOSING = tuple("([{"), tuple(")]}")
 
 _UNIT = regex.compile(
-    r"[[\w\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}'’@$€£¢¥§*+|!¡©®™#%]--[\s\x1c-\x1f]]+", regex.V1
+    r"[[\w\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}'’\u2018@$€£¢¥§*+|!¡©®™#%]--[\s\x1c-\x1f\x80-\x9f]]+", regex.V1
 )
 _ASCII = "".join(map(chr, range(128)))
 _GAPS_TO_SPACES = bytes(code if _UNIT.match(chr(code)) else 32 for code in range(256))
 _ASCII_UNIT = re.compile(f"[{re.escape(''.join(_UNIT.findall(_ASCII)))}]+")
 
 # This depends on punctuation alone, so that no swap of one word for another changes what it finds.
-_CODE_MARK = regex.compile(r"\w[.=(\[\\]\w|://|\w::\w|\w\(\)|`|/[^/\s]++/\w")
+_CODE_MARK = regex.compile(r"[.=(\[\\](?<=\w.)\w|://|::(?<=\w..)\w|\((?<=\w.)\)|`|/[^/\s]++/\w")
 _NAME = re.compile(r"[A-Z]\.|\w*[a-z]\W+[A-Z]")  # N.A.S.A., Wal-Mart
+_APOSTROPHES = "`", "\xb4", "\x92", ";"  # as people and broken encodings write them
 _CHUNK = re.compile(r"\S+")
 
-MOST_CACHED, _LONGEST_CACHED = 100_000, 64
+MOST_CACHED, _LONGEST_CACHED, _WIDEST_GAP = 100_000, 64, 3
+_FRAGMENT = "\n"  # the reading of a unit that stays as it is unless it is joined
 
 
-class Unit(NamedTuple):
-    reading: str | None  # None if it stays as it is
-    piece: Piece
+class _Cache(dict[str, str]):
+    """A function's results for a bounded number of short strings. Threads may share it."""
+
+    def __init__(self, function: Callable[[str], str]) -> None:
+        self._function = function
+
+    def __missing__(self, unit: str) -> str:
+        if len(self) >= MOST_CACHED:
+            self.clear()
+        result = self._function(unit)
+        if len(unit) <= _LONGEST_CACHED:
+            self[unit] = result
+        return result
 
 
-class Disguises(dict[str, Unit]):
-    """Finds the edits that undo a text's disguises. It is also the bounded cache of the units that it has read.
-
-    Threads may share it: each step is one operation on a dict or a set, and an entry that is lost is read again.
-    """
+class Disguises:
+    """Finds the edits that undo a text's disguises, and remembers the units that it has read."""
 
     def __init__(self, lexicon: Lexicon, *, typos: bool, boundaries: bool) -> None:
         self.lexicon, self.boundaries = lexicon, boundaries
-        self.speller = Speller(lexicon, typos, boundaries)
-        self._plain: set[str] = set()  # units that neither change nor start a join
-
-    def __missing__(self, written: str) -> Unit:
-        reading, piece = self.speller.read(written), Piece()
-        if self.boundaries:
-            piece = piece_of(written, self.lexicon)
-        elif reading != written and not WORD.fullmatch(reading):
-            reading = written
-        unit = Unit(reading if reading != written else None, piece)
-        if len(self) >= MOST_CACHED:
-            self.clear()
-            self._plain.clear()
-        if len(written) <= _LONGEST_CACHED:
-            self[written] = unit
-            if unit.reading is None and not piece.is_fragment:
-                self._plain.add(written)
-        return unit
+        self._speller = Speller(lexicon, typos, boundaries)
+        self._readings, self._pieces = _Cache(self._reading), _Cache(partial(letters_of, lexicon=lexicon))
 
     def spans(self, text: str) -> list[Span]:
         """Return where the units of a text are."""
         return [found.span() for found in self._pattern(text).finditer(text)]
 
-    def pieces(self, text: str) -> tuple[Piece, ...]:
+    def units(self, text: str) -> list[str]:
+        """Return the units of a text."""
+        if self.boundaries and text.isascii():
+            return text.encode().translate(_GAPS_TO_SPACES).decode().split()
+        return self._pattern(text).findall(text)
+
+    def pieces(self, units: Sequence[str]) -> list[str]:
         """Return what each unit would add to a joined word."""
-        return tuple(self[written].piece for written in self._pattern(text).findall(text))
+        return list(map(self._pieces.__getitem__, units)) if self.boundaries else [NO_PIECE] * len(units)
 
     def edits(self, text: str) -> list[Edit]:
         """Return the edits in order."""
-        if self.boundaries and text.isascii():
-            written = text.encode().translate(_GAPS_TO_SPACES).decode().split()
-        else:
-            written = self._pattern(text).findall(text)
-        if self._plain.issuperset(written):
+        units = self.units(text)
+        readings = list(map(self._readings.__getitem__, units))
+        if not (found := "".join(readings)):
             return []
-        readings, pieces = zip(*map(self.__getitem__, written), strict=True)
-        joins = list(possible_joins(pieces, self.lexicon))
-        if not joins and not any(readings):
+        joins = list(possible_joins(units, self.pieces(units), self.lexicon))
+        if not joins and not found.strip(_FRAGMENT):
             return []
 
         spans = self.spans(text)
         protected = {place: places for places in self.protected(text, spans) for place in places}
-        edits = {n: Edit(*spans[n], new) for n, new in enumerate(readings) if new and n not in protected}
-        allowed = []
-        for join in joins:
-            places = range(join.first, join.last + 1)
-            lone = len(join.word) == len(places)
-            gaps = [text[spans[n][1] : spans[n + 1][0]] for n in places[:-1]]
-            ends = protected.get(join.first, places), protected.get(join.last, places)
-            cuts_into_code = ends[0].start < places.start or ends[1].stop > places.stop
-            is_name = join.word not in self.lexicon.sensitive and _NAME.match(
-                text, spans[join.first][0], spans[join.last][1]
-            )
-            if all(can_bridge(gap, lone) for gap in gaps) and (lone or not cuts_into_code) and not is_name:
-                allowed.append(join)
-        for join in best_joins(allowed):
+        changed = [n for n, new in enumerate(readings) if new and new != _FRAGMENT and n not in protected]
+        edits = {n: Edit(*spans[n], readings[n]) for n in changed}
+        for join in best_joins([join for join in joins if self._allows(join, text, spans, protected)]):
             for place in range(join.first, join.last + 1):
                 edits.pop(place, None)
             edits[join.first] = _joined(text, spans[join.first][0], spans[join.last][1], join.word)
@@ -116,6 +101,31 @@ class Disguises(dict[str, Unit]):
             return []
         chunks = [chunk.span() for chunk in _CHUNK.finditer(text) if _CODE_MARK.search(chunk[0])]
         return [range(bisect_left(spans, (start,)), bisect_left(spans, (end,))) for start, end in chunks]
+
+    def _reading(self, unit: str) -> str:
+        """Return nothing for an ordinary word, so that one test passes a whole text of them."""
+        if len(unit) > 4 and unit.isascii() and unit[1:].islower() and unit.lower() in self.lexicon.costs:
+            return ""
+        reading = self._speller.read(unit)
+        if reading != unit and (self.boundaries or WORD.fullmatch(reading)):
+            return reading
+        if not self.boundaries or (unit.isascii() and unit.isdigit()) or is_word(self._pieces[unit], self.lexicon):
+            return ""
+        return _FRAGMENT
+
+    def _allows(self, join: Join, text: str, spans: Sequence[Span], protected: Mapping[int, range]) -> bool:
+        """Return whether a word can go on across what stands between its pieces."""
+        places = range(join.first, join.last + 1)
+        gaps = [text[spans[n][1] : spans[n + 1][0]] for n in places[:-1]]
+        if any(len(gap) > _WIDEST_GAP or "\n" in gap or gap in _APOSTROPHES for gap in gaps):
+            return False
+        if join.word not in self.lexicon.sensitive and _NAME.match(text, spans[join.first][0], spans[join.last][1]):
+            return False
+        if len(join.word) == len(places):  # lone letters
+            return True
+        first, last = protected.get(join.first, places), protected.get(join.last, places)
+        cuts_into_code = first.start < places.start or last.stop > places.stop
+        return not cuts_into_code and all(gap == " " or " " not in gap for gap in gaps)
 
     def _pattern(self, text: str) -> regex.Pattern[str] | re.Pattern[str]:
         if not self.boundaries:

@@ -9,18 +9,11 @@ from robustemb.normalizer.lexicon import LONGEST_JOIN, Lexicon
 
 NO_PIECE = "\n"
 
-# Costs in nats
-_FIRST_CUT, _FURTHER_CUT = 8.0, 3.0
-_LONE_LETTER, _LONE_SYMBOL, _FRAGMENT, _COMMON_WORD = 9.0, 3.0, 13.0, 11.0
-_WIDEST_GAP = 3
-
-
-class Piece(NamedTuple):
-    """What a unit of text would add to a joined word, and its cost if it stays apart."""
-
-    letters: str = NO_PIECE
-    cost: float = 0.0
-    is_fragment: bool = False  # every join needs a piece that is no word in itself
+# Costs in nats: of the cuts, and the most that a piece of each kind costs if it stays apart
+_FIRST_CUT, _FURTHER_CUT, _LOST_VOWEL = 8.0, 3.0, 2.0
+_LONE_SYMBOL, _LONE_LETTER, _FRAGMENT = 3.0, 9.0, 13.0
+_WORD_COSTS = {1: 6.5, 2: 11.0}  # by length: a string that costs more is not counted as a word
+_PIECE_COSTS = {1: 0.0, 2: 0.0, 3: 0.0, 4: 11.0}  # by length: a word that costs less is never a piece
 
 
 class Join(NamedTuple):
@@ -32,73 +25,63 @@ class Join(NamedTuple):
     gain: int  # in tenths of a nat, so that sums are exact and a choice never depends on distant text
 
 
-def piece_of(unit: str, lexicon: Lexicon) -> Piece:
-    """Return a unit as a piece. A long or common word is none, which keeps ordinary words independent."""
-    core = unit.lstrip("\ufe0f\u200d").rstrip("!") or unit
-    if len(core) >= LONGEST_JOIN:
-        return Piece()
-    letters = lower = core.lower()
-    if not (core.isascii() and core.isalpha()) and lower not in lexicon.costs:
+def letters_of(unit: str, lexicon: Lexicon) -> str:
+    """Return what a unit would add to a joined word. A long word adds nothing, which keeps ordinary words apart."""
+    letters = unit.lower()
+    if not (unit.isascii() and unit.isalpha()) and letters not in lexicon.costs:
+        core = unit.lstrip("\ufe0f\u200d").rstrip("!") or unit
+        if len(core) >= LONGEST_JOIN or (len(core) > 1 and core.isascii() and not any(map(str.isalpha, core))):
+            return NO_PIECE
         letters = "".join([lexicon.looks.get(char, char.lower())[0] for char in core])
-    if not letters.isalpha():
-        return Piece()
-    if core.isascii() and core.upper() == lower:  # it has no letter
-        return Piece(letters, _LONE_SYMBOL) if len(core) == 1 else Piece()
-    cost = lexicon.costs.get(letters, _FRAGMENT)
-    if len(letters) == 1:
-        return Piece(letters, min(cost, _LONE_LETTER), letters not in "ai")
-    if letters in lexicon.costs and (len(letters) > 4 or (len(letters) == 4 and cost < _COMMON_WORD)):
-        return Piece()
-    is_word = letters in lexicon.costs and (len(letters) > 2 or cost < _COMMON_WORD)
-    return Piece(letters, min(cost, _FRAGMENT), not is_word)
+    is_whole_word = lexicon.costs.get(letters, 99) < _PIECE_COSTS.get(len(letters), 99)
+    if is_whole_word or not letters.isalpha() or len(letters) >= LONGEST_JOIN:
+        return NO_PIECE
+    return letters
 
 
-def gain_of(pieces: Sequence[Piece], word: str, lexicon: Lexicon) -> int:
-    """Return how much cheaper the pieces are as this word than apart. They are joined only if that is positive."""
-    if word not in lexicon.targets or len(word) < 3 or not any(piece.is_fragment for piece in pieces):
-        return 0
-    cost = lexicon.targets[word] + _FIRST_CUT + _FURTHER_CUT * (len(pieces) - 2)
+def is_word(letters: str, lexicon: Lexicon) -> bool:
+    """Return whether a piece makes sense by itself. Every join needs a piece that does not."""
+    return letters == NO_PIECE or lexicon.costs.get(letters, 99) < _WORD_COSTS.get(len(letters), 99)
+
+
+def gain_of(units: Sequence[str], pieces: Sequence[str], lexicon: Lexicon) -> int:
+    """Return how much cheaper the pieces are as the word that they spell. They are joined only if that is positive."""
+    letters = "".join(pieces)
+    word, apart, has_fragment = lexicon.joinable[letters], 0.0, False
+    for unit, piece in zip(units, pieces, strict=True):
+        if len(unit) == 1 and unit.isascii() and not unit.isalpha():
+            apart += _LONE_SYMBOL
+        else:
+            apart += min(lexicon.costs.get(piece, _FRAGMENT), _LONE_LETTER if len(piece) == 1 else _FRAGMENT)
+            has_fragment = has_fragment or not is_word(piece, lexicon)
+    together = lexicon.targets[word] + _FIRST_CUT + _FURTHER_CUT * (len(pieces) - 2) + _LOST_VOWEL * (word != letters)
     if word not in lexicon.sensitive:
-        cost += lexicon.margin
-    return round(10 * (sum(piece.cost for piece in pieces) - cost))
+        together += lexicon.margin
+    return round(10 * (apart - together)) * has_fragment
 
 
-def possible_joins(pieces: Sequence[Piece], lexicon: Lexicon) -> Iterator[Join]:
+def possible_joins(units: Sequence[str], pieces: Sequence[str], lexicon: Lexicon) -> Iterator[Join]:
     """Yield each run of pieces that is better as a word, whatever stands between them."""
-    prefixes, letters = lexicon.prefixes, [piece.letters for piece in pieces]
-    for first in compress(count(), map(prefixes.__contains__, map(add, letters, letters[1:]))):
-        word = letters[first]
-        for last in range(first + 1, len(letters)):
-            word += letters[last]
-            if word not in prefixes:
+    prefixes, joinable = lexicon.prefixes, lexicon.joinable
+    for first in compress(count(), map(prefixes.__contains__, map(add, pieces, pieces[1:]))):
+        letters = pieces[first]
+        for stop in range(first + 2, len(pieces) + 1):
+            letters += pieces[stop - 1]
+            if letters not in prefixes:
                 break
-            if (gain := gain_of(pieces[first : last + 1], word, lexicon)) > 0:
-                yield Join(first, last, word, gain)
+            if letters in joinable and (gain := gain_of(units[first:stop], pieces[first:stop], lexicon)) > 0:
+                yield Join(first, stop - 1, joinable[letters], gain)
 
 
-def can_bridge(gap: str, lone_letters: bool) -> bool:
-    """Return whether a word can go on across these characters. Only lone letters are joined across `, ` or `. `."""
-    if len(gap) > _WIDEST_GAP or "\n" in gap:
-        return False
-    return lone_letters or gap == " " or " " not in gap
-
-
-def best_joins(joins: Sequence[Join]) -> list[Join]:
-    """Choose the joins that do not overlap and gain the most together, by dynamic programming."""
-    ending_at: dict[int, list[Join]] = {}
-    for join in joins:
-        ending_at.setdefault(join.last, []).append(join)
-    units = max(ending_at, default=-1) + 1
+def best_joins(joins: Sequence[Join]) -> Iterator[Join]:
+    """Yield the joins that do not overlap and gain the most together, by dynamic programming."""
     gains, choices = [0], {}  # for the first so many units
-    for last in range(units):
-        gains.append(gains[-1])
-        for join in ending_at.get(last, ()):
-            if gains[join.first] + join.gain > gains[-1]:
-                gains[-1], choices[last] = gains[join.first] + join.gain, join
-    chosen, last = [], units - 1
-    while last >= 0:
-        if last in choices:
-            chosen.append(choices[last])
-            last = choices[last].first
-        last -= 1
-    return chosen
+    for join in sorted(joins, key=lambda join: join.last):
+        gains += gains[-1:] * (join.last + 2 - len(gains))
+        if gains[join.first] + join.gain > gains[-1]:
+            gains[-1], choices[join.last] = gains[join.first] + join.gain, join
+    free = len(gains)
+    for last, join in reversed(choices.items()):
+        if last < free:
+            free = join.first
+            yield join

@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from robustemb.normalizer.lexicon import Lexicon
-from robustemb.normalizer.spelling import Speller
+from robustemb.normalizer.spelling import Speller, new_word_cost
 from robustemb.text import Text, body_of, learnable_words, tokenize
 
 _SAMPLE = 500_000  # characters from which the margin and the telling words are estimated
@@ -71,6 +71,10 @@ def _margin(lexicon: Lexicon, sample: list[list[str]]) -> float:
     """Words too rare to be learnt stand in for the new words of later texts. Few of them may be corrected."""
     words = [token for tokens in sample for token in tokens if token.isalpha()]
     speller = Speller(lexicon)
-    gains = sorted((speller.gain(word) for word in words if word.isascii() and word not in lexicon), reverse=True)
+    gains = []
+    for word in words:
+        if word.isascii() and word not in lexicon:
+            gains.append(new_word_cost(word) - speller.search(word, new_word_cost(word))[0])
+    gains.sort(reverse=True)
     allowed = int(_FALSE_ALARMS * len(words)) + 10  # a few texts say little
-    return round(gains[allowed], 1) if allowed < len(gains) else 0.0
+    return max(0.0, round(gains[allowed], 1)) if allowed < len(gains) else 0.0

@@ -4,11 +4,12 @@ import json
 import lzma
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from importlib import resources
-from itertools import accumulate
-from typing import Annotated, Self
+from itertools import accumulate, chain
+from typing import Annotated, Self, TypeVar
 
 import msgspec
 from rapidfuzz import process
@@ -17,7 +18,9 @@ from rapidfuzz.distance import OSA
 from robustemb._utils.stored import Json
 
 LONGEST_JOIN = 20  # letters
+_MOST_SENSITIVE = 100
 
+Key = TypeVar("Key")
 _NotEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 
 _SOUNDS = bytes.maketrans(b"cqzx", b"kksk")
@@ -69,27 +72,33 @@ class Lexicon:
         return self.costs | self.sensitive
 
     @cached_property
+    def joinable(self) -> dict[str, str]:
+        """The word that joined pieces spell. In the most sensitive words, a cut may take the place of a vowel."""
+        likeliest_last = sorted(self.sensitive, key=self.sensitive.__getitem__)[:_MOST_SENSITIVE][::-1]
+        short = {word[0] + re.sub("[aeiou]", "", word[1:], count=1): word for word in likeliest_last if len(word) > 3}
+        return short | {word: word for word in self.targets if 2 < len(word) <= LONGEST_JOIN}
+
+    @cached_property
     def prefixes(self) -> set[str]:
         """How the words begin that can be joined from pieces, or split from others."""
-        return {prefix for word in self.targets if len(word) <= LONGEST_JOIN for prefix in accumulate(word)}
+        return set(chain.from_iterable(map(accumulate, self.joinable)))
 
     @cached_property
     def infixes(self) -> set[str]:
         """Every part of those words. Only a certificate needs them."""
         return {prefix[start:] for prefix in self.prefixes for start in range(len(prefix))}
 
-    def sounding_like(self, letters: str) -> list[str]:
-        """Return the words with the same consonant sounds, the cheapest first."""
-        return self._by_sound.get(_sound(letters), [])
+    def sounding_like(self, letters: str) -> tuple[str, ...]:
+        """Return the words with the same consonant sounds."""
+        return self._by_sound.get(_sound(letters), ())
 
     def one_edit_from(self, letters: str) -> list[str]:
-        """Return the words of three or more letters that one insertion, deletion, replacement or swap gives."""
-        starts, ends = self._by_ends
-        words: list[str] = []
-        for length in range(len(letters) - 1, len(letters) + 2):
-            kept = _kept_by_an_edit(length)
-            words += starts.get((letters[:kept], length), ())
-            words += ends.get((letters[-kept:], length), ())
+        """Return the likely words that one insertion, deletion, replacement or swap makes of a string."""
+        half = len(letters) // 2
+        words = self.matching(letters[: half - 1] + letters[half] + letters[half - 1] + letters[half + 1 :])
+        for length in range(max(3, len(letters) - 1), len(letters) + 2):
+            for key in _ends(letters, length):
+                words += self._by_end.get(key, ())
         return [word for word, _, _ in process.extract(letters, words, scorer=OSA.distance, score_cutoff=1, limit=None)]
 
     def is_inner_typo(self, letters: str) -> bool:
@@ -100,45 +109,43 @@ class Lexicon:
 
     def matching(self, pattern: str) -> list[str]:
         """Return the words that fit a pattern in which `*` is any letter."""
+        if "*" not in pattern:
+            return [pattern] if pattern in self.targets else []
         return re.findall(" (" + re.escape(pattern).replace(r"\*", r"\w") + ")", self._by_length.get(len(pattern), ""))
 
     @cached_property
-    def _by_sound(self) -> dict[bytes, list[str]]:
-        words = sorted(self.targets, key=self.targets.__getitem__)
-        index = defaultdict(list)
-        for sound, word in zip(_sound("\n".join(words)).split(b"\n"), words, strict=False):
-            index[sound].append(word)
-        return index
+    def _by_sound(self) -> dict[bytes, tuple[str, ...]]:
+        return _index(zip(_sound("\n".join(self.targets)).split(b"\n"), self.targets, strict=False))
 
     @cached_property
-    def _by_ends(self) -> tuple[dict[tuple[str, int], list[str]], ...]:
-        starts, ends = defaultdict(list), defaultdict(list)
-        for length, words in self._by_length.items():
-            if kept := _kept_by_an_edit(length):
-                for word in words.split():
-                    starts[word[:kept], length].append(word)
-                    ends[word[-kept:], length].append(word)
-        return starts, ends
+    def _by_end(self) -> dict[tuple[int, str], tuple[str, ...]]:
+        """A word that is rare for its length could never pay for an arbitrary typo, so it is left out."""
+        likely = [word for word, cost in self.targets.items() if cost < 7.5 + len(word) or word in self.sensitive]
+        return _index((key, word) for word in likely for key in _ends(word, len(word)))
 
     @cached_property
-    def _by_outline(self) -> dict[tuple[str, str, int], list[str]]:
-        index = defaultdict(list)
-        for word in (*self.costs, *self.rare):
-            index[word[0], word[-1], len(word)].append(word)
-        return index
+    def _by_outline(self) -> dict[tuple[str, str, int], tuple[str, ...]]:
+        return _index(((word[0], word[-1], len(word)), word) for word in chain(self.costs, self.rare))
 
     @cached_property
     def _by_length(self) -> dict[int, str]:
-        index = defaultdict(list)
-        for word in self.targets:
-            index[len(word)].append(word)
+        index = _index((len(word), word) for word in self.targets)
         return {length: " " + " ".join(words) for length, words in index.items()}
+
+
+def _index(entries: Iterable[tuple[Key, str]]) -> dict[Key, tuple[str, ...]]:
+    """The garbage collector has no need to look through tuples of strings, as it has with lists."""
+    index = defaultdict(list)
+    for key, word in entries:
+        index[key].append(word)
+    return dict(zip(index, map(tuple, index.values()), strict=True))
 
 
 def _sound(letters: str) -> bytes:
     return _DOUBLED.sub(b"", letters.encode(errors="replace").translate(_SOUNDS, b"aeiouyv"))
 
 
-def _kept_by_an_edit(length: int) -> int:
-    """One edit of a word this long leaves at least so many letters at one of its ends."""
-    return min(3, (length - 1) // 2)
+def _ends(letters: str, length: int) -> tuple[tuple[int, str], ...]:
+    """One edit of a word of this length leaves one of these ends as it was, unless it swaps the middle letters."""
+    kept = min(3, length // 2)
+    return (length, letters[:kept]), (-length, letters[-kept:])

@@ -6,9 +6,7 @@ a new word. Costs are in nats. Saved normalizers depend on them, so a change nee
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import regex
 from rapidfuzz.distance import OSA, Levenshtein
@@ -16,39 +14,39 @@ from rapidfuzz.distance import OSA, Levenshtein
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.text import match_case
 
-# Edits
-_LOOKALIKE, _WILDCARD, _DROPPED_SYMBOL, _ACCENT = 1.0, 2.0, 3.0, 3.0
-_DOUBLING, _SIMILAR_LETTER, _SWAP, _LOST_VOWEL, _LOST_CONSONANT, _OTHER_TYPO = 2.5, 3.5, 4.0, 3.5, 5.5, 7.0
-_MISSING_SPACE, _ORDINARY_WORD, _SHORT_WORD = 3.0, 0.5, 2.0
+Reading = tuple[float, str]  # a cost, and words in lower case
+
+# The costs of edits
+_LOOKALIKE, _WILDCARD, _DROPPED_SYMBOL, _ACCENT, _MISSING_SPACE = 1.0, 2.0, 3.0, 3.0, 3.0
+_DOUBLING, _SIMILAR_LETTER, _LOST_VOWEL, _SWAP, _LOST_CONSONANT, _OTHER_TYPO = 2.5, 3.5, 3.5, 4.0, 5.5, 7.0
+_FIRST_LETTER = 1.5  # people seldom get it wrong
+_DOUBLED_RARE_WORD = 21.0  # with the word's own cost. Many names differ in one doubled letter
 _SIMILAR = {"zs", "vu", "kc", "ck", "qk", "qg", "yi", "iy", "li", "il"}  # as written, then as meant
 _RESPELLINGS = {"ph": "f", "vv": "w", "rn": "m", "x": "ck"}
 
-# Leaving a string as it is
-_NEW_WORD, _NEW_LETTER, _ODD_CHARACTER, _NAME_DISCOUNT = 12.0, 0.9, 3.0, 2.0
-RARE_WORD = 15.0
+# The costs of leaving a string as it is
+_NEW_WORD, _NEW_LETTER, _ODD_CHARACTER, _NAME_DISCOUNT, _RARE_WORD = 12.0, 1.0, 3.0, 2.0, 15.0
 
-_LONGEST, _BEAM = 40, 16
-_VOWELS = frozenset("aeiouy")
-_OPERATORS = frozenset("+#%'’")
+_SENSITIVE_MARGIN = 3.0  # so much of a lexicon's margin does not apply to sensitive words
+
+_LONGEST, _BEAM, _CHEAPEST_WORD = 40, 16, 3.0
 _SYMBOLS = "@$€£¢¥§*+|¡©®"
-_PUNCTUATION = _SYMBOLS + "!'’_#%\ufe0e\ufe0f\u200d"
+_EMOJI_MARKS = "\ufe0e\ufe0f\u200d"
+_PUNCTUATION = _SYMBOLS + _EMOJI_MARKS + "!'’\u2018_#%"
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{M}]+")
-_CLITIC = re.compile(r"(?i)['’](?:s|d|m|ll|re|ve)$")
-_STRETCH = re.compile(r"(\D)\1\1+")
+_STYLED = regex.compile(r"[\u02b0-\u02ff\u1d2c-\u1d6a\u2102-\u2149\u24b6-\u24ea\uff10-\uff5a\U0001d400-\U0001f149]")
+_CLITIC = re.compile(r"(?i)['’\u2018](?:s|d|m|t|ll|re|ve)$")
+_STRETCH = re.compile(r"([^\d*])\1\1+")
+_DOUBLED = re.compile(r"(.)\1")
 _CAMEL_CASE = re.compile(r"[a-z][A-Z]")
-_QUANTITY = re.compile(r"(?i)\d+(?:st|nd|rd|th|ft|in|am|pm|lbs?|[kmg]?[bglms]|[dkptx]|hrs?|yrs?|ish)")
-_CODE = re.compile(r"\d+[a-z]+|[a-z]+\d+")
-_LATIN = regex.compile(r"[\p{Latin}\p{Common}&&\p{Alphabetic}]|[\p{Latin}]", regex.V1)
-_ONE_ALPHABET = regex.compile(
-    r"[\u0400-\u045f]+|\p{Greek}+|[^\u0000-\u052f\u13a0-\u2dff\ua4d0-\uabff\uff00-\U0001ffff]+"
-)
+_ODD = re.compile(r"[^a-zI\xc0-\u024f\u1e00-\u1eff]")
+_PARTS = re.compile("[a-z]+|.")
+_LATIN = regex.compile(r"\p{Latin}")
 
-
-class Reading(NamedTuple):
-    """Known words, and the cost of them and of the edits that disguised them."""
-
-    cost: float
-    words: str
+# Strings that hide no word, and strings that are likelier to be innocent than to hide an ordinary one
+_NUMBER = re.compile(r"(?i)\d+(?:st|nd|rd|th|ft|in|[ap]m|lbs?|[kmg]?[bglms]|[dkptx]|[hy]rs?)|.*\d{4}.*|[\d\W_]+")
+_CODE = re.compile(r"\d+[A-Za-z]+|[A-Za-z]+\d\d+|[A-Z\d]*\d[A-Z\d]?|[A-Z][a-z]+\d|.*[+#%'’\u2018_].*|.\*.?")
+_FOREIGN = regex.compile(r"[\u0400-\u045f]+|\p{Greek}+|[\u0530-\u139f]+|(?=.*[\u01a0-\u01b0\u1ea0-\u1ef9]).{1,4}")
 
 
 @dataclass(frozen=True)
@@ -61,235 +59,199 @@ class Speller:
 
     def read(self, unit: str) -> str:
         """Return the string with its disguise undone, or as it is."""
-        if unit.isdigit() or (unit.islower() and unit in self.lexicon):
+        if not unit.isascii():
+            return " ".join(map(self._read_visible, self._visible(unit)))
+        word = unit.rstrip("!").removesuffix("'s")
+        if word.isdigit() or (word.lower() in self.lexicon and (word[1:].islower() or word.isupper())):
             return unit
-        if not unit.isascii() and (visible := self._visible(unit)) != unit:
-            return " ".join(map(self._read_visible, visible.split(" ")))
         return self._read_visible(unit)
 
-    def best(self, letters: str, limit: float) -> Reading:
-        """Return the cheapest reading of lower-case letters as other words, or no words if none is under `limit`."""
-        targets, sensitive, best = self.lexicon.targets, self.lexicon.sensitive, Reading(limit, "")
-        words = self.lexicon.sounding_like(letters)
-        if self.typos and len(letters) > 2:
-            words = words + self.lexicon.one_edit_from(letters)
-        # An ordinary word is seldom disguised, and a short string is one edit from many.
-        doubt = _ORDINARY_WORD + _SHORT_WORD * max(0, 5 - len(letters))
-        for word in words:
-            cost = targets[word] + doubt * (word not in sensitive)
-            if cost + _DOUBLING < best.cost and word != letters and (self.typos or set(word) == set(letters)):
-                best = min(best, Reading(cost + _edit_cost(word, letters), word))
-        if self.splits and len(letters) > 5:
-            return self._split(letters, best.cost) or best
+    def search(self, word: str, limit: float, *, exact: bool = False) -> Reading:
+        """Return the cheapest reading of a string as other words. It has no words if none is cheaper than `limit`."""
+        lower, stretches = _STRETCH.subn(lambda run: run[0][:2], word.lower())
+        best = limit + _ODD_CHARACTER * stretches, ""
+        if not 1 < len(lower) <= _LONGEST:
+            return best
+        if word.isascii() and word.isalpha() and ("I" not in word[1:] or word.isupper()):
+            return self._correct(lower, best[0], stretched=stretches > 0)
+        is_foreign = not word.isascii() and _FOREIGN.fullmatch(word)
+        if _NUMBER.fullmatch(word) or (is_foreign and len(word) < 4):
+            return best
+        if not stretches:  # a capital can look like another letter than its lower case does
+            lower = "".join([char if char in self.lexicon.looks else char.lower() for char in word])
+        odd, is_code = len(_ODD.findall(lower)), _CODE.fullmatch(word)
+        may_have_typos = (odd or stretches or word.isascii()) and not (exact or is_foreign)
+        # Symbols explain a reading that they spell exactly, but make no typo in a short word or a code likelier.
+        typo_limit = best[0] + _LOOKALIKE + _ODD_CHARACTER * odd * (len(lower) > 3 and not is_code)
+        best = best[0] + _ODD_CHARACTER * odd * (not exact), ""
+        for rank, (cost, letters) in enumerate(self._spellings(lower)):
+            is_guess = "*" in letters and "*" not in word and word.isascii()
+            if cost + _CHEAPEST_WORD > best[0] or (is_guess and len(letters) < 4):
+                continue
+            found = [(self.lexicon.targets[each], each) for each in self.lexicon.matching(letters)]
+            if odd and len(letters) > 3 and letters in self.lexicon.rare:
+                found.append((_RARE_WORD, letters))
+            if may_have_typos and rank < 2 and letters.isalpha() and (stretches or letters not in self.lexicon.targets):
+                found.append(self._correct(letters, min(best[0], typo_limit) - cost))
+            for price, words in found:
+                is_short_typo = odd and len(letters) < 6 and letters.isalpha() and words != letters
+                is_doubtful = is_code or is_foreign or is_guess or is_short_typo
+                if words and (not is_doubtful or self._is_very_sensitive(words, len(letters))):
+                    best = min(best, (cost + price, words))
         return best
 
-    def gain(self, word: str) -> float:
-        """Return how much cheaper an unknown word of plain letters is when it is corrected."""
-        limit = _new_word_cost(word)
-        return limit - self.best(word.lower(), limit).cost
+    def _is_very_sensitive(self, words: str, length: int) -> bool:
+        """The shorter a string is, the more of a reason there must be to disguise the word."""
+        return any(self.lexicon.sensitive.get(word, 99) < 5.5 + length for word in words.split())
 
-    def as_disguise(self, word: str, cost: float) -> str:
-        """Return what a lower-case word of this cost is likelier to be a disguise of, if anything."""
-        if word.isalpha() and not _STRETCH.search(word):
-            return self.best(word, cost).words
-        return self._read_odd(word, cost, exact=not word.isalpha())
-
-    def _visible(self, unit: str) -> str:
-        """Drop invisible characters and stray accents from Latin letters, and write styled letters as plain ones."""
-        if not _LATIN.search(unit):
-            return unit  # other scripts need their marks and joiners
-        body = unit.lstrip("\ufe0e\ufe0f\u200d")  # these belong to an emoji before the word
+    def _visible(self, unit: str) -> list[str]:
+        """Write styled letters as plain ones, and drop invisible characters and stray accents from Latin words."""
+        body = unit.lstrip(_EMOJI_MARKS)
         lead = unit[: len(unit) - len(body)]
-        composed = body
-        if len(body) <= _LONGEST:
-            composed = unicodedata.normalize("NFC", body)
+        plain = _STYLED.sub(_unstyled, body)
         if body.islower() or body.lower().rstrip("™!") in self.lexicon.sensitive:
-            composed = composed.replace("™", "")
-        parts = ["".join(map(_unstyled, part)) for part in _INVISIBLE.split(composed) if part]
-        if parts == [composed] and len(composed) < len(body) and "™" not in body:
-            return unit  # it only has its accents apart from their letters
+            plain = plain.replace("™", "")
+        composed = unicodedata.normalize("NFC", plain) if len(plain) <= _LONGEST else plain
+        parts = _INVISIBLE.split(composed)
+        if len(parts) == 1 or not _LATIN.search(plain):  # other scripts need their marks and joiners
+            is_innocent = composed == plain or self._read_visible(composed) == composed
+            return [lead + (plain if is_innocent else composed)]
         words = sum(len(part) > 2 and part.lower() in self.lexicon.costs for part in parts)
         if self.splits and 2 * words > len(parts) and "".join(parts).lower() not in self.lexicon:
-            return lead + " ".join(parts)
-        return lead + "".join(parts)
+            return (lead + " ".join(parts)).split()
+        return [lead + "".join(parts)]
 
     def _read_visible(self, unit: str) -> str:
         start = len(unit) - len(unit.lstrip(_PUNCTUATION))
         core = unit[start:].rstrip(_PUNCTUATION)
-        if clitic := _CLITIC.search(core):
-            core = core[: clitic.start()]
-        if not core or core.isdigit() or unit[:start].endswith(("#", "_")):
+        if not core.isalpha():
+            core = _CLITIC.sub("", core)
+        before, after = unit[:start], unit[start + len(core) :]
+        if not core or before.endswith(("#", "_")):
             return unit
-        end = start + len(core)
         # Symbols at its ends may be letters too, as in $ale.
-        wide_start, wide_end = len(unit[:start].rstrip(_SYMBOLS + "!")), len(unit) - len(unit[end:].lstrip(_SYMBOLS))
-        if wide_end - wide_start > len(core):
-            wide = unit[wide_start:wide_end]
-            limit = self.lexicon.costs.get(core.lower(), RARE_WORD) + _ODD_CHARACTER * (len(wide) - len(core) - 1)
-            words = self._read_odd(wide, limit + _LOOKALIKE, exact=True)
-            if len(words) > max(2, len(core)) and (words in self.lexicon.sensitive or core.lower() not in self.lexicon):
-                return unit[:wide_start] + cased_like(words, core) + unit[wide_end:]
-        if not unit[:start].endswith("@") and (words := self._read_core(core)):
-            is_for_model = (
-                not self.typos and core.isalpha() and core.isascii() and self.lexicon.is_inner_typo(core.lower())
-            )
-            if not is_for_model:
-                return unit[:start] + cased_like(words, core) + unit[end:]
-        return unit
+        lead, trail = before.rstrip(_SYMBOLS + "!"), after.lstrip(_SYMBOLS)
+        if (symbols := len(unit) - len(lead + core + trail)) > 0:
+            limit = self.lexicon.costs.get(core.lower(), _RARE_WORD) + _ODD_CHARACTER * (symbols - 1) + _LOOKALIKE
+            _, words = self.search(unit[len(lead) : len(unit) - len(trail)], limit, exact=True)
+            is_plausible = words in self.lexicon.sensitive or (len(core) > 3 and core.lower() not in self.lexicon.costs)
+            if is_plausible and len(words) > max(2, len(core)):
+                return lead + cased_like(words, core) + trail
+        if before.endswith("@") or not (words := self._read_word(core)):
+            return unit
+        if not self.typos and core.isalpha() and core.isascii() and self.lexicon.is_inner_typo(core.lower()):
+            return unit
+        return before + cased_like(words, core) + after
 
-    def _read_core(self, core: str) -> str:
-        """Return the lower-case words that a string without punctuation at its ends hides, if any."""
-        lexicon, lower = self.lexicon, core.lower().replace("’", "'")
-        mixed_case = not core.islower() and _CAMEL_CASE.search(core)
+    def _read_word(self, word: str) -> str:
+        """Return the words that a string without punctuation at its ends hides, if any."""
+        lexicon, lower = self.lexicon, word.lower()
+        is_camel_case = word != lower and _CAMEL_CASE.search(word)
         if lower in lexicon:
-            return lower * bool(self.typos and mixed_case and lower in lexicon.sensitive)
-        if "_" in core:
-            return self._read_snake_case(lower)
-        if not (core.isascii() and core.isalpha()) or _STRETCH.search(lower) or (mixed_case and "I" in core[1:]):
-            return self._read_odd(core, _new_word_cost(core))
-        if len(core) > _LONGEST:
-            return ""
-        limit = _new_word_cost(core)
-        best = self.best(lower, limit)
+            return lower if is_camel_case and lower in lexicon.sensitive else ""
+        parts = lower.replace("!", "_").split("_")
+        if len(parts) > 1 and all(part in lexicon.costs for part in parts) and max(map(len, parts)) > 3:
+            # It is a phrase, or else a name in source code or the end of a sentence.
+            is_phrase = len(parts) > 4 or sum(part in lexicon.sensitive for part in parts) > 1
+            return " ".join(parts) if self.splits and is_phrase and "!" not in word else ""
+        limit = new_word_cost(word)
+        cost, words = self.search(word, limit)
+        if not words or _ODD.search(lower):
+            return words
+        if all(map(lexicon.sensitive.__contains__, words.split())):
+            return words if cost < limit - max(0, lexicon.margin - _SENSITIVE_MARGIN) or _STRETCH.search(lower) else ""
+        is_name = is_camel_case and "I" not in word
+        return words if not is_name and (cost < limit - lexicon.margin or _STRETCH.search(lower)) else ""
+
+    def _correct(self, letters: str, limit: float, *, stretched: bool = False) -> Reading:
+        """Find the cheapest words of which plain letters are a misspelling, or that were run together."""
+        lexicon, targets, best = self.lexicon, self.lexicon.targets, (limit, "")
+        words = lexicon.sounding_like(letters)
+        if self.typos and len(letters) > 2:
+            words = [*words, *lexicon.one_edit_from(letters)]
+        # A short string is one edit from many words, and an ordinary word is seldom disguised.
+        shortness = max(0, 5 - len(letters))
+        doubt = 0.5 + 3 * max(0, shortness - 1)
+        for word in words:
+            cost = targets[word] if word in lexicon.sensitive else max(targets[word], 6) + doubt
+            if word == letters:
+                best = min(best, (targets[word], word)) if stretched else best
+            elif cost + _DOUBLING * OSA.distance(word, letters) < best[0] and (self.typos or set(word) == set(letters)):
+                best = min(best, (cost + _edit_cost(word, letters, _OTHER_TYPO + shortness), word))
         for written, meant in _RESPELLINGS.items():
-            if written in lower and (word := lower.replace(written, meant)) in lexicon.sensitive:
-                best = min(best, Reading(lexicon.sensitive[word] + _SIMILAR_LETTER, word))
-        if self._is_sensitive(best.words) or (not mixed_case and best.cost < limit - lexicon.margin):
-            return best.words
-        return ""
+            if written in letters and (word := letters.replace(written, meant)) in lexicon.sensitive:
+                best = min(best, (targets[word] + _SIMILAR_LETTER, word))
+        for doubled in _DOUBLED.finditer(letters) if best[0] > _DOUBLED_RARE_WORD else ():
+            if (word := letters[: doubled.start()] + letters[doubled.start() + 1 :]) in lexicon.rare:
+                best = _DOUBLED_RARE_WORD, word
+        if self.splits and len(letters) > 5:
+            return self._split(letters, best)
+        return best
 
-    def _read_snake_case(self, lower: str) -> str:
-        """Underscores are dropped from within a word, and become spaces in a phrase. A name in code stays."""
-        parts = lower.split("_")
-        words = [part for part in parts if len(part) > 2 and part in self.lexicon.costs]
-        if all(len(word) < 4 for word in words):
-            joined = "".join(self.lexicon.looks.get(letter, letter)[0] for letter in "".join(parts))
-            if joined in self.lexicon.sensitive or (joined in self.lexicon.costs and len(parts) > 2):
-                return joined
-        is_phrase = len(parts) > 4 or sum(map(self.lexicon.sensitive.__contains__, words)) > 1
-        if self.splits and is_phrase and all(map(self.lexicon.costs.__contains__, parts)):
-            return " ".join(parts)
-        return ""
-
-    def _read_odd(self, core: str, limit: float, *, exact: bool = False) -> str:
-        """Read a string with digits, symbols, foreign letters or a letter three times in a row."""
-        lexicon = self.lexicon
-        lower, stretches = _STRETCH.subn(lambda run: run[0] if run[1] == "*" else run[0][:2], core.lower())
-        digits = sum(map(str.isdigit, lower))
-        if not 1 < len(lower) <= _LONGEST or digits > min(len(lower) - 1, 4) or _QUANTITY.fullmatch(core):
-            return ""
-        if len(lower) == len(core):
-            lower = "".join(char if char in lexicon.looks else char.lower() for char in core)  # capitals look different
-        is_code = _CODE.fullmatch(lower.lower()) and (digits > 1 or core.isupper() or lower[0].isdigit())
-        is_code = is_code or not _OPERATORS.isdisjoint(lower) or (len(lower) < 4 and "*" in lower)
-        is_foreign = _ONE_ALPHABET.fullmatch(core)
-        if is_foreign and len(core) < 4:
-            return ""
-        odd = sum(not char.isalpha() or char > "\u024f" for char in lower)
-        if not exact:
-            limit += _ODD_CHARACTER * (odd + stretches)
-        is_ambiguous = bool(is_code) or len(lower) < 5
-        best = Reading(limit, "")
-        for rank, (cost, letters) in enumerate(self._spellings(lower, core)):
-            if "*" in letters:
-                found = [Reading(lexicon.targets[word], word) for word in lexicon.matching(letters)]
-            elif letters in lexicon.targets:
-                found = [Reading(lexicon.targets[letters], letters)]
-                found += [self.best(letters, found[0].cost)] if stretches else []
-            elif rank < 2 and not (exact or is_foreign) and (odd or stretches or core.isascii()):
-                found = [self.best(letters, min(best.cost, limit - _ODD_CHARACTER * odd * is_ambiguous) - cost)]
-                found += [Reading(RARE_WORD, letters)] * (letters in lexicon.rare and letters != lower)
-            else:
-                continue
-            for each in found:
-                is_exact = each.words == letters or "*" in letters
-                is_doubtful = is_code or is_foreign or (odd and not is_exact and len(letters) < 6)
-                if each.words and (not is_doubtful or self._is_sensitive(each.words)):
-                    best = min(best, Reading(cost + each.cost, each.words))
-        return best.words
-
-    def _spellings(self, lower: str, core: str) -> Iterator[Reading]:
-        """Yield the cheapest strings of letters and wildcards that these characters can stand for."""
-        beam = [(0.0, "")]
-        for char in lower:
-            if "a" <= char <= "z":
-                beam = [(cost, letters + char) for cost, letters in beam]
-            else:
-                options = self._letters_for(char)
-                beam = sorted((cost + more, letters + new) for cost, letters in beam for more, new in options)[:_BEAM]
-        return (Reading(*each) for each in beam if each[1].strip("*"))
-
-    def _letters_for(self, char: str) -> list[tuple[float, str]]:
-        letters = self.lexicon.looks.get(char, "")
-        if "\xc0" <= char <= "\u024f" and char.isalpha():
-            return [(0.0, char.lower()), *((_ACCENT, letter) for letter in letters)]
-        options = [(_LOOKALIKE + 0.25 * n, letter) for n, letter in enumerate(letters)]
-        if char.isalpha():
-            return options or [(0.0, char.lower()), (_WILDCARD + _LOOKALIKE, "*")]
-        if char == "*":
-            return [(_WILDCARD, "*"), (_DROPPED_SYMBOL, "")]
-        if char.isdigit():
-            return options or [(0.0, char)]
-        return [*options, (_DROPPED_SYMBOL, ""), (_WILDCARD + _DROPPED_SYMBOL, "*")]
-
-    def _split(self, letters: str, limit: float) -> Reading | None:
-        """Find the cheapest two or more words that were run together, by Viterbi's algorithm."""
+    def _split(self, letters: str, best: Reading) -> Reading:
+        """Return two or more words that were run together, by Viterbi's algorithm, if they are cheaper than `best`."""
         targets, prefixes = self.lexicon.targets, self.lexicon.prefixes
-        best = {0: (-_MISSING_SPACE, "")}
+        paths = {0: (-_MISSING_SPACE, "")}
         for start in range(len(letters)):
-            if start not in best:
-                continue
-            so_far, words = best[start]
-            for end in range(start + 1, len(letters) + (start > 0)):
+            for end in range(start + 1, len(letters) + (start > 0)) if start in paths else ():
                 if (word := letters[start:end]) not in prefixes:
                     break
                 if word in targets and (len(word) > 2 or targets[word] < 7):
-                    cost = so_far + _MISSING_SPACE + targets[word]
-                    if cost < best.get(end, (limit,))[0]:
-                        best[end] = cost, f"{words} {word}"
-        cost, words = best.get(len(letters), (limit, ""))
-        return Reading(cost, words.strip()) if words else None
+                    cost, words = paths[start]
+                    cost += _MISSING_SPACE * (1 + (len(word) == 1)) + targets[word]
+                    if cost < paths.get(end, best)[0]:
+                        paths[end] = cost, f"{words} {word}".lstrip()
+        return paths.get(len(letters), best)
 
-    def _is_sensitive(self, words: str) -> bool:
-        return any(word in self.lexicon.sensitive for word in words.split())
+    def _spellings(self, word: str) -> list[Reading]:
+        """Return the cheapest strings of letters and wildcards that these characters can stand for."""
+        beam = [(0.0, "")]
+        for part in _PARTS.findall(word):
+            options = self._letters_for(part)
+            beam = sorted([(cost + more, letters + new) for cost, letters in beam for more, new in options])[:_BEAM]
+        return [(cost, letters) for cost, letters in beam if letters.strip("*")]
 
-
-def _new_word_cost(word: str) -> float:
-    return _NEW_WORD + _NEW_LETTER * len(word) - _NAME_DISCOUNT * word[0].isupper()
-
-
-def _edit_cost(word: str, written: str) -> float:
-    edits = Levenshtein.editops(word, written).as_list()
-    if len(edits) == 2 and OSA.distance(word, written) == 1:
-        return _SWAP
-    cost = 0.0
-    for kind, meant, place in edits:
-        if kind == "replace":
-            cost += _SIMILAR_LETTER if written[place] + word[meant] in _SIMILAR else _OTHER_TYPO
-        elif kind == "insert":
-            cost += _DOUBLING if _is_doubled(written, place) else _OTHER_TYPO
-        elif _is_doubled(word, meant) or word[meant : meant + 2] == "ck":
-            cost += _DOUBLING
-        else:
-            cost += _LOST_VOWEL if word[meant] in _VOWELS else _LOST_CONSONANT
-    return cost
+    def _letters_for(self, part: str) -> list[Reading]:
+        letters = self.lexicon.looks.get(part, "")
+        if not _ODD.match(part):
+            return [(0.0, part.lower()), *((_ACCENT if part != "I" else _LOOKALIKE, letter) for letter in letters)]
+        options = [(_LOOKALIKE + n / 4, letter) for n, letter in enumerate(letters)]
+        if part.isalpha():  # a foreign letter that the table lacks may be any letter
+            return options or [(0.0, part.lower()), (_WILDCARD + _LOOKALIKE, "*")]
+        if part.isdigit():
+            return options or [(0.0, part)]
+        return [*options, (_DROPPED_SYMBOL - (part == "_"), ""), (_WILDCARD + _DROPPED_SYMBOL * (part != "*"), "*")]
 
 
-def _is_doubled(word: str, place: int) -> bool:
-    return word[place] in (word[place - 1 : place], word[place + 1 : place + 2])
-
-
-def _unstyled(char: str) -> str:
-    """Bold, full-width, circled and raised letters, and styled digits, become ASCII. Ligatures, ² and º stay."""
-    plain = unicodedata.normalize("NFKC", char)
-    if char > "\u24b5" or (char > "\u024f" and plain.isalpha()):
-        return plain if len(plain) == 1 and plain.isascii() and plain.isalnum() else char
-    return char
+def new_word_cost(word: str) -> float:
+    """Return the cost of taking a string for a word that the lexicon lacks. A capital makes it a likely name."""
+    return _NEW_WORD + _NEW_LETTER * min(len(word), _LONGEST) - _NAME_DISCOUNT * word[0].isupper()
 
 
 def cased_like(words: str, written: str) -> str:
     """Return the words in capitals if most of the written letters are, and otherwise with the same first capital."""
-    capitals = sum(map(str.isupper, written))
-    if capitals > max(1, sum(map(str.islower, written))):
+    if sum(map(str.isupper, written)) > max(1, sum(map(str.islower, written))):
         return match_case(words, "AA")
     return match_case(words, written[:1])
+
+
+def _edit_cost(word: str, written: str, other_typo: float) -> float:
+    edits = Levenshtein.editops(word, written).as_list()
+    if len(edits) == 2 and OSA.distance(word, written) == 1:
+        return _SWAP
+    cost = _FIRST_LETTER * (word[0] != written[0] and written[0] + word[0] not in _SIMILAR)
+    for kind, meant, place in edits:
+        if kind == "replace":
+            cost += _SIMILAR_LETTER if written[place] + word[meant] in _SIMILAR else other_typo
+        elif kind == "insert":
+            cost += _DOUBLING if written[place] * 2 in written[max(0, place - 1) : place + 2] else other_typo
+        elif word[meant] * 2 in word[max(0, meant - 1) : meant + 2] or word.startswith("ck", meant):
+            cost += _DOUBLING
+        else:
+            cost += _LOST_VOWEL if word[meant] in "aeiouy" else _LOST_CONSONANT
+    return cost
+
+
+def _unstyled(found: regex.Match[str]) -> str:
+    plain = unicodedata.normalize("NFKC", found[0])
+    return plain if len(plain) == 1 and plain.isascii() and plain.isalnum() else found[0]

@@ -2,7 +2,7 @@
 
 import random
 import re
-from itertools import product
+from itertools import accumulate, pairwise, product
 
 import pytest
 from rapidfuzz.distance import OSA
@@ -88,12 +88,12 @@ def test_readings_are_exactly_what_the_swapped_texts_become(normalizer):
         text = random_text(rng, 4)
         segments = segmenter.segments(text)
         assert all(segment.complete for segment in segments)
-        assert "".join(text[segment.start : segment.end] for segment in segments) == text
+        assert "".join(segment.text for segment in segments) == text
         assert "".join(next(iter(segment.readings)) for segment in segments) == normalizer.normalize(text)
         assert joined(segments) == set(map(normalizer.normalize, attacked(text, swaps(text)))), text
         chosen = [rng.choice(list(segment.readings.items())) for segment in segments]
         assert normalizer.normalize("".join(variant.text for _, variant in chosen)) == "".join(r for r, _ in chosen)
-        linked += any(len(text[segment.start : segment.end].split()) > 1 for segment in segments)
+        linked += any(len(segment.text.split()) > 1 for segment in segments)
     assert linked > 5 or not normalizer.finder.boundaries
 
 
@@ -123,12 +123,14 @@ def test_added_text_changes_only_the_edge_segments():
     rng, segmenter, changed = random.Random(2), Segmenter(normalizer, lambda chunk: {}, padded=True), 0
     for _ in range(300):
         text = random_text(rng, 5).strip()
-        inner = [segment for segment in segmenter.segments(text) if not segment.at_edge]
+        segments = segmenter.segments(text)
+        bounds = pairwise(accumulate((len(segment.text) for segment in segments), initial=0))
+        inner = [(*span, each.readings) for span, each in zip(bounds, segments, strict=True) if not each.at_edge]
         for before, after in zip(rng.sample(WORDS, 12), rng.sample(WORDS, 12), strict=True):
             shift = len(before) + 1
             edits = [(a - shift, b - shift, new) for a, b, new in normalizer.changes(f"{before} {text} {after}")]
             changed += any(start < 0 < end for start, end, _ in edits)
-            for start, end, readings, *_ in inner:
+            for start, end, readings in inner:
                 within = [(a - start, b - start, new) for a, b, new in edits if a < end and b > start]
                 assert [splice(text[start:end], within)] == list(readings), (before, text, after)
     assert changed > 5
@@ -137,7 +139,7 @@ def test_added_text_changes_only_the_edge_segments():
 def test_ordinary_words_are_segments_of_their_own():
     text = "Please send me a new card, as it is lost"
     segments = Segmenter(TextNormalizer.learn(), lambda chunk: {}, padded=True).segments(text)
-    assert [text[each.start : each.end].strip() for each in segments] == text.split()
+    assert [each.text.strip() for each in segments] == text.split()
     assert not any(each.at_edge for each in segments)
 
 
