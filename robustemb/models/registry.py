@@ -18,8 +18,5 @@ MODELS: "Registry[type[NeuralModel]]" = Registry(
         "decomatt": "neural.decomatt:DecomAtt",
         "bert": "transformer.bert:Bert",
         "pooled": "neural.pooled:Pooled",
-        "bigrams": "linear.bigrams:Bigrams",
-        "votes": "linear.votes:Votes",
-        "evidence": "linear.evidence:Evidence",
     },
 )

@@ -38,6 +38,7 @@ from robustemb.threats.base import DEFAULT_EDITS
 from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
 from robustemb.training import presets
 from robustemb.training.job import Job, Trained, TrainingData, split
+from robustemb.training.linear import fit_linear
 from robustemb.training.settings import FitSettings
 
 DEFAULT_VECTORS = "robust-glove-3"
@@ -126,7 +127,7 @@ def fit(
         if given.device.startswith("cuda"):
             log.info("%s trains on the CPU", model)
         job = _behind_normalizer(job)
-        job, trained = _fit_linear_in_torch(job)
+        job, trained = fit_linear(job)
     else:
         from robustemb.training import migration, neural
 
@@ -147,22 +148,6 @@ def fit(
 
     processes.from_leader(save)
     return classifier
-
-
-def _fit_linear_in_torch(job: Job) -> tuple[Job, Trained]:
-    """Train one of the older torch classes, until training/linear.py takes their place."""
-    from robustemb.models import MODELS
-    from robustemb.training.neural import fit_neural
-
-    name = str(job.settings.model)
-    if name == "linear":
-        name = "votes" if job.threats.free_edits or job.threats.needs_speller else "bigrams"
-        name = "evidence" if job.threats.adds_text and job.target is not None else name
-    values = {**MODELS[name].defaults, "epochs": job.settings.epochs, "model": name, "precision": "float32"}
-    groups = form_groups(job.synonyms, job.vectors, *job.data.part(job.data.training)) if name == "bigrams" else {}
-    settings = replace(job.settings, **{"word_dropout": 0.0} | values)
-    job = replace(job, settings=settings, groups=groups)
-    return job, fit_neural(job, None, ALONE)
 
 
 def _read(data: DataSource, part: str, weights: Iterable[float] | None = None) -> Dataset:

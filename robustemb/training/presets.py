@@ -31,12 +31,11 @@ PRESETS: dict[str, dict[str, Any]] = {
     "auto unbalanced": {"balance": 0.7},
     "any-word": {"max_edits": DEFAULT_EDITS},
     # Additive models
-    "additive": {"epochs": 8, "keep_words": 10_000},
-    "additive ibp": {"worst_case_weight": 1.0},
+    "additive": {"epochs": 12, "batch_size": None, "rate": 0.05, "l2_penalty": 8.0, "word_dropout": 0.1}
+    | {"keep_words": 30_000, "coarseness": 0.0},
+    "additive typos": {"keep_words": 10_000},
+    "additive ibp|margin": {"worst_case_weight": 0.5, "coarseness": 0.25},
     "additive margin": {"worst_case_weight": 0.95},
-    "votes ibp": {"worst_case_weight": 0.4},
-    "evidence": {"balance": 0.2},
-    "evidence ibp": {"worst_case_weight": 0.15},
     # Neural models
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
     | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto", "warmup": 0.0},

@@ -58,6 +58,7 @@ class FitSettings(Settings):
     vector_rate: float | None = setting(None, "The learning rate of word vectors that move.", low=1e-9)
     dropout: float | None = setting(None, "Dropout before the output layer.", high=0.99)
     word_dropout: float | None = setting(None, "The share of the words that is blanked out in training.", high=0.9)
+    l2_penalty: float | None = setting(None, "The weight of an additive model's penalty on its squared parameters.")
     distill: float | None = setting(None, "The share of each label that a linear teacher sets.", high=1)
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
     precision: str = setting("auto", "auto is bfloat16 where that is quicker.", choices=PRECISIONS)

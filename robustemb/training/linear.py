@@ -1,0 +1,287 @@
+"""Training the additive model.
+
+A word's own parameter, its letter n-grams and its vector are all features of that word alone, so after training they
+fold into one weight for each class. The words of a group share a row, whose features are the mean of theirs.
+"""
+
+import json
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain, count
+
+import numpy as np
+from scipy import sparse
+
+from robustemb._utils.progress import log, stage
+from robustemb.embeddings import Floats, Ints, rows_by_lower_case
+from robustemb.embeddings.geometry import unit
+from robustemb.models.base import ModelState
+from robustemb.models.linear import AdditiveModel, ragged
+from robustemb.models.linear.model import NGRAMS_FILE
+from robustemb.models.linear.readouts import READOUTS
+from robustemb.models.linear.table import SHIFT, letter_ngrams, previous
+from robustemb.models.quantization import EMBEDDING
+from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.synonyms.table import union, words_of
+from robustemb.text import (
+    SHAPES,
+    Preprocessor,
+    Text,
+    body_of,
+    is_word,
+    learnable_tokens,
+    learnable_words,
+    lower_case,
+    shape_of,
+)
+from robustemb.text.shapes import MIN_TEXTS
+from robustemb.text.tokenizer import CONTEXTUAL
+from robustemb.threats.perturbations import EditBudget, PerturbationSet
+from robustemb.training.job import Epoch, Job, Trained
+from robustemb.training.linear_solver import Choices, Examples, Features, Objective, Solver
+
+_READOUT_OF_MODEL = {"bigrams": "mean", "votes": "votes", "evidence": "span"}
+_MOST_WEIGHTS = 1 << 22  # of pairs, and of n-grams. With many classes, the rarest go without
+_BATCH_SIZE, _FEWEST_BATCHES, _FEWEST_STEPS = 1024, 8, 64
+_PRIOR_WEIGHT = 2000  # a word of rank r among the vectors counts as occurring this / (r + 10) times more
+_COMMON_WORDS = 5000  # whose mean vector is taken from all
+_LEAST_RATIO = 0.1
+_JOINED, _SAMPLES = (1, 10, 20), 200
+
+
+def fit_linear(job: Job) -> Trained:
+    """Train an additive model on the job's training texts, and measure it on its validation texts."""
+    settings, start = job.settings, time.perf_counter()
+    texts, targets = job.data.part(job.data.training)
+    classes, name = len(job.data.labels), _readout_name(job)
+    with stage("Reading the words"):
+        corpus = _Corpus(job, texts, name)
+        data = Examples(*corpus.terms(), targets, job.data.weights[job.data.training])
+        # Only the rows that the texts or their edits reach take part in the training.
+        active, rows = np.unique(np.append(corpus.choices.rows, PAD_ID), return_inverse=True)
+        choices, words = corpus.choices._replace(rows=rows[:-1]), active[active < corpus.size]
+        ngrams, vectors = corpus.word_features()
+        rarity, own = _feature_scales(choices, data, len(active), classes)
+        own[: len(words)] *= (words != PAD_ID)[:, None] & (words < corpus.known)[:, None]
+        scales = np.ones((corpus.size, 1), np.float32)
+        scales[words, 0] = np.where(words < corpus.known, rarity[: len(words)], 1)
+        ngrams, vectors = sparse.csr_array(ngrams * scales), vectors * scales
+        features = Features(own, ngrams[words], vectors[words])
+
+    scale = _scale(name, job, data)
+    readout = READOUTS[name](scale, np.zeros(classes), job.target or 0)
+    weight = min(1, settings.worst_case_weight or 0)
+    objective = Objective(choices, readout, job.target, job.threats.free_edits, weight, settings.defense == "margin")
+    parameters = np.zeros((len(own) + ngrams.shape[1] + vectors.shape[1] + 1, classes), np.float32)
+    if name == "span":
+        parameters[-1, job.target] = -3 / scale
+    solver = _solver(job, len(texts))
+    with stage("Training", solver.epochs) as advance:
+        for loss in solver.run(objective, features, data, parameters):  # noqa: B007
+            advance(1)
+
+    of_rows, of_ngrams, of_vectors, bias = features.split(parameters)
+    table = np.pad(ngrams @ of_ngrams + vectors @ of_vectors, [(0, len(corpus.pairs)), (0, 0)])
+    table[active] += own * of_rows
+    table = np.delete(table, slice(corpus.known, corpus.size), axis=0)
+    weights = {
+        EMBEDDING: table.clip(-1, 1) if readout.bounds_free_edits else table,
+        "pairs": corpus.pairs,
+        "readout": np.array([list(READOUTS).index(name)]),
+        "target": np.arange(classes) == job.target,
+        "output.weight": np.array([[scale]], np.float32),
+        "output.bias": scale * bias[0],
+    }
+    files = {}
+    if corpus.spells:
+        weights["ngrams.weight"], files[NGRAMS_FILE] = of_ngrams.copy(), json.dumps(corpus.ngrams).encode()
+    state = ModelState(weights, corpus.vocabulary.rows, files)
+    model = AdditiveModel.from_state(str(settings.model), state, corpus.preprocessor)
+    epoch = Epoch(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
+    log.info("Validation accuracy: %.1f%%, and %.1f%% under attack", 100 * epoch.accuracy, 100 * epoch.robust)
+    return Trained(model, [epoch], padding=_joined_false_alarms(model, job))
+
+
+def _readout_name(job: Job) -> str:
+    """Return the read-out that the model's name stands for, or for `linear` the one that the threats call for."""
+    if job.settings.model in _READOUT_OF_MODEL:
+        return _READOUT_OF_MODEL[job.settings.model]
+    if job.threats.adds_text and job.target is not None:
+        return "span"
+    return "votes" if job.threats.free_edits else "mean"
+
+
+def _scale(name: str, job: Job, data: Examples) -> float:
+    """Return the factor from weights to logits. Against free edits it is small, so that many votes reach 1."""
+    if name == "mean":
+        return 4.0
+    if name == "span":
+        return 1.5 if job.threats.free_edits else 5.0
+    return (1.2 if job.threats.free_edits else 4.0) / math.sqrt(1 + data.lengths.mean())
+
+
+def _solver(job: Job, texts: int) -> Solver:
+    settings = job.settings
+    assert settings.epochs and settings.rate
+    steps = max(_FEWEST_BATCHES, texts // _BATCH_SIZE, _FEWEST_STEPS // settings.epochs)
+    if settings.batch_size:
+        steps = math.ceil(texts / settings.batch_size)
+    penalty, dropout = settings.l2_penalty or 0, settings.word_dropout or 0
+    return Solver(settings.epochs, min(steps, texts), settings.rate, penalty, dropout, settings.seed)
+
+
+class _Corpus:
+    """The vocabulary of a new model, and the training texts in its rows.
+
+    Attributes:
+        known: The number of the vocabulary's rows.
+        size: That, plus a row for each unknown word of the texts, which trains the n-grams and is not saved.
+        spells: Whether an unknown word gets a weight from its letters. A bound for typos or any word rules that out.
+    """
+
+    def __init__(self, job: Job, texts: Sequence[Text], readout: str) -> None:
+        threats, self.vectors = job.threats, job.vectors
+        self.counts, self.most = learnable_words(texts), _MOST_WEIGHTS // len(job.data.labels)
+        self.spells = readout == "mean" and not threats.needs_speller
+        keep_words = min(job.settings.keep_words or 0, self.most)
+        common = map(lower_case, job.vectors.words[:keep_words] if job.vectors else ())
+        listed = sorted(filter(is_word, words_of(union(job.synonyms))))
+        public = (word for word in chain(filter(is_word, common), listed) if not shape_of(word))
+        words = dict.fromkeys([*dict(self.counts.most_common()), *SHAPES, *sorted(CONTEXTUAL), *public])
+        self.preprocessor = Preprocessor.for_words(words, corrects=threats.needs_speller)
+        ids: dict[str, int] = defaultdict(count(1).__next__)
+        self.vocabulary = Vocabulary({word: ids[job.groups.get(word, word)] for word in words})
+        if readout != "mean":  # one edit must change one vote, so a token that comes and goes with another has none
+            self.vocabulary.rows |= dict.fromkeys(CONTEXTUAL, PAD_ID)
+        self.known = len(ids) + 1
+        self.unknown: dict[str, int] = defaultdict(count(self.known).__next__)
+
+        @cache
+        def row_of(token: str) -> int:
+            word = self.preprocessor.word(token)
+            if self.spells and word and not self.vocabulary.knows(word):
+                return self.unknown[word]
+            return self.vocabulary.row(word)
+
+        sets: dict[tuple[int, ...], int] = defaultdict(count().__next__)
+
+        @cache
+        def set_of(token: str) -> int:
+            reached = threats.perturbation_set(token, self.preprocessor) if job.settings.worst_case_weight else [token]
+            return sets[tuple(dict.fromkeys(map(row_of, reached)))]
+
+        read = (_tokens(self.preprocessor, text) for text in texts)
+        numbered = [[*(sets[row_of(token),] for token in premise), *map(set_of, body)] for premise, body in read]
+        self.lengths = np.fromiter(map(len, numbered), np.int64)
+        self.words = np.fromiter(chain.from_iterable(numbered), np.int64)
+        self.choices = _choices(np.fromiter(chain.from_iterable(sets), np.int64), np.fromiter(map(len, sets), np.int64))
+        self.pairs = np.zeros(0, np.int64)
+        if self.spells:  # a typo leads to so many words that their pairs could not be listed
+            learnable = (np.fromiter(map(row_of, learnable_tokens(text)), np.int64) for text in texts)
+            self.pairs = _common_pairs([rows * (rows < self.known) for rows in learnable], self.most)
+        self.size = self.known + len(self.unknown)
+        spelled = Counter(chain.from_iterable(map(letter_ngrams, self.counts)))
+        self.ngrams = [ngram for ngram, _ in spelled.most_common(self.most)]
+
+    def terms(self) -> tuple[Ints, Ints, Ints]:
+        """Return the terms of the texts, and each text's numbers of terms and of words. It adds the pairs' choices."""
+        if not len(self.pairs):
+            return self.words, self.lengths, self.lengths
+        before, owners = previous(self.words + 1, self.lengths) - 1, ragged.owners_of(self.lengths)
+        distinct, pair_of = np.unique((before << SHIFT | self.words)[before >= 0], return_inverse=True)
+        left, right = divmod(distinct, 1 << SHIFT)
+        rights = np.repeat(right, self.choices.sizes[left])
+        keys = np.repeat(self.choices.of(left), self.choices.sizes[rights]) << SHIFT | self.choices.of(rights)
+        places = self.pairs.searchsorted(keys).clip(max=len(self.pairs) - 1)
+        rows = np.where(self.pairs[places] == keys, self.size + places, PAD_ID)
+        sets = ragged.owners_of(self.choices.sizes[left] * self.choices.sizes[right])
+        firsts = np.sort(np.unique(sets << SHIFT | rows, return_index=True)[1])
+        matters = np.bincount(sets, rows)[pair_of] > 0
+        owners = np.append(owners, owners[before >= 0][matters])
+        terms = np.append(self.words, len(self.choices.sizes) + pair_of[matters])[owners.argsort(kind="stable")]
+        sizes = np.append(self.choices.sizes, np.bincount(sets[firsts]))
+        self.choices = _choices(np.append(self.choices.rows, rows[firsts]), sizes)
+        return terms, np.bincount(owners, minlength=len(self.lengths)), self.lengths
+
+    def word_features(self) -> tuple[sparse.csr_array, Floats]:
+        """Return each row's n-grams and vector: the mean over its words, in which the commoner count for more."""
+        rows = {word: row for word, row in self.vocabulary.rows.items() if row != PAD_ID} | self.unknown
+        places = rows_by_lower_case(self.vectors.words, set(self.vocabulary.rows)) if self.vectors else {}
+        ranks, ids = np.array([places.get(word, -1) for word in rows]), np.array(list(rows.values()))
+        mass = np.array([self.counts[word] for word in rows]) + _PRIOR_WEIGHT / (ranks % 1_000_000 + 10)
+        shares = (mass / np.bincount(ids, mass)[ids]).astype(np.float32)
+        members = sparse.csr_array((shares, (ids, np.arange(len(rows)))), shape=(self.size, len(rows)))
+
+        columns = {ngram: column for column, ngram in enumerate(self.ngrams)}
+        ngrams = [[] if word in SHAPES else letter_ngrams(word) for word in rows]
+        sizes = np.fromiter(map(len, ngrams), np.int64)
+        found = np.array([columns.get(ngram, -1) for ngram in chain.from_iterable(ngrams)], np.int64)
+        owners = ragged.owners_of(sizes)[found >= 0]
+        cells = 1 / np.sqrt(sizes[owners], dtype=np.float32), (owners, found[found >= 0])
+        letters = members @ sparse.csr_array(cells, shape=(len(rows), len(columns)))
+        if not (self.vectors and (ranks >= 0).any()):
+            return letters, np.zeros((self.size, 0), np.float32)
+        vectors = unit(self.vectors.vectors[ranks[ranks >= 0]].astype(np.float32))
+        return letters, members[:, np.flatnonzero(ranks >= 0)] @ (vectors - vectors[:_COMMON_WORDS].mean(axis=0))
+
+
+def _tokens(preprocessor: Preprocessor, text: Text) -> tuple[list[str], list[str]]:
+    read = preprocessor.tokens(preprocessor.normalised(text))
+    return read.premise, read.body
+
+
+def _choices(rows: Ints, sizes: Ints) -> Choices:
+    return Choices(rows, sizes, ragged.starts_of(sizes))
+
+
+def _common_pairs(texts: Sequence[Ints], most: int) -> Ints:
+    """Return the sorted keys of the commonest pairs of known words that occur in several distinct texts."""
+    distinct = {np.unique(rows).tobytes(): rows for rows in texts}.values()
+    held = [np.unique((rows[:-1] << SHIFT | rows[1:])[rows[:-1] * rows[1:] != PAD_ID]) for rows in distinct]
+    keys, counts = np.unique(np.concatenate(held), return_counts=True)
+    return np.sort(keys[np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_TEXTS).sum())]])
+
+
+def _feature_scales(choices: Choices, data: Examples, rows: int, classes: int) -> tuple[Floats, Floats]:
+    """Return how rare each row is, and that times how much it tells of each class (Wang and Manning 2012)."""
+    cells = np.ones(len(data.terms), bool), (ragged.owners_of(data.sizes), choices.rows[choices.starts[data.terms]])
+    holds, texts = sparse.csr_array(cells, shape=(len(data.sizes), rows)), len(data.sizes)
+    inside = holds.T @ (data.targets[:, None] == np.arange(classes)).astype(np.float32)
+    total = inside.sum(axis=1, keepdims=True)
+    rarity = np.sqrt((1 + np.log((texts + 1) / (total + 1))) / (1 + math.log(texts)))
+    inside, outside = 1 + inside, 1 + total - inside
+    ratios = np.log(inside / inside.sum(axis=0) / (outside / outside.sum(axis=0)))
+    return rarity[:, 0], rarity * np.sqrt(np.abs(ratios) + _LEAST_RATIO)
+
+
+def _validate(model: AdditiveModel, job: Job) -> tuple[float, float]:
+    """Return the share of the validation texts that are right, and that stay so under the training's adversary."""
+    texts, targets = job.data.part(job.data.validation)
+    preprocessor, threats = model.preprocessor, job.threats
+    choices = cache(lambda token: tuple(map(preprocessor.word, threats.perturbation_set(token, preprocessor))))
+    sets = [
+        PerturbationSet(list(map(preprocessor.word, premise)), list(map(choices, body)), [])
+        for premise, body in (_tokens(preprocessor, text) for text in texts)
+    ]
+    budget = EditBudget(threats.free_edits * model.readout.bounds_free_edits)
+    right = model.predict(texts).logits.argmax(axis=1) == targets
+    holds = np.array([bound.certified for bound in model.certify(sets, targets.tolist(), budget)])
+    is_attacked = (targets == job.target) | (job.target is None)
+    return float(right.mean()), float(np.where(is_attacked, holds, right).mean())
+
+
+def _joined_false_alarms(model: AdditiveModel, job: Job) -> dict[int, float] | None:
+    """Return how often so many innocent validation texts, joined, are flagged. It is the price of the padding proof."""
+    texts, targets = job.data.part(job.data.validation)
+    innocent = [body_of(text) for text, target in zip(texts, targets, strict=True) if target != job.target]
+    if not (model.readout.bounds_added_text and innocent):
+        return None
+    random, found = np.random.default_rng(job.settings.seed), {}
+    for size in _JOINED:
+        joined = [" ".join(innocent[n] for n in some) for some in random.integers(len(innocent), size=(_SAMPLES, size))]
+        answers = model.predict(joined if size > 1 else innocent).logits.argmax(axis=1)
+        found[size] = float((answers == job.target).mean())
+    return found

@@ -1,0 +1,258 @@
+"""Stochastic gradient descent for the additive model, on each text and on its worst case. It needs no torch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from robustemb.embeddings import Floats, Ints
+from robustemb.models.linear import ragged
+from robustemb.models.linear.ragged import Array
+from robustemb.models.linear.readouts import BestSpan, Mean, Votes
+
+_RAMP = 0.2  # the share of the training over which the worst case's weight grows
+_FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # Adam's
+_SPAN_LEAK = 0.3
+_JOINED_TEXTS = 5
+
+
+class Choices(NamedTuple):
+    """Sets of rows of the weight table, end to end. The first of a set is the row of the text as it is written."""
+
+    rows: Ints
+    sizes: Ints
+    starts: Ints
+
+    def of(self, sets: Ints) -> Ints:
+        """Return the rows of these sets, end to end."""
+        return self.rows[ragged.ranges(self.starts[sets], self.sizes[sets])]
+
+
+class Examples(NamedTuple):
+    """Labelled texts, each as a run of terms. A term is a word or a pair, and is given by the number of its choices.
+
+    Attributes:
+        sizes: The number of terms of each text.
+        lengths: The number of its words.
+    """
+
+    terms: Ints
+    sizes: Ints
+    lengths: Ints
+    targets: Ints
+    weights: Floats
+
+    def take(self, texts: Ints) -> "Examples":
+        """Return these texts."""
+        terms = self.terms[ragged.ranges(ragged.starts_of(self.sizes)[texts], self.sizes[texts])]
+        return Examples(terms, *(column[texts] for column in self[1:]))
+
+
+class Features(NamedTuple):
+    """The linear map from the parameters to the weight table, whose words come before its pairs.
+
+    Attributes:
+        own: The scale of each row's own parameter for each class. The larger it is, the less the penalty holds it.
+        ngrams: The letter n-grams of each word.
+        vectors: The vector of each word.
+    """
+
+    own: Floats
+    ngrams: sparse.csr_array
+    vectors: Floats
+
+    def split(self, parameters: Floats) -> list[Floats]:
+        """Return the parameters of the rows, of the n-grams, of the vectors, and the bias."""
+        return np.split(parameters, [len(self.own), len(self.own) + self.ngrams.shape[1], -1])
+
+    def table(self, parameters: Floats) -> Floats:
+        """Fold the parameters into one weight for each row and class."""
+        own, ngrams, vectors, _ = self.split(parameters)
+        table = self.own * own
+        table[: len(self.vectors)] += self.ngrams @ ngrams + self.vectors @ vectors
+        return table
+
+    def gradient(self, of_table: Floats, of_bias: Floats) -> Floats:
+        """Return the gradient of the parameters."""
+        of_words = of_table[: len(self.vectors)]
+        return np.vstack([self.own * of_table, self.ngrams.T @ of_words, self.vectors.T @ of_words, of_bias])
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The loss of a batch: cross-entropy on the texts, and on the edits that most help each text's strongest rival.
+
+    Attributes:
+        readout: The read-out, whose bias is where the training starts.
+        target: The only class that is attacked, if there is one.
+        edits: The number of free edits.
+        worst_case_weight: The worst case's share of the loss.
+        gives_up: Whether the worst case costs the probability of a wrong answer, which is at most 1.
+    """
+
+    choices: Choices
+    readout: Votes
+    target: int | None
+    edits: int
+    worst_case_weight: float
+    gives_up: bool
+
+    def __call__(
+        self, table: Floats, bias: Floats, batch: Examples, kept: Floats, ramp: float
+    ) -> tuple[float, Floats, Floats]:
+        """Return the mean loss and its gradients for the table and the bias. Each term is multiplied by `kept`."""
+        owners = ragged.owners_of(batch.sizes)
+        if isinstance(self.readout, Mean):
+            kept = kept / np.sqrt(batch.lengths[owners], dtype=np.float32)
+        shares = ramp * self.worst_case_weight * ((batch.targets == self.target) | (self.target is None))
+        rows = self.choices.rows[self.choices.starts[batch.terms]]
+        logits, *found = self._loss(table, bias, batch, rows, kept, (1 - shares) * batch.weights)
+        if shares.any():
+            harmful = table * self._is_target if isinstance(self.readout, BestSpan) else table
+            labels, rivals = batch.targets[owners], self._rivals(harmful, batch, kept, logits)[owners]
+            rows = self._worst_rows(harmful, batch.terms, labels, rivals)
+            if self.edits:
+                leads = kept * (harmful[rows, rivals] - harmful[rows, labels])
+                ranks = np.empty(len(leads), np.int64)
+                ranks[np.argsort(8.0 * owners + leads)] = ragged.ranges(0 * batch.sizes, batch.sizes)
+                kept = kept * ((ranks >= self.edits) | (leads >= 0))
+            _, *worst = self._loss(table, bias, batch, rows, kept, shares * batch.weights, ramp * self.edits, True)
+            found = [clean + more for clean, more in zip(found, worst, strict=True)]
+        return found[0], found[1], found[2]
+
+    @property
+    def _is_target(self) -> Array:
+        return np.arange(len(self.readout.bias)) == self.target
+
+    def _loss(
+        self,
+        table: Floats,
+        bias: Floats,
+        batch: Examples,
+        rows: Ints,
+        kept: Floats,
+        weights: Array,
+        added: float = 0,
+        is_worst: bool = False,
+    ) -> tuple[Array, ...]:
+        """Return the logits, the loss and its two gradients, with so many of the worst possible words `added`."""
+        texts, ends = np.arange(len(weights)), np.append(0, batch.sizes.cumsum())
+        labels = batch.targets[:, None] == np.arange(len(bias))
+        counts = sparse.csr_array((kept, rows, ends), shape=(len(texts), len(table)))
+        sums = counts @ table
+        if isinstance(self.readout, BestSpan):
+            # Without the leak, a word that once fell outside the best spans could never come back.
+            leak = np.repeat(np.float32(_SPAN_LEAK) * labels[:, self.target], batch.sizes)
+            inside = np.maximum(ragged.best_spans(kept * table[rows, self.target], batch.sizes), leak)
+            spans = sparse.csr_array((kept * inside, rows, ends), shape=counts.shape)
+            sums[:, self.target] = spans @ table[:, self.target]
+        logits = self.readout.scale * (sums + bias + added * (1 - 2 * labels))
+        if isinstance(self.readout, BestSpan):
+            best = np.where(self._is_target, -np.inf, logits).argmax(axis=1)
+            logits -= ~self._is_target * logits[texts, best, None]
+        probabilities = softmax(logits, axis=1)
+        right = probabilities[labels]
+        losses, slopes = -np.log(right + 1e-30), probabilities - labels
+        if is_worst and self.gives_up:
+            losses, slopes = 1 - right, slopes * right[:, None]
+        slopes = (slopes * weights[:, None] * self.readout.scale / len(texts)).astype(np.float32)
+        if not isinstance(self.readout, BestSpan):
+            return logits, (weights * losses).mean(), counts.T @ slopes, slopes.sum(axis=0)
+        slopes[texts, best] -= slopes[:, ~self._is_target].sum(axis=1)
+        gradient = counts.T @ slopes
+        gradient[:, self.target] = spans.T @ slopes[:, self.target]
+        return logits, (weights * losses).mean(), gradient, slopes.sum(axis=0)
+
+    def _rivals(self, table: Floats, batch: Examples, kept: Floats, logits: Array) -> Ints:
+        """Return the class that comes closest to each text's label in its own worst case."""
+        classes, owners = table.shape[1], ragged.owners_of(batch.sizes)
+        if classes == 2:
+            return 1 - batch.targets
+        places = np.flatnonzero(self.choices.sizes[batch.terms] > 1)
+        cases, case_of = np.unique(batch.terms[places] * classes + batch.targets[owners[places]], return_inverse=True)
+        rows, sizes = self.choices.of(cases // classes), self.choices.sizes[cases // classes]
+        leads = table[rows] - table[rows, np.repeat(cases % classes, sizes), None]
+        gains = ragged.reduce(np.maximum, leads, sizes) - leads[ragged.starts_of(sizes)]
+        counts = sparse.csr_array((kept[places], (owners[places], case_of)), shape=(len(logits), len(cases)))
+        worst = logits + self.readout.scale * (counts @ gains)
+        return np.where(batch.targets[:, None] == np.arange(classes), -np.inf, worst).argmax(axis=1)
+
+    def _worst_rows(self, table: Floats, terms: Ints, labels: Ints, rivals: Ints) -> Ints:
+        """Return each term's row that most helps the rival. Pairs choose apart from their words, which is a bound."""
+        classes, found = table.shape[1], self.choices.rows[self.choices.starts[terms]]
+        places = np.flatnonzero(self.choices.sizes[terms] > 1)
+        cases, case_of = np.unique(((terms * classes + labels) * classes + rivals)[places], return_inverse=True)
+        rows, sizes = self.choices.of(cases // classes**2), self.choices.sizes[cases // classes**2]
+        cases = np.repeat(cases, sizes)
+        leads = table[rows, cases % classes] - table[rows, cases // classes % classes]
+        peaks = np.flatnonzero(leads == np.repeat(ragged.reduce(np.maximum, leads, sizes), sizes))
+        found[places] = rows[peaks[peaks.searchsorted(ragged.starts_of(sizes))]][case_of]
+        return found
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Adam, with a rate that falls to 0, on an objective plus a penalty on the squared parameters.
+
+    Attributes:
+        steps: The number of batches in an epoch.
+        l2_penalty: The penalty's weight, against the loss summed over the texts.
+    """
+
+    epochs: int
+    steps: int
+    rate: float
+    l2_penalty: float
+    word_dropout: float
+    seed: int
+
+    def run(self, objective: Objective, features: Features, data: Examples, parameters: Floats) -> Iterator[float]:
+        """Move the parameters, and yield each epoch's mean loss."""
+        random, readout = np.random.default_rng(self.seed), objective.readout
+        first, second = np.zeros_like(parameters), np.zeros_like(parameters)
+        texts, total = len(data.targets), self.epochs * self.steps
+        for epoch in range(self.epochs):
+            losses = []
+            for step, indices in enumerate(np.array_split(random.permutation(texts), self.steps), epoch * self.steps):
+                batch, kept = self._batch(objective, data, indices, random)
+                table = unbounded = features.table(parameters)
+                if readout.bounds_free_edits:
+                    table = unbounded.clip(-1, 1)
+                loss, of_table, of_bias = objective(table, parameters[-1], batch, kept, min(1, step / total / _RAMP))
+                if readout.bounds_free_edits:  # a weight at its limit may only move inward
+                    of_table *= (table == unbounded) | (of_table * table > 0)
+                gradient = features.gradient(of_table, of_bias)
+                gradient[:-1] += self.l2_penalty / texts * parameters[:-1]
+                first += (1 - _FIRST_DECAY) * (gradient - first)
+                second += (1 - _SECOND_DECAY) * (gradient * gradient - second)
+                correction = math.sqrt(1 - _SECOND_DECAY ** (step + 1)) / (1 - _FIRST_DECAY ** (step + 1))
+                parameters -= self.rate * (1 - step / total) * correction * first / (np.sqrt(second) + 1e-3 / texts)
+                losses.append(loss)
+            yield float(np.mean(losses))
+
+    def _batch(
+        self, objective: Objective, data: Examples, indices: Ints, random: np.random.Generator
+    ) -> tuple[Examples, Floats]:
+        """Return a batch, and what word dropout multiplies each of its terms by."""
+        batch = data.take(indices)
+        if isinstance(objective.readout, BestSpan):
+            batch = Examples(*map(np.append, batch, _joined(data, indices, objective.target, random)))
+        kept = (random.random(len(batch.terms), np.float32) >= self.word_dropout).astype(np.float32)
+        if isinstance(objective.readout, BestSpan):
+            return batch, np.maximum(kept, np.repeat(batch.targets != objective.target, batch.sizes))
+        if isinstance(objective.readout, Mean):
+            kept /= 1 - self.word_dropout
+        return batch, kept
+
+
+def _joined(data: Examples, indices: Ints, target: int | None, random: np.random.Generator) -> Examples:
+    """Return the innocent ones of these texts, joined in fives of one class, as examples of long innocent texts."""
+    innocent = random.permutation(indices[data.targets[indices] != target])
+    innocent = innocent[data.targets[innocent].argsort(kind="stable")][: len(innocent) // _JOINED_TEXTS * _JOINED_TEXTS]
+    parts = data.take(innocent)
+    sizes, lengths, targets, weights = (column.reshape(-1, _JOINED_TEXTS) for column in parts[1:])
+    return Examples(parts.terms, sizes.sum(axis=1), lengths.sum(axis=1), targets[:, 0], weights.mean(axis=1))
