@@ -16,7 +16,8 @@ from ..terminal import say
 def convert(source: str, output: Path, format: str | None, encoding: str) -> None:
     """Write a vector file in another format.
 
-    The suffix of OUT picks it: .txt GloVe, .vec and .bin word2vec, .h5 our own, .kv gensim; .gz may follow a text one.
+    The suffix of OUT picks it: .txt GloVe, .vec and .bin word2vec, .h5 our own, .kv gensim.
+    The first three may be followed by .gz, .bz2, .xz or .zst.
     """
     embeddings = robustemb.convert(source, output, format=format, encoding=encoding)
     say(f"Wrote {output}: {len(embeddings):,} words, {embeddings.dim} dimensions")

@@ -17,8 +17,8 @@ _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaT", "nan", "NaN", "None", "nu
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
 _TIGHT_COMMA = re.compile(r"[^\W\d],[^\W\d]")  # Prose has a space after a comma, and a number has digits around it.
 _MULTI_LABEL_ADVICE = (
-    "A classifier gives each text one class. Keep one label a row, or wrap robustemb.sklearn.RobustClassifier in "
-    "scikit-learn's OneVsRestClassifier."
+    "A classifier gives each text one class. Keep one label a row, name another column with `label_column=`, or "
+    "wrap robustemb.sklearn.RobustClassifier in scikit-learn's OneVsRestClassifier."
 )
 
 

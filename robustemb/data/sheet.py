@@ -90,8 +90,11 @@ def _find_header(rows: list[Row], known: Container[str]) -> int | None:
 
 def _is_label(cells: list[str], column: int, rows: list[Row]) -> bool:
     """Return whether a cell such as `review` is a row's label, and not the name of its column."""
-    others = Sheet([], [row for row in rows if filled(row[1]) != filled(cells)]).values(column)
-    return cells[column].strip() in others or (recurs(others) and max(len(cell.split()) for cell in cells) > 3)
+    own = filled(map(str.lower, cells))
+    others = Sheet([], [row for row in rows if filled(map(str.lower, row[1])) != own]).values(column)
+    value = cells[column].strip().lower()
+    beside_prose = max(len(cell.split()) for cell in cells) > 3 and "label" not in value
+    return value in map(str.lower, others) or (beside_prose and recurs(others))
 
 
 def _is_numbered(cells: list[str]) -> bool:

@@ -16,6 +16,7 @@ from robustemb.embeddings.geometry import cosines
 # The least cosine between a word and its case variant, before any change, at which the variant follows the word.
 CASE_RULES = {"close": 0.5, "all": -np.inf, "none": np.inf}
 
+_CHUNK = 1024  # These rows fit in the processor's cache.
 _LANDMARKS = 8
 _TOLERANCE = 0.02  # of a landmark's length: room for rounding, and far below what parts two trainings
 
@@ -28,12 +29,15 @@ def replace_vectors(embeddings: Embeddings, rows: Mapping[str, int], new: Floats
         for row, word in enumerate(embeddings.words)
         if (lower := unicodedata.normalize("NFC", word.lower())) in position and row != rows[lower]
     ]
-    variants, leaders = np.array(found, np.int64).reshape(-1, 2).T
     vectors = embeddings.vectors
-    follows = cosines(vectors[variants], vectors[targets[leaders]]) >= CASE_RULES[rule]
+    followed = 0
+    for start in range(0, len(found), _CHUNK):
+        variants, leaders = np.array(found[start : start + _CHUNK]).T
+        follows = cosines(vectors[variants], vectors[targets[leaders]]) >= CASE_RULES[rule]
+        vectors[variants[follows]] = new[leaders[follows]]
+        followed += int(follows.sum())
     vectors[targets] = new
-    vectors[variants[follows]] = new[leaders[follows]]
-    return int(follows.sum())
+    return followed
 
 
 @dataclass(frozen=True)
