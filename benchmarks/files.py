@@ -1,4 +1,4 @@
-"""Reading, writing, the whole `train` command and `diagnose`, against gensim, on a GloVe text file.
+"""Reading, writing and the whole `train` command, against gensim, on a GloVe text file.
 
 python benchmarks/files.py glove.2m.txt
 """
@@ -11,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from common import ratio, seconds, table
@@ -19,7 +20,7 @@ from gensim.models import KeyedVectors
 
 import robustemb
 
-PART = 10_000  # rows that gensim is timed on; its time is scaled from these
+PART = 10_000  # gensim is timed on this many rows, and its time is scaled.
 
 
 def head(source: Path, rows: int, target: Path) -> Path:
@@ -28,47 +29,45 @@ def head(source: Path, rows: int, target: Path) -> Path:
     return target
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of one run of the command line, on Linux."""
+def command(*arguments: object) -> tuple[float, float, float]:
+    """Return the seconds, CPU seconds and peak gigabytes of one run of the command line, on Linux."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "robustemb_cli", *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """Return the least CPU time of three runs. Unlike the clock, it does not flatter us when the machine is busy."""
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=3))
 
 
 def measure(glove: Path, scratch: Path) -> Iterator[list[str]]:
     with glove.open("rb") as lines:
         total = sum(1 for _ in lines)
     part, out = head(glove, PART, scratch / "part.txt"), scratch / "out.txt"
-    gensim_read = seconds(lambda: KeyedVectors.load_word2vec_format(part, no_header=True), 2) / PART
-    keyed = robustemb.load(part).to_gensim()
-    gensim_write = seconds(lambda: keyed.save_word2vec_format(out, write_header=False), 2) / PART
+    gensim_read = cpu_seconds(lambda: KeyedVectors.load_word2vec_format(part, no_header=True))
 
     # A child's peak counts its parent's at the fork, so the commands run before this process grows.
-    command("train", "--glove", "sample", "-o", out)  # compiles the kernel, as a user's first run does once
-    for rows, path in (total // 10, head(glove, total // 10, scratch / "tenth.txt")), (total, glove):
-        took, peak = command("train", "--glove", path, "-o", out)
-        yield [*ratio(f"`train`, {rows:,} rows; gensim only loads", took, gensim_read * rows), f"{peak:.2f} GB"]
-        out.unlink()
-    yield [*ratio("The same, against a plain copy", took, seconds(lambda: shutil.copyfile(glove, out))), ""]
+    command("train", "--glove", "sample", "-o", out)  # This compiles the kernels, as a user's first run does once.
+    out.unlink()
+    took, cpu, peak = command("train", "--glove", glove, "-o", out)
+    out.unlink()
+    yield [
+        *ratio(f"`train`, {total:,} rows, against gensim's load", took, gensim_read * total / PART),
+        f"{peak:.2f} GB",
+    ]
+    yield [*ratio("The same in CPU time", cpu, gensim_read * total / PART), ""]
+    yield [*ratio("The same against a plain copy", took, seconds(lambda: shutil.copyfile(glove, out))), ""]
     out.unlink()
 
-    small = head(glove, 100_000, scratch / "small.txt")
-    vectors = robustemb.load(small)
-    yield [*ratio("Read 100,000 rows", seconds(lambda: robustemb.load(small), 3), gensim_read * len(vectors)), ""]
+    vectors = robustemb.load(part)
+    gensim_write = cpu_seconds(lambda: vectors.to_gensim().save_word2vec_format(out, write_header=False))
+    yield [*ratio(f"Read {PART:,} rows, CPU time", cpu_seconds(lambda: robustemb.load(part)), gensim_read), ""]
     yield [
-        *ratio("Write 100,000 rows", seconds(lambda: robustemb.save(vectors, out), 3), gensim_write * len(vectors)),
-        "",
-    ]
-
-    start = time.perf_counter()
-    vectors = robustemb.load(glove)
-    loading = time.perf_counter() - start
-    measuring = seconds(lambda: robustemb.diagnose(vectors))
-    yield [
-        *ratio(f"Load and `diagnose`, {total:,} rows, against loading", loading + measuring, loading),
+        *ratio(f"Write {PART:,} rows, CPU time", cpu_seconds(lambda: robustemb.save(vectors, out)), gensim_write),
         "",
     ]
 

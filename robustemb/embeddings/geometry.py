@@ -1,13 +1,16 @@
-"""Distances between words, and the groups that close pairs form."""
+"""Distances between words, nearest neighbours, and the groups that close pairs form."""
+
+import math
 
 import numpy as np
 
 from robustemb.embeddings import Floats, Ints
 
-FUSED_WITHIN = 0.05  # of the typical distance
+FUSED_WITHIN = 0.05  # This is a share of the typical distance.
 MEASURED_ROWS = 100_000
 
-_CHUNK = 2048  # pairs whose differences fit in the processor's cache
+_EXACT_UP_TO = 4000
+_CHUNK = 2048  # The differences of this many pairs fit in the processor's cache.
 
 
 def typical_distance(vectors: Floats, p: float = 2) -> float:
@@ -43,3 +46,21 @@ def groups_of(pairs: Ints, size: int) -> Ints:
     from scipy.sparse import coo_array, csgraph
 
     return csgraph.connected_components(coo_array((np.ones(len(pairs)), pairs.T), (size, size)), directed=False)[1]
+
+
+def nearest(base: Floats, queries: Floats, k: int, *, probes: int | None = None) -> tuple[Floats, Ints]:
+    """Return the squared distances and the rows of the `k` nearest in `base`. A row is -1 where there is none.
+
+    With `probes`, a large base is searched through an inverted file, in that many of its cells.
+    """
+    import faiss
+
+    index: faiss.Index
+    index = flat = faiss.IndexFlatL2(base.shape[1])
+    if probes is not None and len(base) > _EXACT_UP_TO:
+        index = cells = faiss.IndexIVFFlat(flat, base.shape[1], math.isqrt(len(base)))
+        cells.cp.niter, cells.cp.max_points_per_centroid, cells.cp.min_points_per_centroid = 4, 64, 1
+        cells.nprobe = probes
+        cells.train(base)
+    index.add(base)
+    return index.search(queries, k)

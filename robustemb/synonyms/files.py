@@ -8,8 +8,7 @@ from pathlib import Path
 from robustemb._utils.files import inner_suffix, open_text
 from robustemb._utils.progress import stage
 from robustemb.embeddings import formats
-from robustemb.embeddings.geometry import unit
-from robustemb.embeddings.neighbors import nearest
+from robustemb.embeddings.geometry import nearest, unit
 from robustemb.errors import RobustembError
 from robustemb.synonyms import layouts
 
