@@ -127,7 +127,7 @@ def fit(
         if given.device.startswith("cuda"):
             log.info("%s trains on the CPU", model)
         job = _behind_normalizer(job)
-        job, trained = fit_linear(job)
+        trained = fit_linear(job)
     else:
         from robustemb.training import migration, neural
 
