@@ -14,8 +14,8 @@ MODELS: "Registry[type[NeuralModel]]" = Registry(
     {
         "cnn": "neural.cnn:Cnn",
         "bilstm": "neural.bilstm:BiLstm",
-        "bow": "neural.bow:Bow",
-        "decomatt": "neural.decomatt:DecomAtt",
+        "bow": "neural.pairs:Bow",
+        "decomatt": "neural.pairs:DecomAtt",
         "bert": "transformer.bert:Bert",
         "pooled": "neural.pooled:Pooled",
     },

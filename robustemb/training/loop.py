@@ -47,7 +47,6 @@ class Trainer:
         The model is left with that epoch's weights.
         """
         model, epochs = self.model, self.settings.epochs
-        model.init_from_data(data, training)
         learned = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
         optimizers = self._optimizers()
         if checkpoint.history:
@@ -80,7 +79,6 @@ class Trainer:
         mine, weight = batch.divided(self.processes)
         with computing_in(self.settings.precision, self.model.device.type):
             loss = weight * self.defense.loss(self.model, mine, TaskLoss.of(mine, self.target), progress)
-            loss = loss + weight * self.model.penalty()
         loss.backward()
         for tensor in self.model.parameters():
             if tensor.grad is not None:
@@ -105,8 +103,6 @@ class Trainer:
     def _optimizers(self) -> list[Optimizer]:
         """Return Adam for the layers, and a sparse one for the word vectors if they move."""
         vectors = self.model.embedding.weight
-        if not self.model.embedding.sparse:
-            return [torch.optim.Adam(self.model.parameters(), self.settings.rate)]
         layers = [tensor for tensor in self.model.parameters() if tensor.requires_grad and tensor is not vectors]
         optimizers: list[Optimizer] = [torch.optim.Adam(layers, self.settings.rate, fused=True)]
         if vectors.requires_grad:
@@ -137,7 +133,6 @@ class Trainer:
                     optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * scale
                     optimizer.step()
                     optimizer.zero_grad()
-                model.constrain()
                 advance(1)
         if not total.isfinite():
             raise RobustembError(f"The loss stopped being a finite number in epoch {number + 1}. Lower `rate=`.")

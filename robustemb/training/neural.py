@@ -99,7 +99,7 @@ class Training:
             )
         with stage("Building the model"):
             origin = self._origin()
-            config = ModelConfig(settings.size or 0, job.data.labels, settings.dropout or 0, job.target)
+            config = ModelConfig(settings.size or 0, job.data.labels, settings.dropout or 0)
             self.model = kind.create(origin, config)
             self.preprocessor = self._preprocessor(self.model, origin)
         self.first_vectors = hashlib.sha256(self.model.embedding.weight.detach().numpy().data).hexdigest()

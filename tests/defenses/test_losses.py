@@ -16,7 +16,7 @@ from robustemb.defenses.hull import kl_divergence, random_start, worst_mixture
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.bilstm import BiLstm
 from robustemb.models.neural.cnn import Cnn, PlainCnn
-from robustemb.models.neural.intervals import Interval
+from robustemb.models.neural.intervals import Interval, worst_logits
 from robustemb.models.vocabulary import Vocabulary
 
 
@@ -171,7 +171,7 @@ def test_ascl_is_the_same_in_a_users_own_loop():
 def test_ibp_starts_as_cross_entropy_and_ends_above_it():
     batch, model = batch_and_model(Cnn)
     ibp = made("ibp", worst_case_weight=0.8)
-    logits = model(batch), model.worst_logits(model.bounds(batch)[1], batch.labels)
+    logits = model(batch), worst_logits(model.output, model.bounds(batch)[1], batch.labels)
     clean, worst = (cross_entropy(each, batch.labels) for each in logits)
     torch.testing.assert_close(
         [loss(ibp, model, batch), loss(ibp, model, batch, 1)], [clean, 0.2 * clean + 0.8 * worst]
@@ -185,7 +185,7 @@ def test_the_worst_case_of_soft_labels_bounds_every_corner_and_is_exact_at_a_poi
     model = Cnn(np.zeros((1, 1), "f"), 1, 4, 0.0)
     low, targets = torch.randn(1, 3), torch.randn(1, 4).softmax(dim=1)
     high = low + torch.rand(1, 3)
-    point, box = (model.worst_logits(Interval(low, end), targets).logsumexp(dim=1)[0] for end in (low, high))
+    point, box = (worst_logits(model.output, Interval(low, end), targets).logsumexp(dim=1)[0] for end in (low, high))
     corners = torch.cartesian_prod(*torch.cat([low, high]).T)
     losses = cross_entropy(model.output(corners), targets.expand(8, 4), reduction="none")
     torch.testing.assert_close(point, losses[0])
@@ -208,7 +208,7 @@ def test_worst_logits_by_hand():
     _, model = batch_and_model(Cnn)
     model.output = torch.nn.Linear(2, 2)
     model.output.weight.data, model.output.bias.data = torch.tensor([[1.0, 1], [3, 0]]), torch.tensor([0.0, 0.5])
-    worst = model.worst_logits(Interval(torch.tensor([[0.0, 1]]), torch.tensor([[2.0, 5]])), torch.tensor([0]))
+    worst = worst_logits(model.output, Interval(torch.tensor([[0.0, 1]]), torch.tensor([[2.0, 5]])), torch.tensor([0]))
     assert worst.tolist() == [[0, 2 * 2 - 1 + 0.5]]
 
 

@@ -8,16 +8,15 @@ from helpers import batcher_of, random_vectors
 from robustemb import Embeddings
 from robustemb.models import MODELS
 from robustemb.models.neural.batch import Spans
-from robustemb.models.neural.bow import Bow
 from robustemb.models.neural.cnn import Cnn, PlainCnn
-from robustemb.models.neural.decomatt import DecomAtt
-from robustemb.models.neural.intervals import Interval
+from robustemb.models.neural.intervals import Interval, worst_logits
+from robustemb.models.neural.pairs import Bow, DecomAtt
 from robustemb.models.neural.pooled import Pooled
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
 
 SYNONYMS = {"w0": ["w1", "w2", "nowhere"], "w3": ["w4"], "w5": ["w0", "two words"], "lost": ["w6"]}
 TEXTS = ["w0 w3 w7 w5 lost w8 w0 w9 w10", "", "w3", "unknown w5 w11", ("w0 w3", "w0 w12"), ("w7", "w5 w3 w0")]
-ON_VECTORS = [name for name in MODELS if MODELS[name].needs_vectors and not MODELS[name].fuses_rows]
+ON_VECTORS = "cnn", "bilstm", "pooled", "bow", "decomatt"
 
 
 def build(kind, seed=0, device="cpu"):
@@ -98,8 +97,8 @@ def test_with_many_classes_training_bounds_the_rivals_tightly_and_the_rest_sound
     )
     logits = model.output(corners)
     truth, targets = (logits - (logits * shares).sum(dim=2, keepdim=True)).amax(dim=0), shares if soft else labels
-    torch.testing.assert_close(model.eval().worst_logits(features, targets), truth)
-    slack = model.train().worst_logits(features, targets) - truth
+    torch.testing.assert_close(worst_logits(model.output.eval(), features, targets), truth)
+    slack = worst_logits(model.output.train(), features, targets) - truth
     assert slack.min() > -1e-5 and slack[labels, labels].abs().max() < 1e-5
     assert ((slack < 1e-5).sum(dim=1) >= 8).all()
 
@@ -142,9 +141,14 @@ def test_one_swap_is_rescored_as_if_the_text_were_read_again(length):
     random = np.random.default_rng(length)
     rows, texts = np.arange(21)[::-1].copy(), random.integers(21, size=(4, length))
     swaps = random.integers([[3], [length], [21]], size=(3, 8 * length))
-    fast, plain = (build(kind)[0].reader(rows, 0) for kind in (Cnn, PlainCnn))
-    torch.testing.assert_close(fast.swaps(texts, *swaps), plain.swaps(texts, *swaps), atol=1e-5, rtol=1e-4)
-    torch.testing.assert_close(fast.texts(texts), plain.texts(texts), atol=1e-5, rtol=1e-4)
+    owners, positions, replacements = swaps
+    edited = texts[owners]
+    edited[np.arange(len(edited)), positions] = replacements
+    model, plain = build(Cnn)[0], build(PlainCnn)[0]
+    model.positions = 20  # so that they are read in several passes
+    expected = plain.logits(plain.features(torch.from_numpy(rows[edited]), spans([length] * len(edited), 0)))
+    torch.testing.assert_close(model.reader(rows, 0).swaps(texts, *swaps), expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(model.reader(rows, 0).texts(edited), expected, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name in ON_VECTORS if MODELS[name].has_bounds()])

@@ -1,10 +1,12 @@
-"""What every model offers to defenses and attacks."""
+"""The interface of a PyTorch model, as defenses and `TorchModel` use it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,82 +14,86 @@ from torch.nn import functional
 from robustemb._utils.stored import Json
 from robustemb.embeddings import Embeddings, Floats, Ints
 from robustemb.models.neural.batch import Batch, Spans
-from robustemb.models.neural.intervals import Interval
-from robustemb.models.neural.rereading import Reader
+from robustemb.models.neural.intervals import Interval, worst_logits
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
-from robustemb.text import Preprocessor, Text
-from robustemb.threats import Threat
-
-if TYPE_CHECKING:
-    from robustemb.models.neural.batcher import Batcher
+from robustemb.text import Text
 
 Hull = Callable[[Tensor | None], Tensor]
 
-_ROUNDING = 1e-3
-_RIVALS = 8  # classes whose worst case is bounded tightly in training
+_ROUNDING = 1e-3  # the room that a bound must leave for float32's rounding
 
 
 class ModelConfig(NamedTuple):
+    """The shape of a model. `size` is its number of filters, cells or hidden units."""
+
     size: int
     labels: Sequence[str]
     dropout: float
-    target: int | None = None  # the class that attackers try to get out of
 
 
 class Origin(NamedTuple):
-    """What a new model starts from: word vectors, of which it keeps the `needed` and the `commonest`; or an encoder."""
+    """What a new model starts from.
+
+    Attributes:
+        vectors: Word vectors, of which it keeps the `needed` words and the `commonest` others.
+        encoder: A Hugging Face name or folder, in place of the vectors.
+        own: Words that get a random vector if they have none.
+        examples: The training texts and their targets.
+    """
 
     vectors: Embeddings | None
     needed: set[str]
     commonest: int
     encoder: str | None = None
-    own: Sequence[str] = ()  # words that get a vector of their own if they have none
-    examples: tuple[Sequence[Text], Ints] | None = None  # the training texts and their targets
+    own: Sequence[str] = ()
+    examples: tuple[Sequence[Text], Ints] | None = None
 
 
 class NeuralModel(nn.Module):
-    """Word vectors to features, and features to logits.
+    """Maps word vectors to features, and features to logits.
 
-    A subclass is built from (vectors, size, classes, dropout), and need only give `encode`. It declares the rest.
+    A subclass is built from (vectors, size, classes, dropout), and need only define `encode`. With `bounds` too, it can
+    be trained by `ibp` and certified without trying every reading. The other methods are there to be made quicker.
+
+    Attributes:
+        needs_pairs: Whether it reads only pairs of sentences.
+        default_encoder: Set only by a model that starts from a Hugging Face encoder.
+        batch_size: The texts in one pass when it predicts.
+        positions: The tokens in one pass over attacked texts.
+        fine_tune: Whether the task's gradient reaches the word vectors.
     """
 
     needs_pairs: ClassVar[bool] = False
-    needs_vectors: ClassVar[bool] = True
-    needs_target: ClassVar[bool] = False
-    default_encoder: ClassVar[str | None] = None  # set if it starts from a Hugging Face encoder
-    defenses: ClassVar[Sequence[str]] = ()  # if only some can train it, those; the usual one first
-    converges: ClassVar[bool] = False  # whether its loss has one minimum, so that the last epoch is the best
-    fuses_rows: ClassVar[bool] = False  # whether `fit` should join more synonyms than the vectors have
-    bounds_free_edits: ClassVar[bool] = False
-    bounds_added_text: ClassVar[bool] = False
-    defaults: ClassVar[Mapping[str, Any]] = {}  # settings of `fit` that go before the defense's
-    vector_scale: ClassVar[float] = 1  # of its vectors, against GloVe's
-    batch_size: ClassVar[int] = 64  # when it only predicts
-    positions: ClassVar[int] = 1 << 15  # in one pass over edited texts
+    default_encoder: ClassVar[str | None] = None
+    batch_size: ClassVar[int] = 64
+    positions: ClassVar[int] = 1 << 15
 
     def __init__(self, vectors: Floats, features: int, classes: int, dropout: float) -> None:
         super().__init__()
         self.embedding = nn.Embedding.from_pretrained(torch.from_numpy(vectors), padding_idx=PAD_ID, sparse=True)
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(features, classes)
-        self.fine_tune = False  # whether the task's gradient reaches the vectors
+        self.fine_tune = False
         self.vocabulary = Vocabulary({})
 
+    # Building and storing
+
     @classmethod
-    def create(cls, origin: Origin, design: ModelConfig) -> Self:
+    def create(cls, origin: Origin, config: ModelConfig) -> Self:
+        """Return an untrained model."""
         assert origin.vectors is not None
         vocabulary, matrix = Vocabulary.select(origin.vectors, origin.needed, origin.commonest)
         if origin.own:
             matrix = vocabulary.extend(origin.own, matrix, torch.initial_seed())
-        model = cls(matrix, design.size, len(design.labels), design.dropout)
+        model = cls(matrix, config.size, len(config.labels), config.dropout)
         model.vocabulary = vocabulary
         return model
 
     @classmethod
-    def restore(cls, weights: Mapping[str, Tensor], vocabulary: Json, folder: Path, design: ModelConfig) -> Self:
-        """From its weights, what its vocabulary stored, and what `save_extras` wrote in `folder`."""
+    def restore(cls, weights: Mapping[str, Tensor], vocabulary: Json, folder: Path, config: ModelConfig) -> Self:
+        """Return a model from its weights, what its vocabulary stored, and what `save_extras` wrote in `folder`."""
         with torch.device("meta"):  # no memory is taken until the shapes are known to match the file's
-            model = cls(weights["embedding.weight"].numpy(), design.size, len(design.labels), design.dropout)
+            model = cls(weights["embedding.weight"].numpy(), config.size, len(config.labels), config.dropout)
         model.vocabulary = Vocabulary(vocabulary)
         model.load_state_dict(weights, assign=True)
         return model
@@ -95,65 +101,58 @@ class NeuralModel(nn.Module):
     def save_extras(self, folder: Path) -> None:
         """Write whatever `restore` needs beyond the weights and the vocabulary."""
 
-    def save_transformers(self, folder: Path, preprocessor: Preprocessor) -> None:
-        raise NotImplementedError
-
-    def init_from_data(self, data: "Batcher", training: Ints) -> None:
-        """Called once before training, to take from the data whatever is not learned."""
-
-    def penalty(self) -> Tensor | float:
-        """On its weights, beside the mean loss of a batch."""
-        return 0.0
-
-    def constrain(self) -> None:
-        """Called after each step, to bring its weights back within their limits."""
-
     def for_one_job(self) -> Self:
-        """The same model for one caller, so that whatever it notes of the words that it meets ends with the job."""
+        """Return the model for one caller, so that whatever it notes of the words that it meets ends with the job."""
         return self
+
+    def add_words(self, words: Iterable[str]) -> None:
+        """Give each of these words a vector of its own, where it has only pieces."""
+
+    def tie_words(self, groups: Mapping[str, str], counts: Counter[str]) -> None:
+        """Read each word as its group's commonest word from now on. `counts` are of the training texts' words."""
+        self.vocabulary.recode(groups)
+
+    # From token ids to logits
 
     @property
     def device(self) -> torch.device:
         return self.output.weight.device
 
+    def lookup(self, token_ids: Tensor) -> Tensor:
+        """Return one vector for each token id."""
+        return self.embedding(token_ids)
+
+    def embed(self, token_ids: Tensor) -> Tensor:
+        """Return the same vectors, with a gradient only if the task may move them."""
+        with torch.set_grad_enabled(self.fine_tune and torch.is_grad_enabled()):
+            return self.lookup(token_ids)
+
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
-        """Features [texts, features] from vectors [texts, positions, dim] that are zero past each length."""
+        """Return features [texts, features] for vectors [texts, positions, dim], which are 0 past each text's end."""
         raise NotImplementedError
 
-    def lookup(self, rows: Tensor) -> Tensor:
-        """One vector for each row."""
-        return self.embedding(rows)
+    def inputs(self, token_ids: Tensor, spans: Spans) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Return the vectors that the model reads, and the function from them to features."""
+        return self.embed(token_ids), partial(self.encode, spans=spans)
 
-    def add_words(self, words: Iterable[str]) -> None:
-        """Give each of these words a vector of its own, where it has only pieces."""
-
-    def tie_words(self, groups: Mapping[str, str], counts: Mapping[str, int]) -> None:
-        """Read each word as its group's commonest word from now on. `counts` are of the training texts' words."""
-        self.vocabulary.recode(groups)
-
-    def embed(self, rows: Tensor) -> Tensor:
-        """`lookup` as the task sees it."""
-        with torch.set_grad_enabled(self.fine_tune and torch.is_grad_enabled()):
-            return self.lookup(rows)
-
-    def inputs(self, rows: Tensor, spans: Spans) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The vectors that the model reads, and the function from them to features."""
-        return self.embed(rows), partial(self.encode, spans=spans)
-
-    def features(self, rows: Tensor, spans: Spans) -> Tensor:
-        vectors, encode = self.inputs(rows, spans)
+    def features(self, token_ids: Tensor, spans: Spans) -> Tensor:
+        """Return the layer before the output."""
+        vectors, encode = self.inputs(token_ids, spans)
         return encode(vectors)
 
     def logits(self, features: Tensor) -> Tensor:
+        """Return the logits for these features, in float32."""
         return self.output(self.dropout(features)).float()
 
     def forward(self, batch: Batch) -> Tensor:
         return self.logits(self.features(batch.token_ids, batch.spans))
 
+    # Under swaps
+
     def mixer(self, batch: Batch) -> Hull:
-        """Vectors as a function of each word's weights on its candidates [texts, positions, k], or None for no swap."""
-        rows, candidates = batch.candidates.unique(return_inverse=True)
-        vectors, words = self.embed(rows), candidates[batch.words].flatten(0, 1)
+        """Return vectors as a function of each word's weights on its candidates [texts, positions, k], or of None."""
+        token_ids, candidates = batch.candidates.unique(return_inverse=True)
+        vectors, words = self.embed(token_ids), candidates[batch.words].flatten(0, 1)
 
         def mix(weights: Tensor | None) -> Tensor:
             if weights is None:
@@ -165,67 +164,66 @@ class NeuralModel(nn.Module):
         return mix
 
     def hull(self, batch: Batch) -> Hull:
-        """Features as a function of those weights. When they require a gradient, the model need not get one."""
+        """Return features as a function of those weights. If they require a gradient, the model need not get one."""
         mix = self.mixer(batch)
         return lambda weights: self.encode(mix(weights), batch.spans)
 
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:
-        """The clean features, and the range in which any swaps leave them. Below 1, `width` shrinks that range."""
+        """Return the clean features, and the range in which any swaps leave them, shrunk to this share of its width."""
         raise NotImplementedError
 
     @classmethod
     def has_bounds(cls) -> bool:
-        return cls.bounds is not NeuralModel.bounds or cls.worst_case is not NeuralModel.worst_case
-
-    @classmethod
-    def withstands(cls, threat: Threat) -> bool:
-        """Whether its form limits what the threat does beyond swapping words."""
-        return (cls.bounds_free_edits or not threat.free_edits) and (cls.bounds_added_text or not threat.adds_text)
+        """Return whether the class defines `bounds`."""
+        return cls.bounds is not NeuralModel.bounds
 
     def worst_case(self, batch: Batch, targets: Tensor, width: float = 1) -> tuple[Tensor, Tensor]:
-        """The clean logits, and what `worst_logits` says of all that the batch allows."""
+        """Return the clean logits, and by how much each class could beat the true one under any swaps."""
         clean, bounds = self.bounds(batch, width)
         kept = self.dropout(clean.new_ones(clean.shape))  # the same features drop out of all three
-        return self.output(clean * kept).float(), self.worst_logits(bounds.map(kept.mul), targets)
-
-    def worst_logits(self, features: Interval, targets: Tensor) -> Tensor:
-        """By how much each class could beat the true one [texts, classes], for features within these bounds.
-
-        `targets` are labels, or probabilities that make the true logit a mean of all. Either way, the logsumexp of the
-        result bounds the cross-entropy from above.
-        """
-        shares = targets if targets.dim() == 2 else functional.one_hot(targets, self.output.out_features)
-        weight, shares = self.output.weight, shares.to(self.output.weight)
-        own, bias = shares @ weight, self.output.bias - (shares @ self.output.bias)[:, None]
-
-        def jointly(rows: Tensor) -> Tensor:
-            leads = rows - own[:, None]
-            return torch.maximum(leads * features.low[:, None], leads * features.high[:, None]).sum(dim=2)
-
-        if not self.training or len(weight) <= _RIVALS:
-            return jointly(weight) + bias
-        # To bound each logit alone is looser, and far cheaper. That is enough for the classes that trail.
-        least_own = torch.minimum(own * features.low, own * features.high).sum(dim=1, keepdim=True)
-        apart = features.matmul(weight.T).high.float() - least_own
-        rivals = (apart + bias).scatter(1, shares.argmax(dim=1, keepdim=True), torch.inf).topk(_RIVALS).indices
-        return apart.scatter(1, rivals, jointly(functional.embedding(rivals, weight))) + bias
+        return self.output(clean * kept).float(), worst_logits(self.output, bounds.map(kept.mul), targets)
 
     def certifies(self, batch: Batch) -> Tensor:
-        """Which texts are right under all that the batch allows."""
+        """Return which texts keep their label under any swaps."""
         with torch.autocast(self.device.type, enabled=False):
-            return holds(self.worst_case(batch, batch.labels)[1], batch.labels)
+            _, worst = self.worst_case(batch, batch.labels)
+        return worst.scatter(1, batch.labels[:, None], -torch.inf).amax(dim=1) < -_ROUNDING
 
-    def radius(self, batch: Batch) -> Tensor:
-        """Under how many free edits, beside the candidates, each text is right; -1 if under none at all."""
-        raise NotImplementedError
-
-    def reader(self, rows: Ints, premise: int) -> Reader:
-        return Reader(self, rows, premise)
+    def reader(self, token_ids: Ints, premise: int) -> "Reader":
+        """Return a scorer of texts that are made of these tokens."""
+        return Reader(self, token_ids, premise)
 
 
-def holds(worst_logits: Tensor, labels: Tensor) -> Tensor:
-    """Whether no other class [..., classes] can win, with room to spare for float32's rounding."""
-    return (
-        worst_logits.masked_fill(functional.one_hot(labels, worst_logits.shape[-1]).bool(), -torch.inf).amax(-1)
-        < -_ROUNDING
-    )
+class Reader(NamedTuple):
+    """Gives the logits of many versions of one text, whose first `premise` words are its premise.
+
+    A version is an array of indices into `token_ids`.
+    """
+
+    model: NeuralModel
+    token_ids: Ints
+    premise: int
+
+    def texts(self, texts: Ints) -> Tensor:
+        """Return the logits of versions of one length [texts, positions]."""
+        return torch.cat([self._read(texts[part]) for part in self._parts(*texts.shape)])
+
+    def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Tensor:
+        """Return the logits after each single swap, which is made in the version `texts[owner]`."""
+        found = []
+        for part in self._parts(len(owners), texts.shape[1]):
+            edited = texts[owners[part]]
+            edited[np.arange(len(edited)), positions[part]] = replacements[part]
+            found.append(self._read(edited))
+        return torch.cat(found)
+
+    def _parts(self, count: int, length: int) -> list[slice]:
+        step = max(1, self.model.positions // max(1, length))
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def _read(self, texts: Ints) -> Tensor:
+        # Where synonyms share a token id, most versions are the same to the model.
+        distinct, at = np.unique(np.pad(self.token_ids[texts], [(0, 0), (0, 1)]), axis=0, return_inverse=True)
+        token_ids = torch.from_numpy(distinct).to(self.model.device)
+        spans = Spans(*(token_ids.new_full([len(token_ids)], count) for count in (texts.shape[1], self.premise)))
+        return self.model.logits(self.model.features(token_ids, spans))[at.ravel()]

@@ -1,14 +1,13 @@
 """The tensors that a model reads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from robustemb._utils.processes import Processes
-from robustemb.threats.perturbations import EditBudget
 
 _OF_EACH_TEXT = ("words", "lengths", "premises", "labels", "weights", "soft_labels")
 
@@ -20,11 +19,11 @@ class Spans(NamedTuple):
     premises: Tensor
 
     def real(self, positions: int) -> Tensor:
-        """Which positions are not padding [texts, positions]."""
+        """Return which positions are not padding [texts, positions]."""
         return torch.arange(positions, device=self.lengths.device) < self.lengths[:, None]
 
     def sides(self, positions: int) -> Tensor:
-        """Which are the premise's, and which the hypothesis's [2, texts, positions]."""
+        """Return which positions are the premise's, and which the hypothesis's [2, texts, positions]."""
         first = torch.arange(positions, device=self.lengths.device) < self.premises[:, None]
         return torch.stack([first, self.real(positions) & ~first])
 
@@ -39,22 +38,21 @@ class Division(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Texts as indices into `candidates`. Each ends in at least one 0, which stands for the blank row."""
+    """Texts as indices into `candidates`. Each ends in at least one 0, which stands for the blank."""
 
     words: Tensor  # [texts, positions]
     lengths: Tensor  # [texts]
     premises: Tensor  # [texts]
     labels: Tensor  # [texts]
-    candidates: Tensor  # [words, k]: a word's row, the other rows that may replace it, then its row again as filling
+    candidates: Tensor  # [words, k]: a word's token id, those that may replace it, and then its own again as filling
     weights: Tensor | float = 1.0  # [texts]
     seed: int = 0  # of the draws that must not depend on how many processes share the batch
-    edit_budget: EditBudget = field(default_factory=EditBudget)
     soft_labels: Tensor | None = None  # [texts, classes], from a teacher
     part_of: "Division | None" = None
 
     @property
     def token_ids(self) -> Tensor:
-        """The rows of the texts as written [texts, positions]."""
+        """The token ids of the texts as written [texts, positions]."""
         return self.candidates[:, 0][self.words]
 
     @property
@@ -69,10 +67,11 @@ class Batch:
         return mask
 
     def random(self) -> torch.Generator:
+        """Return a generator that draws the same in every process."""
         return torch.Generator(self.words.device).manual_seed(self.seed)
 
     def narrowed(self, most: int) -> "Batch":
-        """With at most `most` replacements for each word, drawn at random."""
+        """Return the batch with at most `most` replacements for each word, drawn at random."""
         if self.candidates.shape[1] <= most + 1:
             return self
         priority = torch.rand(self.candidates.shape, generator=self.random(), device=self.words.device) + self.distinct
@@ -80,7 +79,7 @@ class Batch:
         return replace(self, candidates=self.candidates.gather(1, priority.topk(most + 1).indices))
 
     def noise(self) -> Tensor:
-        """A normal draw for each candidate at each position [texts, positions, k]."""
+        """Return a normal draw for each candidate at each position [texts, positions, k]."""
         shape = *self.whole.words.shape, self.candidates.shape[1]
         drawn = torch.randn(shape, generator=self.random(), device=self.words.device)
         return drawn[self.part_of.mine] if self.part_of else drawn
@@ -89,13 +88,13 @@ class Batch:
         return replace(self._map(lambda tensor: tensor.to(device)), candidates=self.candidates.to(device))
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        """With a change to each tensor that has a row for each text."""
+        """Return the batch with a change to each tensor that has a row for each text."""
         present = (name for name in _OF_EACH_TEXT if isinstance(getattr(self, name), Tensor))
         changed: dict[str, Any] = {name: change(getattr(self, name)) for name in present}
         return replace(self, **changed)
 
     def divided(self, processes: Processes) -> "tuple[Batch, float]":
-        """This process's texts, and their weight in the mean over the batch. Too few texts are read by everyone."""
+        """Return this process's texts, and their weight in the batch's mean. Too few texts are read by everyone."""
         texts, rank, size = len(self.words), processes.rank, processes.size
         if size == 1 or texts < size:
             return self, 1 / size
@@ -109,7 +108,7 @@ class Batch:
         return self.part_of.whole if self.part_of else self
 
     def gather(self, features: Tensor) -> Tensor:
-        """The features of the `whole` batch, from those of these texts."""
+        """Return the features of the `whole` batch, given those of these texts."""
         if not self.part_of:
             return features
         whole, part, processes = self.part_of

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.neural.batch import Batch, EditBudget
+from robustemb.models.neural.batch import Batch
 from robustemb.models.neural.corpus import Corpus
 from robustemb.models.vocabulary import Vocabulary
 from robustemb.threats import Threats
@@ -31,7 +31,6 @@ class Batcher:
         self.corpus, preprocessor = corpus, corpus.preprocessor
         self.labels = np.zeros(len(corpus), np.int64) if labels is None else np.array(labels, np.int64)
         self.weights = np.ones(len(corpus), np.float32) if weights is None else weights
-        self.edit_budget = EditBudget(threats.free_edits, 1, threats.adds_text) if threats else EditBudget()
         token_id = cache(lambda token: vocabulary.row(preprocessor.word(token)))
         candidates = [[token_id(token)] for token in corpus.tokens]
         if threats:
@@ -65,7 +64,6 @@ class Batcher:
             candidates=torch.from_numpy(self._table(used)),
             weights=torch.from_numpy(self.weights[indices]),
             seed=seed,
-            edit_budget=self.edit_budget,
         )
 
     def by_length(self, size: int, indices: Ints | None = None) -> list[Ints]:

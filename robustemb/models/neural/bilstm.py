@@ -13,6 +13,8 @@ from robustemb.models.neural.intervals import Interval, over_candidates
 
 
 class BiLstm(NeuralModel):
+    """Its bounds are so loose that only a model trained by `ibp` certifies much."""
+
     def __init__(self, vectors: Floats, size: int, classes: int, dropout: float) -> None:
         super().__init__(vectors, 2 * size, classes, dropout)
         # Two one-way layers over padded texts: packed sequences miss the fast CPU kernels.
@@ -37,10 +39,10 @@ class BiLstm(NeuralModel):
         return self.features(batch.token_ids, batch.spans), Interval(low, high)
 
     def _bound_states(self, lstm: nn.LSTM, words: Tensor, batch: Batch, width: float) -> Interval:
-        """One direction's states [texts, positions, cells]. What a word adds to each gate is bounded exactly."""
+        """Return bounds on one direction's states [texts, positions, cells]. A word's part in each gate is exact."""
         from_word, from_state, *biases = lstm.parameters()
         bias = torch.add(*biases)
-        clean, ends = over_candidates(batch, lambda rows: functional.linear(self.embed(rows), from_word, bias))
+        clean, ends = over_candidates(batch, lambda ids: functional.linear(self.embed(ids), from_word, bias))
         lows, highs = (functional.embedding(words.T, end).unbind() for end in ends.around(clean, width))
         nothing = clean.new_zeros(len(words), lstm.hidden_size)
         cell, states = Interval(nothing, nothing), [Interval(nothing, nothing)]
@@ -53,7 +55,7 @@ class BiLstm(NeuralModel):
 
 
 def _reversed(values: Tensor, lengths: Tensor) -> Tensor:
-    """Each text [texts, positions, dim] from its last word to its first."""
+    """Return each text [texts, positions, dim] from its last word to its first."""
     mirrored = lengths[:, None] - 1 - torch.arange(values.shape[1], device=values.device)
     return values.gather(1, mirrored.clamp(min=0)[..., None].expand_as(values))
 

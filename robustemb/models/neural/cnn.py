@@ -1,19 +1,18 @@
 """Kim's CNN: filters of widths 3, 4 and 5, max-pooling, dropout and a linear layer."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robustemb.embeddings import Floats, Ints
+from robustemb.embeddings import Floats
 from robustemb.models.neural import windows
 from robustemb.models.neural.base import Hull, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.intervals import Interval, over_candidates
-from robustemb.models.neural.projection import Projection
-from robustemb.models.neural.rereading import Reader
 from robustemb.models.neural.windows import MARGIN, TAPS, WIDTHS
 
 
@@ -34,12 +33,11 @@ class PlainCnn(NeuralModel):
 
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:
         # A window's words vary independently, so its extreme is the sum of each tap's extreme.
-        words, ends = over_candidates(batch, lambda rows: functional.linear(self.embed(rows), self.taps.flatten(0, 1)))
+        words, ends = over_candidates(batch, lambda ids: functional.linear(self.embed(ids), self.taps.flatten(0, 1)))
 
         def pooled(entries: Tensor) -> Tensor:
-            taps = entries.unflatten(1, (TAPS, -1))[batch.words].permute(
-                2, 0, 3, 1
-            )  # [taps, texts, filters, positions]
+            # The axes are taps, texts, filters and positions.
+            taps = entries.unflatten(1, (TAPS, -1))[batch.words].permute(2, 0, 3, 1)
             shifted = (
                 [functional.pad(tap, (len(p) - 1 - j, j)) for j, tap in enumerate(p)] for p in taps.split(WIDTHS)
             )
@@ -49,11 +47,11 @@ class PlainCnn(NeuralModel):
         return clean, ends.map(pooled).around(clean, width)
 
     def activate(self, tops: Tensor) -> Tensor:
-        """Features from each filter's highest window [texts, widths, filters]."""
+        """Return the features for each filter's highest window [texts, widths, filters]."""
         return (tops + self.bias).relu().flatten(1)
 
     def _pool(self, sums: Iterable[Tensor], lengths: Tensor) -> Tensor:
-        """From each width's windows [texts, filters, windows], leaving out those that hold only padding."""
+        """Return the features for each width's windows [texts, filters, windows], less those of padding alone."""
         tops = []
         for width, values in zip(WIDTHS, sums, strict=True):
             padding = torch.arange(values.shape[2], device=values.device) >= lengths[:, None, None] + width - 1
@@ -62,7 +60,7 @@ class PlainCnn(NeuralModel):
 
 
 class Cnn(PlainCnn):
-    """The same model, by shortcuts while it is on the CPU."""
+    """The same model. On the CPU it projects each distinct word once, and only winning windows carry a gradient."""
 
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
         if vectors.is_cuda:
@@ -72,10 +70,10 @@ class Cnn(PlainCnn):
         projection = Projection(functional.pad(vectors[real], (0, 0, 1, 0)), self.taps)
         return self.activate(projection.pooled(own_rows[..., None], spans.lengths))
 
-    def features(self, rows: Tensor, spans: Spans) -> Tensor:
-        if rows.is_cuda:
-            return super().features(rows, spans)
-        vectors, words = self.distinct(rows)
+    def features(self, token_ids: Tensor, spans: Spans) -> Tensor:
+        if token_ids.is_cuda:
+            return super().features(token_ids, spans)
+        vectors, words = self.distinct(token_ids)
         return self.activate(Projection(vectors, self.taps).pooled(words[..., None], spans.lengths))
 
     def hull(self, batch: Batch) -> Hull:
@@ -101,39 +99,59 @@ class Cnn(PlainCnn):
         clean, low, high = features[0::3], features[1::3], features[2::3]
         return clean, Interval(low, high).around(clean, width)
 
-    def reader(self, rows: Ints, premise: int) -> Reader:
-        return super().reader(rows, premise) if self.taps.is_cuda else _ProjectedReader(self, rows)
-
-    def distinct(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The vectors of the distinct rows, blank first, and where each of `rows` is among them."""
-        used = torch.zeros(self.embedding.num_embeddings, dtype=torch.bool).index_fill_(0, rows.flatten(), True)
+    def distinct(self, token_ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the vectors of the distinct token ids, the blank's first, and where each id is among them."""
+        used = torch.zeros(self.embedding.num_embeddings, dtype=torch.bool).index_fill(0, token_ids.flatten(), 1)
         used[0] = True
         found = torch.from_numpy(np.flatnonzero(used))
         places = torch.empty(len(used), dtype=torch.int64).index_copy_(0, found, torch.arange(len(found)))
-        return self.embed(found), places[rows]
+        return self.embed(found), places[token_ids]
 
 
-class _ProjectedReader(Reader):
-    model: Cnn
+class Projection:
+    """The products of vectors [rows, dim] with every tap [taps, filters, dim]. Row 0 must be the blank.
 
-    def __init__(self, model: Cnn, rows: Ints) -> None:
-        vectors, local = model.distinct(torch.from_numpy(rows))
-        super().__init__(model, local.numpy(), 0)
-        self.table = Projection(vectors, model.taps).table
+    For each of the words whose `candidates` [words, k] are given, the table goes on with a row in which every tap sees
+    the lowest of them; and then with one for the highest.
+    """
 
-    def texts(self, texts: Ints) -> Tensor:
-        return self._logits(windows.winners(self.table, self._padded(texts), np.full(len(texts), texts.shape[1]))[0])
+    def __init__(self, vectors: Tensor, taps: Tensor, candidates: Tensor | None = None) -> None:
+        self.vectors, self.taps = vectors, taps
+        bounded = np.empty((0, 1), np.int64) if candidates is None else candidates.numpy()
+        table = torch.empty(len(vectors) + 2 * len(bounded), *taps.shape[:2])
+        torch.mm(vectors.detach(), taps.detach().flatten(0, 1).T, out=table[: len(vectors)].flatten(1))
+        self.table = table.numpy()
+        self.sources = windows.extremes(self.table, bounded)
 
-    def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Tensor:
-        order = np.lexsort([positions, owners])
-        firsts = owners[order].searchsorted(np.arange(len(texts) + 1))
-        swaps = firsts, positions[order] + MARGIN, self.rows[replacements[order]]
-        return self._logits(windows.after_swaps(self.table, self._padded(texts), *swaps))[order.argsort()]
+    def pooled(self, words: Tensor, lengths: Tensor, weights: Tensor | None = None) -> Tensor:
+        """Return each filter's highest window [texts, widths, filters], for a mix of `words` [texts, positions, k]."""
+        margins = 0, 0, MARGIN, MARGIN
+        weights = functional.pad(torch.ones(words.shape) if weights is None else weights, margins).contiguous()
+        model = (self.vectors.detach(), self.taps.detach()) if weights.requires_grad else (self.vectors, self.taps)
+        arrays = self.table, self.sources, functional.pad(words, margins).contiguous().numpy(), lengths.numpy()
+        return _Pool.apply(*model, weights, *arrays)
 
-    def _padded(self, texts: Ints) -> Ints:
-        padded = np.zeros((len(texts), texts.shape[1] + 2 * MARGIN), np.int64)
-        padded[:, MARGIN:-MARGIN] = self.rows[texts]
-        return padded
 
-    def _logits(self, tops: Floats) -> Tensor:
-        return self.model.logits(self.model.activate(torch.from_numpy(tops)))
+class _Pool(torch.autograd.Function):
+    """Max-pooling over projected words, by the numba kernels."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, taps: Tensor, weights: Tensor, *arrays: Any) -> Tensor:
+        ctx.table, ctx.sources, ctx.words, ctx.lengths = arrays
+        ctx.save_for_backward(vectors, taps, weights)
+        if weights.shape[2] == 1:
+            tops, ctx.starts = windows.winners(ctx.table, ctx.words.reshape(weights.shape[:2]), ctx.lengths)
+        else:
+            tops, ctx.starts = windows.mixed_winners(ctx.table, ctx.words, weights.detach().numpy(), ctx.lengths)
+        return torch.from_numpy(tops)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        vectors, taps, weights = (tensor.detach().numpy() for tensor in ctx.saved_tensors)
+        for_vectors, _, for_weights = ctx.needs_input_grad[:3]
+        won = ctx.starts, upstream.contiguous().numpy()
+        if for_weights:
+            by_weights = windows.mixture_gradient(ctx.table, ctx.words, *won)
+            return None, None, torch.from_numpy(by_weights), *[None] * 4
+        by_vectors, by_taps = windows.model_gradients(vectors, taps, ctx.words, weights, ctx.sources, *won, for_vectors)
+        return torch.from_numpy(by_vectors) if for_vectors else None, torch.from_numpy(by_taps), *[None] * 5

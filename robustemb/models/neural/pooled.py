@@ -13,6 +13,8 @@ from robustemb.models.neural.intervals import Interval, over_candidates
 
 
 class Pooled(NeuralModel):
+    """A layer of `size` units on each word, with max-pooling and sum-pooling."""
+
     def __init__(self, vectors: Floats, size: int, classes: int, dropout: float) -> None:
         super().__init__(vectors, 2 * size, classes, dropout)
         self.word = nn.Linear(vectors.shape[1], size)
@@ -21,7 +23,7 @@ class Pooled(NeuralModel):
         return _pool(self.word(vectors).relu(), spans)
 
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:
-        clean, ends = over_candidates(batch, lambda rows: self.word(self.embed(rows)).relu())
+        clean, ends = over_candidates(batch, lambda ids: self.word(self.embed(ids)).relu())
 
         def pooled(units: Tensor) -> Tensor:
             return _pool(functional.embedding(batch.words, units), batch.spans)

@@ -12,8 +12,8 @@ from numba import njit, prange
 
 from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Floats, Ints
+from robustemb.models.neural.numpy_model import WIDTHS
 
-WIDTHS = (3, 4, 5)
 FIRST_TAPS = (0, 3, 7)
 TAPS = sum(WIDTHS)
 MARGIN = max(WIDTHS) - 1
@@ -26,7 +26,7 @@ _SHARES = 2  # threads that add to the vectors' gradient need a copy each
 
 
 def winners(table: Floats, words: Ints, lengths: Ints) -> tuple[Floats, Ints]:
-    """Each filter's highest window and where it starts [texts, widths, filters], for `words` [texts, positions]."""
+    """Return each filter's highest window and its start [texts, widths, filters], for `words` [texts, positions]."""
     found = _no_winners(len(words), table)
     _winners(table, words, lengths, *found)
     return found
@@ -39,7 +39,7 @@ def _winners(table: Floats, words: Ints, lengths: Ints, tops: Floats, starts: In
 
 
 def mixed_winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple[Floats, Ints]:
-    """The same where a position is the sum of its `words` [texts, positions, k] times their `weights`."""
+    """Return the same where a position is the sum of its `words` [texts, positions, k] times their `weights`."""
     found, recent = _no_winners(len(words), table), np.empty((len(words), _RECENT, *table.shape[1:]), np.float32)
     ring = np.arange(words.shape[1]) % _RECENT
     _mixed_winners(_flat(table), words, weights, lengths, ring, recent, _flat(recent), *found)
@@ -80,7 +80,7 @@ def _no_winners(texts: int, table: Floats) -> tuple[Floats, Ints]:
 
 
 def _flat(table: np.ndarray) -> np.ndarray:
-    """With taps and filters on one axis."""
+    """Return the table with taps and filters on one axis."""
     return table.reshape(*table.shape[:-2], TAPS * table.shape[-1])
 
 
@@ -105,7 +105,7 @@ def _scan(table: Floats, row: Ints, begin: int, end: int, tops: Floats, starts: 
 
 
 def mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats) -> Floats:
-    """The gradient of `mixed_winners` for its weights, but for filling and for words that have nothing to mix."""
+    """Return the gradient of `mixed_winners` for its weights. It is 0 for filling, and for words with no others."""
     gradient = np.zeros(words.shape, np.float32)
     if words.shape[2] > 1:
         _mixture_gradient(table, words, starts, upstream, gradient)
@@ -134,7 +134,7 @@ def model_gradients(
     upstream: Floats,
     for_vectors: bool,
 ) -> tuple[Floats, Floats]:
-    """The gradients of the winners for the `vectors` [rows, dim] and `taps` [taps, filters, dim] behind its table.
+    """Return the winners' gradients for the `vectors` [rows, dim] and `taps` [taps, filters, dim] of the table.
 
     Only the winning windows carry any. The table has a row for each vector, and may go on with rows of `extremes`,
     for which `sources` [rows, taps, filters] names the vector behind each entry.
@@ -177,7 +177,7 @@ def _model_gradients(
 def extremes(table: Floats, candidates: Ints) -> Ints:
     """Fill the table's last rows with the lowest, then the highest, entries among each word's `candidates` [words, k].
 
-    Gives whose entries they are.
+    Returns whose entries they are.
     """
     sources = np.empty((2 * len(candidates), *table.shape[1:]), np.int32)
     if len(candidates):  # or else it need not be compiled
@@ -205,7 +205,7 @@ def _extremes(flat: Floats, candidates: Ints, sources: Ints) -> None:
 
 @kernel(fastmath=True)
 def after_swaps(table: Floats, texts: Ints, firsts: Ints, positions: Ints, replacements: Ints) -> Floats:
-    """Each filter's highest window [swaps, widths, filters] after each single swap in a padded text.
+    """Return each filter's highest window [swaps, widths, filters] after each single swap in a padded text.
 
     Text `n` has the swaps from `firsts[n]` to `firsts[n + 1]`, in order of position. Only the windows over a swap
     change; the highest before and after those come from one scan from each end.
