@@ -1,8 +1,8 @@
-"""`fit --defense auto` beside TF-IDF on one data set: clean, attacked and certified.
+"""`fit` beside TF-IDF on one data set: clean, attacked and certified.
 
-python benchmarks/accuracy.py train.csv test.csv auto auto:glove.h5 tf-idf [--threat NAME]... [--max-edits 5]
+python benchmarks/accuracy.py train.csv test.csv auto cnn ascl:glove.h5 tf-idf [--threat NAME]... [--max-edits 5]
 
-`auto:VECTORS` starts from those vectors, and `standard:VECTORS` is a CNN with no defense on them.
+A contender is a model or a defense, with `:VECTORS` for other vectors than the default.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from common import table
 from scipy.special import softmax
 
 import robustemb
+from robustemb.models import ADDITIVE_MODELS, MODELS
 
 UNSEEN_BUDGET = 0.05
 
@@ -22,8 +23,9 @@ def trained(contender: str, train: robustemb.Dataset, config: dict, seed: int) -
     if contender == "tf-idf":
         scores = tfidf(train)
         return lambda texts: softmax(scores(texts), axis=1)
-    defense, _, vectors = contender.partition(":")
-    return robustemb.fit(train, vectors or None, defense=defense, seed=seed, **config if defense == "auto" else {})
+    name, _, vectors = contender.partition(":")
+    option = "model" if name in (*MODELS, *ADDITIVE_MODELS) else "defense"
+    return robustemb.fit(train, vectors or None, seed=seed, **{option: name}, **config)
 
 
 def rows(given: argparse.Namespace) -> Iterator[list[object]]:

@@ -5,7 +5,6 @@ python benchmarks/cnn.py glove.100k.txt --reviews imdb/train.csv.gz
 
 import argparse
 import dataclasses
-import itertools
 
 import numpy as np
 import torch
@@ -14,14 +13,17 @@ from common import ratio, seconds, table
 import robustemb
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import GoalFunction
-from robustemb.attacks.model_wrappers import ClassifierWrapper
-from robustemb.attacks.space import EditSpace
-from robustemb.inference.predictor import Predictor
+from robustemb.attacks.scorers import EditSpace, Target
+from robustemb.inference.wrappers import open_model
+from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batcher import Batcher
 from robustemb.models.neural.cnn import PlainCnn
+from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.torch_model import TorchModel
 from robustemb.threats import Synonyms, ThreatConfig, Threats
+from robustemb.training import presets
 from robustemb.training.loop import Trainer
-from robustemb.training.recipe import resolve
+from robustemb.training.neural import make_defense
 from robustemb.training.settings import FitSettings
 
 SIZE, BATCH = 128, 64
@@ -29,15 +31,14 @@ STEPS = {"standard": 24, "ascl": 8}  # 8 batches make one pool of texts, from th
 ATTACKED = 12
 
 
-def step_seconds(predictor: Predictor, data: Batcher, name: str) -> float:
-    model, texts = predictor.model.train(), np.arange(STEPS[name] * BATCH)
-    recipe, defense, _ = resolve(FitSettings(model="cnn", defense=name, precision="float32"), len(texts))
-    trainer = Trainer(model, defense, recipe)
+def step_seconds(model: NeuralModel, data: Batcher, name: str) -> float:
+    settings = FitSettings(defense=name, **presets.defaults("cnn", name) | {"precision": "float32"})
+    trainer, texts = Trainer(model.train(), make_defense(settings), settings), np.arange(STEPS[name] * BATCH)
     adam = torch.optim.Adam([tensor for tensor in model.parameters() if tensor.requires_grad], 0, fused=True)
 
     def run(steps: int) -> None:
-        for batch in itertools.islice(data.shuffled(BATCH, texts, np.random.default_rng(0)), steps):
-            trainer.backpropagate(batch, 0)
+        for group in data.shuffled(BATCH, texts, np.random.default_rng(0))[:steps]:
+            trainer.backpropagate(data.batch(group), 0)
             adam.step()
             adam.zero_grad()
 
@@ -45,14 +46,12 @@ def step_seconds(predictor: Predictor, data: Batcher, name: str) -> float:
     return seconds(lambda: run(STEPS[name]), 2) / STEPS[name]
 
 
-def attack_seconds(predictor: Predictor, labels: list[str], threat: Synonyms, texts: list[str]) -> float:
-    predictor.model.eval()
-    wrapper = ClassifierWrapper(predictor, labels)
-    predictions = wrapper.read(texts).argmax(axis=1)
+def attack_seconds(classifier: robustemb.Classifier, threat: Synonyms, texts: list[str]) -> float:
+    target, predictions = Target.of(open_model(classifier)), classifier.logits(texts).argmax(axis=1)
 
     def run(count: int) -> None:
         for text, label in zip(texts[:count], predictions, strict=False):
-            GoalFunction(wrapper, EditSpace.of(wrapper.attacked_text(text), threat), label).judge(ATTACKS["pwws"])
+            GoalFunction(target, EditSpace.of(target.attacked_text(text), threat), label).run(ATTACKS["pwws"])
 
     run(1)
     return seconds(lambda: run(len(texts))) / len(texts)
@@ -68,18 +67,18 @@ if __name__ == "__main__":
     trained = robustemb.fit(
         some, arguments.glove, synonyms="counter-fitted", defense="standard", size=SIZE, epochs=2, device="cpu"
     )
-    fast, labels, threat = trained.predictor, trained.labels, Synonyms(ThreatConfig(trained.synonyms))
-    twin = PlainCnn(fast.model.embedding.weight.numpy(), SIZE, len(labels), fast.model.dropout.p)
-    twin.load_state_dict(fast.model.state_dict())
-    twin.vocabulary = fast.model.vocabulary
-    both = fast, dataclasses.replace(fast, model=twin)
+    fast, preprocessor = trained.torch_model.module, trained.model.preprocessor
+    twin = PlainCnn(fast.embedding.weight.numpy(), SIZE, len(trained.labels), fast.dropout.p)
+    twin.load_state_dict(fast.state_dict())
+    twin.vocabulary = fast.vocabulary
+    classifiers = trained, dataclasses.replace(trained, model=TorchModel(twin.eval(), preprocessor))
 
-    corpus, targets = fast.corpus(some.texts), some.targets(labels)
+    threat, attacked = Synonyms(ThreatConfig(trained.synonyms)), reviews.texts[-ATTACKED:]
+    corpus, targets, steps = Corpus(some.texts, preprocessor), some.targets(trained.labels), len(reviews) / BATCH
     plain, hulls = (Batcher(corpus, twin.vocabulary, threats, targets) for threats in (None, Threats([threat])))
-    epoch, attacked = len(reviews) / BATCH, reviews.texts[-ATTACKED:]
     rows = [
-        ratio("An epoch on frozen vectors", *(epoch * step_seconds(each, plain, "standard") for each in both)),
-        ratio("An ASCL step", *(step_seconds(each, hulls, "ascl") for each in both)),
-        ratio("PWWS on one review", *(attack_seconds(each, labels, threat, attacked) for each in both)),
+        ratio("PWWS on one review", *(attack_seconds(each, threat, attacked) for each in classifiers)),
+        ratio("An epoch on frozen vectors", *(steps * step_seconds(each, plain, "standard") for each in (fast, twin))),
+        ratio("An ASCL step", *(step_seconds(each, hulls, "ascl") for each in (fast, twin))),
     ]
     table(["Work", "Ours", "Plain PyTorch", "Ratio"], rows)
