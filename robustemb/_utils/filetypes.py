@@ -65,6 +65,8 @@ def detect(head: bytes) -> str:
 
 def wrong_type(place: object, file_type: str, advice: str = "") -> RobustembError:
     """Return the error for a file that a reader cannot take. `advice` says what the reader does take."""
+    if re.search("Archive|Compressed", file_type):  # puremagic names tar, 7z and RAR like this.
+        advice = "Unpack it first."
     return RobustembError(f"{place} is {file_type}. {_ADVICE.get(file_type, advice)}")
 
 

@@ -34,7 +34,7 @@ def is_integer(cell: str) -> bool:
 
 def as_label(value: Any, place: str = "The data") -> str:
     """Return a label as a string, which is empty for None and NaN. A list may hold one label."""
-    if isinstance(value, list | tuple | set) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | set) or getattr(value, "ndim", 0) > 0:
         if len(value) > 1:
             raise _multi_label(place, value)
         return as_label(next(iter(value), None))

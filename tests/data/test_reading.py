@@ -132,6 +132,7 @@ def test_refused(content, options, message):
     ("content", "cause"),
     [
         (lzma.compress(CSV.encode())[:-30], "cut off"),
+        (b"7z\xbc\xaf'\x1c" + bytes(99), "7-Zip.*Unpack it"),
         (b"SQLite format 3\0" + bytes(99), "SQLite"),
         (pickle.dumps(RECORDS), "pickle"),
         (b"%PDF-1.7\n\xe2\xe3", "Portable Document Format"),

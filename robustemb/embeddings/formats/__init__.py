@@ -90,7 +90,7 @@ def write_blocks(path: Path, format: str, shape: tuple[int, ...], blocks: Iterab
             from xopen import xopen
 
             # Higher levels take far longer, and save a tenth.
-            stream = xopen(stream, "wb", format=compression, compresslevel=1, threads=0)  # type: ignore[call-overload]
+            stream = xopen(stream, "wb", format=compression, compresslevel=1, threads=0)  # type: ignore[assignment]
         with stream:
             if format != "glove":
                 stream.write(b"%d %d\n" % shape)

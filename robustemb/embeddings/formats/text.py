@@ -99,7 +99,7 @@ def format_lines(words: list[str], vectors: Floats) -> Iterator[bytes]:
 
 def split_lines(block: bytes) -> Lines | None:
     """Find the words of a block. Returns None if a line is blank, cut off, too long, or has no plain word."""
-    words, spans, start = [], [], 0
+    words, spans, start = [], list[int](), 0
     while (end := block.find(b"\n", start)) >= 0 and (space := block.find(b" ", start, end)) > start:
         words.append(block[start:space])
         spans += space, end
