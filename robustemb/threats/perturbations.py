@@ -214,6 +214,8 @@ class WordPerturbations(Perturbations):
         return [tuple(dict.fromkeys(position)) for position in found]
 
     def _tokens(self, reading: str) -> list[str]:
+        if reading.isascii() and reading.rstrip(" ").isalpha():  # as nearly all are
+            return reading.lower().split()
         return tokenize(body_of(self.preprocessor.normalised(reading)))
 
     def _distinct_words(self, column: Iterable[Position]) -> Position:
