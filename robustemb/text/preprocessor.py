@@ -1,40 +1,36 @@
 """How one model turns a string into words. It is saved with the model, so that its answers never change."""
 
-import enum
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
 from robustemb._utils.stored import Json
 from robustemb.errors import RobustembError
-from robustemb.text.joining import joined_words
-from robustemb.text.lexicon import Lexicon
-from robustemb.text.lookalikes import Skeletons
+from robustemb.text.lexicon import Lexicon, Skeletons
 from robustemb.text.normalising import FORMS, composed
 from robustemb.text.tokenizer import CONTEXTUAL, Text, body_of, tokenize
 
 WHOLE = 10_000_000  # as `max_tokens`: no text is cut, and a longer one is refused
 
 
-class Care(enum.Flag):
-    """What a reading sees to, and a threat calls for."""
-
-    NONE = 0
-    WHOLE_TEXT = enum.auto()
-    SPELLING = enum.auto()
-    DISGUISES = enum.auto()
-
-
 class Tokens(NamedTuple):
+    """The tokens that a model reads. Older models read the words that lone letters spell, `joined`, after the rest."""
+
     premise: list[str]
     body: list[str]
-    joined: list[str]  # the words that its runs of lone letters spell, which are read after it
+    joined: list[str]
     truncated: bool
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """A string is normalised, then cut into tokens, and then each token is taken for a word."""
+    """Puts a string in a form of Unicode, cuts it into tokens, and takes each token for a word.
+
+    Attributes:
+        max_tokens: The most tokens that are read.
+        form: One of `FORMS`.
+        lexicon: The known words, if the model reads other tokens as one of them or as a shape.
+    """
 
     max_tokens: int
     form: str = "raw"
@@ -66,42 +62,42 @@ class Preprocessor:
         """Whether runs of lone letters are also read as words, as in older models that have no normalizer."""
         return self.lexicon is not None and self.lexicon.skeletons is not None
 
-    @property
-    def care(self) -> Care:
-        taken = {
-            Care.WHOLE_TEXT: self.max_tokens >= WHOLE,
-            Care.SPELLING: self.lexicon and self.lexicon.corrects,
-            Care.DISGUISES: self.lexicon and self.lexicon.skeletons,
-        }
-        return Care(sum(care.value for care, is_taken in taken.items() if is_taken))
-
     def normalised(self, text: Text) -> Text:
+        """Return the text in the model's form of Unicode."""
         form = FORMS[self.form]
-        return form(text) if isinstance(text, str) else (form(text[0]), form(text[1]))
+        if isinstance(text, str):
+            return form(text)
+        return form(text[0]), form(text[1])
 
     def tokens(self, normalised: Text) -> Tokens:
-        """The tokens that are read. A premise gets at most half of the room."""
+        """Return the tokens that are read. A premise gets at most half of the room."""
         premise = [] if isinstance(normalised, str) else tokenize(normalised[0], self.max_tokens + 1)
         body = tokenize(body_of(normalised), self.max_tokens + 1)
         kept = premise[: self.max_tokens // 2]
         room = self.max_tokens - len(kept)
         truncated = len(kept) < len(premise) or len(body) > room
-        if truncated and self.max_tokens >= WHOLE:
+        if truncated and self.reads_whole_text:
             raise RobustembError(f"A text has over {WHOLE:,} tokens. This model cuts no text short, so split it.")
-        joins = self.lexicon and self.lexicon.skeletons and not truncated
-        joined = list(joined_words(body_of(normalised), self.lexicon.rank)) if self.lexicon and joins else []
+        joined = []
+        if self.lexicon and self.joins_letters and not truncated:
+            joined = self.lexicon.joined_words(body_of(normalised))
         return Tokens(kept, body[:room], joined, truncated)
 
     def word(self, token: str) -> str:
-        """What a lower-case token is taken for."""
-        token = token if token.isascii() else FORMS[self.form](token).lower()
-        return self.lexicon.read(token) if self.lexicon and token else token
+        """Return the word that a lower-case token is taken for."""
+        if not token.isascii():
+            token = FORMS[self.form](token).lower()
+        if self.lexicon and token:
+            return self.lexicon.read(token)
+        return token
 
     def stored(self) -> Json:
+        """Return all but `max_tokens`, as JSON data."""
         return {"form": self.form, "lexicon": self.lexicon and asdict(self.lexicon)}
 
     @classmethod
     def restore(cls, max_tokens: int, form: str = "raw", lexicon: Json | None = None) -> Self:
+        """Rebuild a preprocessor from the fields of `stored`."""
         if form not in FORMS:
             raise ValueError(f"it has no form {form!r} of Unicode")
         if lexicon is None:

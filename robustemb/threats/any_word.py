@@ -1,6 +1,5 @@
 """A few edits, with no list at all."""
 
-from robustemb.text import Care
 from robustemb.threats.base import AttackedText, Slot, Threat
 
 _MOST_INSERTIONS = 64
@@ -10,7 +9,6 @@ class AnyWord(Threat):
     """A word is what the tokenizer takes for one, so `well-made` is two. Attacks try those that pull hardest."""
 
     name = "any-word"
-    needs = Care.WHOLE_TEXT
     uses_trigger_words = True
 
     @property

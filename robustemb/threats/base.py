@@ -8,8 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from robustemb.errors import RobustembError
 from robustemb.synonyms import SynonymSet
-from robustemb.text import Care, Preprocessor, Text, body_of, lower_case
-from robustemb.text.preprocessor import Tokens
+from robustemb.text import Preprocessor, Text, body_of, lower_case
 from robustemb.text.tokenizer import editable_words
 
 DEFAULT_SHARE = 0.25  # of a text's words, as in the papers
@@ -23,13 +22,11 @@ class Slot(NamedTuple):
     start: int
     end: int
     options: Sequence[str]
-    position: int | None = None  # of the one token that the span is, if it is one
 
 
 class Word(NamedTuple):
-    """A word that an attacker may edit, with its position among the text's tokens and its span."""
+    """A word that an attacker may edit, and its span."""
 
-    position: int
     start: int
     end: int
     written: str
@@ -41,7 +38,7 @@ class Word(NamedTuple):
 
     def slot(self, options: Sequence[str]) -> Slot:
         """Return the slot in which these strings may replace the word."""
-        return Slot(self.start, self.end, options, self.position)
+        return Slot(self.start, self.end, options)
 
 
 class TriggerWords(NamedTuple):
@@ -73,17 +70,13 @@ class AttackedText:
         return body_of(self.text)
 
     @cached_property
-    def tokens(self) -> Tokens:
-        """The tokens that the preprocessor makes of the text."""
-        return self.preprocessor.tokens(self.preprocessor.normalised(self.text))
-
-    @cached_property
     def words(self) -> list[Word]:
         """The words that the model reads, less those of URLs and e-mail addresses."""
-        words = [Word(position, *word.span(), word[0]) for position, word in editable_words(self.body)]
-        if self.tokens.truncated:
-            return [word for word in words if word.position < len(self.tokens.body)]
-        return words
+        words = editable_words(self.body)
+        if not self.preprocessor.reads_whole_text:
+            read = len(self.preprocessor.tokens(self.text).body)
+            words = [(position, word) for position, word in words if position < read]
+        return [Word(*word.span(), word[0]) for _, word in words]
 
 
 @dataclass(frozen=True)
@@ -130,7 +123,6 @@ class Threat:
 
     name: ClassVar[str]
     default_share: ClassVar[float] = 1.0
-    needs: ClassVar[Care] = Care.NONE
     adds_text: ClassVar[bool] = False
     needs_speller: ClassVar[bool] = False
     uses_sets: ClassVar[bool] = False

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 from typing import Self
 
 from robustemb.errors import RobustembError
-from robustemb.text import Care, Preprocessor
+from robustemb.text import Preprocessor
 from robustemb.threats.base import Threat, ThreatConfig
 from robustemb.threats.registry import THREATS
 
@@ -36,10 +34,6 @@ class Threats:
     @property
     def names(self) -> list[str]:
         return [threat.name for threat in self]
-
-    @property
-    def needs(self) -> Care:
-        return reduce(or_, (threat.needs for threat in self), Care.NONE)
 
     @property
     def needs_speller(self) -> bool:

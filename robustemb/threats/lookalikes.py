@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import pairwise
 
-from robustemb.text import Care
 from robustemb.threats.base import AttackedText, Slot, Threat
 
 Disguise = Callable[[str, random.Random], str]
@@ -31,7 +30,6 @@ class Lookalikes(Threat):
     """An attack tries one disguise of each kind on each word. There is no end to disguises, so none is certified."""
 
     name = "lookalikes"
-    needs = Care.DISGUISES | Care.WHOLE_TEXT
 
     @property
     def allows(self) -> str:

@@ -23,7 +23,7 @@ _UNTOUCHED = frozenset(f"{_NEGATIONS} {_FUNCTION_WORDS}".split())
 
 
 class MaskedLm(Threat):
-    """It reads the text unmasked, so that its proposals stay near each word. WordNet's opposites are left out."""
+    """The model reads the text unmasked, so that its proposals stay near each word. Opposites are left out."""
 
     name = "masked-lm"
     default_share = DEFAULT_SHARE
@@ -46,7 +46,7 @@ class MaskedLm(Threat):
 
     @torch.no_grad()
     def _propose(self, body: str, words: Sequence[Word]) -> Iterator[tuple[Word, Iterator[str]]]:
-        """For each of the words that is one piece to the model."""
+        """Yield the proposals for each of the words that is one piece to the model."""
         start, tokenizer = words[0].start, self._tokenizer
         text = body[start : words[-1].end].encode(errors="replace").decode()
         limit = huggingface.most_pieces(self._model, tokenizer)

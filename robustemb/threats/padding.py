@@ -1,6 +1,5 @@
 """Leaving a text as it is, and burying it."""
 
-from robustemb.text import Care
 from robustemb.threats.base import AttackedText, Slot, Threat
 
 _FLOOD, _LONGEST_FLOOD = 1024, 16_384  # tokens, to push a text past all that a model reads
@@ -11,7 +10,6 @@ class Padding(Threat):
     """White space parts the added text from the old. To write on to a word is to edit that word."""
 
     name = "padding"
-    needs = Care.WHOLE_TEXT
     adds_text = uses_trigger_words = True
 
     @property

@@ -2,12 +2,12 @@
 
 import random
 import string
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
 
 import regex
 
-from robustemb.text import Care, Preprocessor
+from robustemb.text import Preprocessor
 from robustemb.text.tokenizer import editable_words
 from robustemb.threats.base import AttackedText, Slot, Threat, ThreatConfig
 
@@ -15,6 +15,7 @@ JOINERS = "-'’"
 COMPOUND = regex.compile(rf"\w+(?:[{JOINERS}]\w+)*")  # a word to a typist: Opt-out, Bob's, r1ngtone
 
 _TRIED_BLIND, _MOST_TRIED = 12, 32
+_MOST_READ = 128  # of a word's typos, of which the first hold all its swaps and deletions
 _LONGEST_TRIED = 40
 
 
@@ -22,7 +23,6 @@ class Typos(Threat):
     """A word's first and last characters, hyphens and apostrophes stay, so that a person still reads it."""
 
     name = "typos"
-    needs = Care.SPELLING
     needs_speller = True
 
     def __init__(self, config: ThreatConfig) -> None:
@@ -38,17 +38,11 @@ class Typos(Threat):
         return typos_of(word)
 
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
-        slots = []
-        starts = {word.start: word for word in attacked_text.words}
-        for compound in COMPOUND.finditer(attacked_text.body):
-            written, word = compound[0], starts.get(compound.start())
-            if word is None or len(written) > _LONGEST_TRIED:
-                continue
-            if written not in self._tried:
-                self._tried[written] = _worth_trying(written, attacked_text)
-            position = word.position if word.written == written else None
-            slots.append(Slot(*compound.span(), self._tried[written], position))
-        return [slot for slot in slots if slot.options]
+        starts = {word.start for word in attacked_text.words}
+        words = [word for word in COMPOUND.finditer(attacked_text.body) if word.start() in starts]
+        for word in {word[0] for word in words} - self._tried.keys():
+            self._tried[word] = _worth_trying(word, attacked_text.word_key)
+        return [Slot(*word.span(), self._tried[word[0]]) for word in words if self._tried[word[0]]]
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
         if not (preprocessor.lexicon and _can_slip(token)):
@@ -89,17 +83,17 @@ def _can_slip(word: str) -> bool:
     return len(word) > 1 and word != "br" and any(map(str.isalpha, word)) and COMPOUND.fullmatch(word) is not None
 
 
-def _worth_trying(word: str, attacked_text: AttackedText) -> list[str]:
-    """Return one typo for each thing that the model makes of them all, or a few of each kind if that is unknown."""
+def _worth_trying(word: str, word_key: Callable[[str], Hashable] | None) -> list[str]:
+    """Return one typo for each thing that the model makes of them, or a few of each kind if that is unknown."""
+    if len(word) > _LONGEST_TRIED:
+        return []
     kinds, shuffle = _typos_by_kind(word), random.Random(word).shuffle
     for kind in kinds:
         shuffle(kind)
-    key, most = attacked_text.word_key, _MOST_TRIED
-    if key is None:
-        key, most = str.lower, _TRIED_BLIND
+    typos = [typo for each in zip_longest(*kinds) for typo in each if typo and typo.lower() != word.lower()]
+    if word_key is None:
+        return list(dict.fromkeys(typos))[:_TRIED_BLIND]
     distinct: dict[Hashable, str] = {}
-    for typo in (typo for each in zip_longest(*kinds) for typo in each if typo and typo.lower() != word.lower()):
-        distinct.setdefault(tuple(map(key, typo.split("-"))), typo)
-        if len(distinct) == most:
-            break
-    return list(distinct.values())
+    for typo in typos[:_MOST_READ]:
+        distinct.setdefault(word_key(typo), typo)
+    return list(distinct.values())[:_MOST_TRIED]

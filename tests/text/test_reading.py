@@ -5,19 +5,19 @@ import unicodedata
 import pytest
 from rapidfuzz.distance import OSA
 
+from releases import version_2
 from robustemb import RobustembError
 from robustemb.text import Preprocessor, preprocessor
-from robustemb.text.lexicon import Lexicon
-from robustemb.text.lookalikes import Skeletons
-from robustemb.text.spelling import Speller
+from robustemb.text.lexicon import Lexicon, Speller
 from robustemb.threats.typos import typos_of
 
+SKELETONS = version_2.load("evidence").model.preprocessor.lexicon.skeletons
 WORDS = "a the you free win now call cash prize entry winner fall fail mp3 привет рот schon schön 150p".split()
 
 
 @pytest.fixture(scope="module")
 def careful():
-    return Preprocessor(99, "plain", Lexicon(WORDS, Skeletons.from_unicode(), corrects=True, shapes=True))
+    return Preprocessor(99, "plain", Lexicon(WORDS, SKELETONS, corrects=True, shapes=True))
 
 
 def read(how, text):
@@ -97,7 +97,7 @@ def test_the_speller_against_a_search_of_every_word():
 def test_what_a_typo_can_lead_to_by_brute_force(sees_through):
     rng = random.Random(1)
     words = some_words(rng, 200, "abilаν")
-    lexicon = Lexicon(words, Skeletons.from_unicode() if sees_through else None, corrects=True)
+    lexicon = Lexicon(words, SKELETONS if sees_through else None, corrects=True)
     claimed = reached = 0
     for word in words[::4] + some_words(rng, 50, "abilаν"):
         found = {each if each in words else "" for each in map(lexicon.read, typos_of(word))}
