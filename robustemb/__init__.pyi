@@ -1,9 +1,10 @@
 from . import sklearn as sklearn
 from ._utils.version import __version__ as __version__
+from .auditing import evaluate as evaluate
 from .data import Dataset as Dataset
 from .data import read_dataset as read_dataset
 from .defenses.ascl import ascl_loss as ascl_loss
-from .diagnostics.diagnosing import diagnose as diagnose
+from .diagnosing import diagnose as diagnose
 from .embeddings import Embeddings as Embeddings
 from .embeddings.formats import save as save
 from .embeddings.sources import convert as convert
@@ -11,7 +12,6 @@ from .embeddings.sources import load as load
 from .errors import RequirementError as RequirementError
 from .errors import RobustembError as RobustembError
 from .errors import RobustembWarning as RobustembWarning
-from .evaluation.evaluating import evaluate as evaluate
 from .experiments.reproducing import reproduce as reproduce
 from .extending import register as register
 from .hardening.hardening import harden as harden

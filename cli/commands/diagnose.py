@@ -4,8 +4,6 @@ from typing import Any
 
 import click
 
-from robustemb._utils.files import check_output
-
 from .. import options
 from ..terminal import plain, say, say_json, say_table
 
@@ -25,11 +23,9 @@ _ROWS = 8  # of a long table; the page and the JSON have them all
 @options.as_json
 def diagnose(vectors: str, html: Path | None, as_json: bool, **rest: Any) -> None:
     """Show what is fused in any vectors, what is still open, and what it cost."""
-    from robustemb.diagnostics.diagnosing import examine
-    from robustemb.diagnostics.tables import tables
+    from robustemb.diagnosing import examine
+    from robustemb.reporting.diagnosis_text import tables
 
-    if html:
-        check_output(html, [rest["data"], *rest["synonyms"]])
     data = options.take_data(rest)
     sets = options.take_synonyms(rest, rest["encoding"])
     result = examine(vectors, synonyms=sets, data=data, html=html, **rest)

@@ -5,7 +5,6 @@ import click
 
 import robustemb
 from robustemb.experiments import catalog
-from robustemb.experiments.runs import SIZES
 
 from .. import options
 from ..terminal import say, say_table
@@ -15,7 +14,7 @@ from ..terminal import say, say_table
 @click.argument("experiments", nargs=-1, metavar="[EXPERIMENT]...")
 @click.option("--data", type=options.PATH, help="A folder with imdb, ag_news, snli, yelp5 or yahoo in it.")
 @click.option("--glove", type=options.PATH, help="The vector file to start from.")
-@click.option("--size", type=click.Choice(SIZES), default="cpu", show_default=True, help="smoke needs no data.")
+@click.option("--size", type=click.Choice(catalog.SIZES), default="cpu", show_default=True, help="smoke needs no data.")
 @click.option("-o", "--output", type=options.PATH, default="reproduced", show_default=True, help="Folder to work in.")
 @click.option("--only", metavar="PATTERN", default="*", help="Do only the runs with such names, as in 'snli-bow-*'.")
 @click.option("--report-only", is_flag=True, help="Run nothing, and write the page of the results so far.")

@@ -39,10 +39,12 @@ class Processes:
     @classmethod
     def joined(cls, device: str, *, distributed: bool) -> Self:
         """The launched processes, once they have met; or this one alone, if the work is not to be `distributed`."""
+        processes = cls.launched() if distributed else cls()
+        if processes.size == 1:
+            return processes
         import torch
 
-        processes = cls.launched() if distributed else cls()
-        if processes.size > 1 and not torch.distributed.is_initialized():
+        if not torch.distributed.is_initialized():
             if device != "cpu":
                 torch.cuda.set_device(device)
             torch.distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl", timeout=_PATIENCE)

@@ -1,16 +1,22 @@
-"""What a refinement cost: words that should have stayed apart, and words that moved far."""
+"""What a refinement cost: words that should have stayed apart, and agreement with human ratings of word pairs."""
 
+import math
+import re
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
-from robustemb.diagnostics.measures import ROWS_SHOWN
-from robustemb.diagnostics.study import COMMON, Study
+from robustemb.diagnostics.comparison import COMMON, BeforeAfter, Comparison, VectorSpace
+from robustemb.diagnostics.distances import ROWS_SHOWN
 from robustemb.embeddings import Ints
-from robustemb.embeddings.geometry import FUSED_WITHIN
+from robustemb.embeddings.geometry import FUSED_WITHIN, cosines
+from robustemb.errors import RobustembError, warn
 from robustemb.synonyms.contrasts import KINDS, NEGATIONS
+from robustemb.synonyms.files import read_rows
 from robustemb.synonyms.table import undirected
+from robustemb.text.normalising import lower_case
 
 WORDS = {*NEGATIONS, *(word for kind in KINDS.values() for word in kind)}
 
@@ -19,8 +25,8 @@ _NEIGHBORHOOD, _SAMPLED = 10, 500
 
 
 @dataclass(frozen=True)
-class Mistakes:
-    """Fused pairs of one kind: how many, and the commonest."""
+class FusedPairs:
+    """The number of fused pairs of one kind, and the commonest of them."""
 
     count: int
     pairs: list[list[str]]
@@ -40,54 +46,122 @@ class Move:
 
 @dataclass(frozen=True)
 class Damage:
-    fused: dict[str, Mistakes]
+    fused: dict[str, FusedPairs]
     largest_groups: list[Group]
     moved_most: list[Move]
 
 
-def assess(study: Study, synonyms: Ints, antonyms: Ints) -> Damage:
-    group = study.after.groups(synonyms)
-    fused = {"antonyms": _fused(study, undirected(antonyms)), "negations": _negations(study, group)}
+def assess(comparison: Comparison, synonyms: Ints, antonyms: Ints) -> Damage:
+    group = comparison.after.groups(synonyms)
+    fused = {"antonyms": _fused(comparison, undirected(antonyms)), "negations": _negations(comparison, group)}
     for kind, words in KINDS.items():
-        rows = [study.index[word] for word in words if word in study.index]
-        fused[kind] = _fused(study, np.array(list(combinations(rows, 2)), np.int64).reshape(-1, 2))
+        rows = [comparison.index[word] for word in words if word in comparison.index]
+        fused[kind] = _fused(comparison, np.array(list(combinations(rows, 2)), np.int64).reshape(-1, 2))
     sizes = np.bincount(group)
     largest = [(group == n).nonzero()[0] for n in np.argsort(-sizes, kind="stable")[:5] if sizes[n] > 1]
     return Damage(
-        {kind: Mistakes(len(pairs), pairs[:ROWS_SHOWN]) for kind, pairs in fused.items()},
-        [Group(len(rows), [study.words[n] for n in rows[:_WORDS_SHOWN]]) for rows in largest],
-        _moved_most(study),
+        {kind: FusedPairs(len(pairs), pairs[:ROWS_SHOWN]) for kind, pairs in fused.items()},
+        [Group(len(rows), [comparison.words[n] for n in rows[:_WORDS_SHOWN]]) for rows in largest],
+        _moved_most(comparison),
     )
 
 
-def surviving_neighbors(study: Study) -> float | None:
-    """The mean share of a common word's ten nearest neighbours that it still has."""
-    if study.before is None:
+def surviving_neighbors(comparison: Comparison) -> float | None:
+    """Return the mean share of a common word's ten nearest neighbours that it still has."""
+    if comparison.before is None:
         return None
-    common = min(len(study.words), COMMON // 4)
+    common = min(len(comparison.words), COMMON // 4)
     rows = np.arange(0, common, max(1, common // _SAMPLED))
-    count = min(_NEIGHBORHOOD, len(study.words) - 1)
-    before, after = study.before.neighbors(rows, count), study.after.neighbors(rows, count)
+    count = min(_NEIGHBORHOOD, len(comparison.words) - 1)
+    before, after = comparison.before.neighbors(rows, count), comparison.after.neighbors(rows, count)
     return float((before[:, :, None] == after[:, None]).any(axis=2).mean())
 
 
-def _fused(study: Study, pairs: Ints) -> list[list[str]]:
-    return [[study.words[a], study.words[b]] for a, b in pairs[study.after.fused(pairs)]]
+def _fused(comparison: Comparison, pairs: Ints) -> list[list[str]]:
+    return [[comparison.words[a], comparison.words[b]] for a, b in pairs[comparison.after.fused(pairs)]]
 
 
-def _negations(study: Study, group: Ints) -> list[list[str]]:
-    """Each negation, with the commonest word of its group that is none."""
+def _negations(comparison: Comparison, group: Ints) -> list[list[str]]:
+    """Return each negation with the commonest word of its group that is none."""
     pairs = []
-    for word in filter(study.index.__contains__, NEGATIONS):
-        mates = (study.words[row] for row in (group == group[study.index[word]]).nonzero()[0])
+    for word in filter(comparison.index.__contains__, NEGATIONS):
+        mates = (comparison.words[row] for row in (group == group[comparison.index[word]]).nonzero()[0])
         if other := next((mate for mate in mates if mate not in NEGATIONS), None):
             pairs.append([word, other])
     return pairs
 
 
-def _moved_most(study: Study) -> list[Move]:
-    if study.before is None or study.before.vectors.shape != study.after.vectors.shape:
+def _moved_most(comparison: Comparison) -> list[Move]:
+    if comparison.before is None or comparison.before.vectors.shape != comparison.after.vectors.shape:
         return []
-    moved = np.linalg.norm(study.after.vectors[:COMMON] - study.before.vectors[:COMMON], axis=1) / study.before.scale
+    moved = (
+        np.linalg.norm(comparison.after.vectors[:COMMON] - comparison.before.vectors[:COMMON], axis=1)
+        / comparison.before.scale
+    )
     rows = np.argsort(-moved, kind="stable")[:ROWS_SHOWN]
-    return [Move(study.words[row], float(moved[row])) for row in rows if moved[row] >= FUSED_WITHIN]
+    return [Move(comparison.words[row], float(moved[row])) for row in rows if moved[row] >= FUSED_WITHIN]
+
+
+@dataclass(frozen=True)
+class Correlation(BeforeAfter[float | None]):
+    name: str
+    pairs: int
+    missing: int
+
+
+@dataclass(frozen=True)
+class Ratings:
+    name: str
+    pairs: list[tuple[str, str, float]]
+
+    @classmethod
+    def read(cls, path: Path, encoding: str) -> "Ratings":
+        """Read the first two words and the first number of each row. A header has no number."""
+        pairs, unrated = [], 0
+        for row in read_rows(path, encoding):
+            scores = [score for score in map(_number, row) if math.isfinite(score)]
+            words = [cell for cell in row if cell and not math.isfinite(_number(cell))]
+            if len(words) < 2 < len(scores) + len(words):  # the pair holds a number, such as 1990
+                words, scores = row[:2], scores[2 - len(words) :]
+            if scores and len(words) > 1:
+                a, b = (re.sub(r"-[nvj]$", "", lower_case(word)) for word in words[:2])  # MEN may mark the word class
+                pairs.append((a, b, scores[0]))
+            elif pairs:
+                unrated += 1
+        if unrated:
+            warn(f"{path}: skipped {unrated:,} row(s) without two words and a number.")
+        if not pairs:
+            raise RobustembError(f"{path} holds no ratings. Expected two words and a number on each line.")
+        return cls(path.name, pairs)
+
+    def words(self) -> set[str]:
+        return {word for pair in self.pairs for word in pair[:2]}
+
+    def correlate(self, comparison: Comparison) -> Correlation:
+        """Return Spearman's correlation of the ratings with the cosines, over the pairs that have vectors."""
+        known = [
+            (comparison.index[a], comparison.index[b], x)
+            for a, b, x in self.pairs
+            if a in comparison.index and b in comparison.index
+        ]
+
+        def measure(space: VectorSpace) -> float | None:
+            a, b, ratings = map(np.array, zip(*known, strict=True))
+            # Rounded, so that fused pairs tie and are not ranked by float32's last digit.
+            return _spearman(cosines(space.vectors[a], space.vectors[b]).round(5), ratings)
+
+        found = comparison.compare(measure) if known else BeforeAfter[float | None](None, None)
+        return Correlation(found.before, found.after, self.name, len(known), len(self.pairs) - len(known))
+
+
+def _spearman(a: np.ndarray, b: np.ndarray) -> float | None:
+    from scipy.stats import spearmanr
+
+    return float(spearmanr(a, b).statistic) if np.ptp(a) and np.ptp(b) else None
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -10,8 +10,8 @@ import numpy as np
 
 from robustemb.data import Dataset
 from robustemb.data.word_labels import Distinction, WordLabels, clearest, tokens_of
-from robustemb.diagnostics.measures import ROWS_SHOWN
-from robustemb.diagnostics.study import Study, View
+from robustemb.diagnostics.comparison import Comparison, VectorSpace
+from robustemb.diagnostics.distances import ROWS_SHOWN
 from robustemb.embeddings import Floats, Ints
 from robustemb.errors import RobustembError
 
@@ -40,43 +40,43 @@ class TaskCost:
 
 
 def sample(dataset: Dataset) -> Dataset:
-    """Few enough texts for a probe of some seconds, in a fixed random order."""
+    """Return few enough texts for a probe of some seconds, in a fixed random order."""
     if len(dataset) < _FEWEST_TEXTS or len(set(dataset.labels)) < 2:
         raise RobustembError(f"`data=` has {dataset}. A probe needs {_FEWEST_TEXTS} rows, in two or more classes.")
     rows = np.random.default_rng(0).permutation(len(dataset))[:_MOST_TEXTS]
-    return Dataset([dataset.texts[row] for row in rows], [dataset.labels[row] for row in rows])
+    return dataset.subset(rows)
 
 
-def assess(study: Study, synonyms: Ints, dataset: Dataset, labels: WordLabels) -> TaskCost:
-    words = sorted(word for word in labels.tallies if word in study.index)
+def assess(comparison: Comparison, synonyms: Ints, dataset: Dataset, labels: WordLabels) -> TaskCost:
+    words = sorted(word for word in labels.tallies if word in comparison.index)
     if not words:
         raise RobustembError("No word of `data=` has a vector. Check that it is text in the language of the vectors.")
-    rows, number = [study.index[word] for word in words], {word: n for n, word in enumerate(words)}
+    rows, number = [comparison.index[word] for word in words], {word: n for n, word in enumerate(words)}
     texts = [sorted({number[token] for token in tokens_of(text) if token in number}) for text in dataset.texts]
-    group = study.after.groups(synonyms)
-    after = _scaled(study.after, rows)
-    if study.before is None:
+    group = comparison.after.groups(synonyms)
+    after = _scaled(comparison.after, rows)
+    if comparison.before is None:
         fused = np.bincount(group)[group[rows], None] > 1
         before = after + fused * _OWN_PART * np.random.default_rng(0).standard_normal(after.shape, np.float32)
     else:
-        before = _scaled(study.before, rows)
+        before = _scaled(comparison.before, rows)
     return TaskCost(
         texts=len(dataset),
         guess=max(Counter(dataset.labels).values()) / len(dataset),
         before=_accuracy(before, texts, dataset.labels),
         after=_accuracy(after, texts, dataset.labels),
-        estimated=study.before is None,
-        fused=_told_apart({word: group[study.index[word]] for word in words}, labels),
+        estimated=comparison.before is None,
+        fused=_told_apart({word: group[comparison.index[word]] for word in words}, labels),
     )
 
 
-def _scaled(view: View, rows: list[int]) -> Floats:
-    """So that the numbers of two random words differ by about 1, in any file."""
-    return view.vectors[rows] * (view.vectors.shape[1] ** 0.5 / view.scale)
+def _scaled(space: VectorSpace, rows: list[int]) -> Floats:
+    """Scale the vectors so that the numbers of two random words differ by about 1, in any file."""
+    return space.vectors[rows] * (space.vectors.shape[1] ** 0.5 / space.scale)
 
 
 def _accuracy(vectors: Floats, texts: list[list[int]], labels: list[str]) -> float:
-    """Of ridge regression, by cross-validation. Like a short training, it misses differences that are small."""
+    """Return the cross-validated accuracy of ridge regression. Like a short training, it misses small differences."""
     from sklearn.linear_model import RidgeClassifier
 
     features = np.array([_pooled(vectors[words] if words else 0 * vectors[:1]) for words in texts])
@@ -93,7 +93,7 @@ def _pooled(words: Floats) -> Floats:
 
 
 def _told_apart(group: Mapping[str, int], labels: WordLabels) -> list[Distinction]:
-    """Of each group, the two words whose labels differ most, if that is more than chance."""
+    """Return the two words of each group whose labels differ most, if that is more than chance."""
     members = defaultdict(list)
     for word in labels.commonest_first(group):
         members[group[word]].append(word)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustemb.diagnostics.study import Change, Study, View
+from robustemb.diagnostics.comparison import BeforeAfter, Comparison, VectorSpace
 from robustemb.synonyms.table import Replacements
 
 SHOWCASE = ("good", "bad", "movie", "love", "hate", "funny")
@@ -15,46 +15,50 @@ _MAPPED_WORDS, _MAPPED_SYNONYMS = 8, 5
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Neighborhood:
     synonyms: dict[str, float]  # and their distances
     neighbors: list[str]
 
 
 @dataclass(frozen=True)
-class Word(Change[Surroundings]):
+class Word(BeforeAfter[Neighborhood]):
     word: str
 
 
 @dataclass(frozen=True)
-class Point(Change[list[float]]):
+class Point(BeforeAfter[list[float]]):
     word: str
     of: str  # the word whose synonym it is, or itself
 
 
-def describe(study: Study, word: str, table: Replacements) -> Word:
-    row, others = study.index[word], _synonyms(study, word, table)
-    pairs = np.array([(row, study.index[other]) for other in others], np.int64).reshape(-1, 2)
+def describe(comparison: Comparison, word: str, table: Replacements) -> Word:
+    row, others = comparison.index[word], _synonyms(comparison, word, table)
+    pairs = np.array([(row, comparison.index[other]) for other in others], np.int64).reshape(-1, 2)
 
-    def surroundings(view: View) -> Surroundings:
-        neighbors = [study.words[n] for n in view.neighbors(np.array([row]), _NEIGHBORS)[0] if n >= 0]
-        return Surroundings(dict(zip(others, view.distances(pairs).tolist(), strict=True)), neighbors)
+    def neighborhood(space: VectorSpace) -> Neighborhood:
+        neighbors = [comparison.words[n] for n in space.neighbors(np.array([row]), _NEIGHBORS)[0] if n >= 0]
+        return Neighborhood(dict(zip(others, space.distances(pairs).tolist(), strict=True)), neighbors)
 
-    found = study.compare(surroundings)
+    found = comparison.compare(neighborhood)
     return Word(found.before, found.after, word)
 
 
-def chart(study: Study, words: Sequence[str], table: Replacements) -> list[Point]:
-    """Points for some words and their synonyms, on each view's two principal axes."""
-    chosen = list(words) or [word for word in SHOWCASE if _synonyms(study, word, table) and word in study.index]
+def chart(comparison: Comparison, words: Sequence[str], table: Replacements) -> list[Point]:
+    """Return points for some words and their synonyms, on each space's two principal axes."""
+    chosen = list(words) or [
+        word for word in SHOWCASE if _synonyms(comparison, word, table) and word in comparison.index
+    ]
     if not words and len(chosen) < 3:
-        chosen = [word for word in study.words if _synonyms(study, word, table)][: len(SHOWCASE)]
+        chosen = [word for word in comparison.words if _synonyms(comparison, word, table)][: len(SHOWCASE)]
     owners = {word: word for word in chosen[:_MAPPED_WORDS]}
     for word in list(owners):
-        for other in sorted(_synonyms(study, word, table), key=study.index.__getitem__)[:_MAPPED_SYNONYMS]:
+        for other in sorted(_synonyms(comparison, word, table), key=comparison.index.__getitem__)[:_MAPPED_SYNONYMS]:
             owners.setdefault(other, word)
     if not owners:
         return []
-    flat = study.compare(lambda view: _flatten(view.vectors[[study.index[word] for word in owners]] / view.scale))
+    flat = comparison.compare(
+        lambda space: _flatten(space.vectors[[comparison.index[word] for word in owners]] / space.scale)
+    )
     before, after = [None] * len(owners), flat.after
     if flat.before is not None:  # turn the second map to face as the first does
         left, _, right = np.linalg.svd(after.T @ flat.before)
@@ -67,5 +71,5 @@ def _flatten(vectors: np.ndarray) -> np.ndarray:
     return (centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T)[:-1]
 
 
-def _synonyms(study: Study, word: str, table: Replacements) -> list[str]:
-    return [other for other in table.get(word, ()) if other in study.index]
+def _synonyms(comparison: Comparison, word: str, table: Replacements) -> list[str]:
+    return [other for other in table.get(word, ()) if other in comparison.index]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from matplotlib.figure import Figure
 
 from robustemb.experiments.catalog import Experiment
-from robustemb.experiments.tables import RunResults, figures_of, heading
+from robustemb.experiments.page import Results, figures_of, heading
 
 
-def sweep(experiment: Experiment, results: RunResults) -> Figure:
-    """Each measure against one setting, with its interval."""
+def sweep(experiment: Experiment, results: Results) -> Figure:
+    """Plot each measure against one setting, with its interval."""
     picture = Figure(figsize=(5.5, 3.4), layout="constrained")
     axes, values = picture.subplots(), list(dict.fromkeys(cell.row[0] for cell in experiment.cells))
     for measure in dict.fromkeys(cell.measure for cell in experiment.cells):
@@ -25,8 +25,8 @@ def sweep(experiment: Experiment, results: RunResults) -> Figure:
     return picture
 
 
-def tradeoff(experiment: Experiment, results: RunResults) -> Figure:
-    """One line for each defense, through its settings."""
+def tradeoff(experiment: Experiment, results: Results) -> Figure:
+    """Plot one line for each defense, through its settings."""
     picture = Figure(figsize=(5.5, 3.4), layout="constrained")
     axes, lines = picture.subplots(), dict[str, dict[str, list[float]]]()
     for cell in experiment.cells:
@@ -43,20 +43,20 @@ def tradeoff(experiment: Experiment, results: RunResults) -> Figure:
     return picture
 
 
-def classes(experiment: Experiment, results: RunResults) -> Figure:
-    """t-SNE of the layer before the output, for each defense."""
-    done = (run for cell in experiment.cells for run in cell.runs if run.name in results)
-    layouts = {run: layout for run in done if (layout := results[run.name].layout)}
+def classes(experiment: Experiment, results: Results) -> Figure:
+    """Plot a t-SNE of the layer before the output, for each defense."""
+    done = (run for cell in experiment.cells for run in cell.runs if run in results)
+    layouts = {run: layout for run in done if (layout := results[run].tsne)}
     picture = Figure(figsize=(3.2 * len(layouts), 3.5), layout="constrained")
     for run, axes in zip(layouts, picture.subplots(1, len(layouts), squeeze=False)[0], strict=True):
-        for label, (x, y) in layouts[run].tsne.items():
+        for label, (x, y) in layouts[run].items():
             axes.scatter(x, y, s=7, label=label.replace("$", r"\$"), linewidths=0)
         axes.set(title=run.defense, xticks=[], yticks=[])
     picture.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, markerscale=2)
     return picture
 
 
-PLOTS: dict[str, Callable[[Experiment, RunResults], Figure]] = {
+PLOTS: dict[str, Callable[[Experiment, Results], Figure]] = {
     "sweep": sweep,
     "tradeoff": tradeoff,
     "classes": classes,

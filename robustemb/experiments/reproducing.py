@@ -1,15 +1,17 @@
-"""`reproduce`: the papers' tables and figures, and our own, as data plus one runner."""
+"""`reproduce`: the papers' tables and figures, and our own."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from robustemb._utils.devices import pick_device
-from robustemb._utils.files import StrPath
+from robustemb._utils.files import StrPath, check_output
 from robustemb._utils.processes import Processes
 from robustemb.errors import RobustembError, require, warn
-from robustemb.experiments.catalog import runs_of
-from robustemb.experiments.runs import SIZES, Run
+from robustemb.experiments.catalog import SIZES, runs_of
+from robustemb.experiments.inputs import GeneratedInputs, Inputs, NoDatasetError
+from robustemb.experiments.page import SIGNATURE, write_page
+from robustemb.experiments.runner import Runner
 
 
 def reproduce(
@@ -23,42 +25,56 @@ def reproduce(
     report_only: bool = False,
     device: str = "auto",
 ) -> Path:
-    """Do the runs that these experiments lack, and write the page of all results in `output`, whose path is given.
+    """Do the runs that some experiments lack, and write a page with our figures beside the papers'.
 
-    `data` holds a folder for each data set, and `only` is a pattern for the names of the runs to do.
+    A finished run is skipped, and one that was cut short resumes.
+
+    Args:
+        experiments: Their names, or "all". `robustemb reproduce` lists them.
+        output: The folder for the page, the results and the models.
+        size: smoke, which needs no data; cpu, for some hours on two cores; or paper.
+        data: A folder with any of imdb, ag_news, snli, yelp5 and yahoo, each holding `train` and `test`.
+        glove: The vector file to start from.
+        only: A pattern for the names of the runs to do, such as "snli-bow-*".
+        report_only: Whether to run nothing, and write the page of the results so far.
+        device: auto, cpu, cuda or cuda:N.
+
+    Returns:
+        The path of the page.
+
+    Example:
+        >>> robustemb.reproduce("ascl-ablations", size="smoke")
+        PosixPath('reproduced/results.md')
     """
-    runs, output = runs_of(experiments), Path(output)
     if size not in SIZES:
         raise RobustembError(f"size must be one of {', '.join(SIZES)}, not {size!r}.")
     require("matplotlib", "report")
-    from robustemb.experiments.page import write_page
-
-    processes = Processes.joined(pick_device(device), distributed=True)
+    output, device = Path(output), pick_device(device)
+    runs = [run for run in runs_of(experiments) if fnmatchcase(run.name, only) and run.plan(size)]
+    processes, work = Processes.joined(device, distributed=True), output / "work" / size
+    if output.is_dir():
+        check_output(output / "results.md", signature=SIGNATURE)
     if not report_only:
-        chosen = [run for run in runs if fnmatchcase(run.name, only) and run.plan(size)]
-        if not chosen:
+        if not runs:
             raise RobustembError(f"No run of these experiments at the size {size} is named like {only!r}.")
-        _run(chosen, output, size, data, glove, device, processes)
+        runner = Runner(size, _inputs(size, data, glove, work), work, output / "results" / size, device, processes)
+        missing = set()
+        for run in runs:
+            try:
+                if run.data not in missing:
+                    runner.finish(run)
+            except NoDatasetError as error:
+                missing.add(run.data)
+                warn(f"{error}. The runs on {run.data} are left out.")
     return processes.from_leader(lambda: write_page(output, size))
 
 
-def _run(
-    runs: list[Run],
-    output: Path,
-    size: str,
-    data: StrPath | None,
-    glove: StrPath | None,
-    device: str,
-    processes: Processes,
-) -> None:
-    from robustemb.experiments.inputs import GeneratedInputs, Inputs, NoDatasetError
-    from robustemb.experiments.runner import Runner
-
-    work = output / "work" / size
+def _inputs(size: str, data: StrPath | None, glove: StrPath | None, work: Path) -> Inputs:
+    inputs: Inputs
     if size == "smoke":
-        inputs: Inputs = GeneratedInputs(work)
+        inputs = GeneratedInputs(work)
     elif data and glove and Path(data).is_dir() and Path(glove).exists():
-        inputs = Inputs(Path(data), Path(glove), work)
+        inputs = Inputs(Path(data), Path(glove))
     else:
         raise RobustembError(
             "Give `glove=`, a vector file, and `data=`, a folder with any of imdb, ag_news, snli, yelp5 and yahoo. "
@@ -67,12 +83,5 @@ def _run(
     try:
         work.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise RobustembError(f"Cannot write in {output}: {error.strerror}.") from error
-    runner, missing = Runner(size, inputs, output / "results" / size, device, processes), set()
-    for run in runs:
-        try:
-            if run.data not in missing:
-                runner.finish(run)
-        except NoDatasetError as error:
-            missing.add(run.data)
-            warn(f"{error}. The runs on {run.data} are left out.")
+        raise RobustembError(f"Cannot write in {work}: {error.strerror}.") from error
+    return inputs

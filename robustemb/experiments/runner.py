@@ -5,8 +5,10 @@ import platform
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from robustemb._utils.files import digest
@@ -15,109 +17,137 @@ from robustemb._utils.progress import log
 from robustemb._utils.stored import Json
 from robustemb.attacks import ATTACKS
 from robustemb.auditing import evaluate
-from robustemb.experiments import classes
-from robustemb.experiments.catalog import measures_of
+from robustemb.data import Dataset
+from robustemb.embeddings import Ints
+from robustemb.embeddings.geometry import cosines, unit
+from robustemb.experiments.catalog import Run, measures_of
 from robustemb.experiments.inputs import Inputs
-from robustemb.experiments.measures import WORST, Measure
-from robustemb.experiments.results import RunResult
-from robustemb.experiments.runs import Plan, Run
+from robustemb.experiments.results import PLAN_KEYS, WORST, Measure, RunResult
 from robustemb.inference import Classifier
 from robustemb.training.fitting import fit
+from robustemb.training.presets import defaults
+
+_PLOTTED_TEXTS = 600
 
 
 @dataclass
 class Runner:
     size: str
     inputs: Inputs
-    folder: Path  # of the results
+    work: Path  # The folder of the models and their adversarial texts.
+    results: Path
     device: str
     processes: Processes
 
     def finish(self, run: Run) -> None:
-        """Do the run, unless this size leaves it out or its result is there."""
-        plan, measures, path = run.plan(self.size), measures_of(run), self.folder / f"{run.name}.json"
+        """Do the run, unless its result is there."""
+        measures, path = measures_of(run), self.results / f"{run.name}.json"
         found = RunResult.load(path)
-        if plan is not None and not (found and found.plan == plan and set(measures) <= set(found.measures)):
+        if not (found and found.plan == run.plan(self.size) and set(measures) <= set(found.measures)):
             log.info("Run %s", run.name)
-            result = self._measure(run, plan, measures)
-            self.processes.from_leader(lambda: result.save(path))
+            result = self._measure(run, measures)
+            self.processes.from_leader(partial(result.save, path))
 
-    def _measure(self, run: Run, plan: Plan, measures: list[str]) -> RunResult:
-        test, model = self.inputs.dataset(plan, "test"), self._trained(run, plan)
+    def _measure(self, run: Run, measures: list[str]) -> RunResult:
+        plan, _ = self._plan(run)
+        test, model = self.inputs.dataset(plan, "test"), self._trained(run)
         sources = sorted({source for name in measures if (source := Measure.named(name).source)})
         return RunResult(
             plan=plan,
             measures=measures,
-            machine=machine(model.predictor.model.device, self.processes.size),
-            vectors=self.inputs.describe(plan),
-            settings={key: value for key, value in model.record["settings"].items() if key != "encoder"},
+            machine=machine(self.device, self.processes.size),
+            vectors=self.inputs.source(plan)[1],
+            settings=model.record["settings"],
             data=model.record["data"],
             history=model.record["history"],
-            minutes_per_epoch=statistics.median(each["seconds"] for each in model.record["history"]) / 60,
-            evaluations=self._evaluations(run, plan, model),
+            minutes_per_epoch=statistics.median(epoch["seconds"] for epoch in model.record["history"]) / 60,
+            evaluations=self._evaluations(run, model),
             transfer={kind: self._transfer(model, Run(run.data, kind, defense)) for kind, defense in sources},
-            layout=classes.study(model, test) if "inter_class" in measures else None,
+            **class_layout(model, test) if "inter_class" in measures else {},
         )
 
-    def _trained(self, run: Run, plan: Plan) -> Classifier:
-        folder = self._work(run, plan)
+    def _trained(self, run: Run) -> Classifier:
+        plan, folder = self._plan(run)
         if folder.exists():
             return Classifier.load(folder, device=self.device)
-        synonyms, data = self.inputs.synonyms(plan.synonyms), self.inputs.dataset(plan, "train")
-        return fit(
-            data, output=folder, synonyms=synonyms, device=self.device, **self.inputs.source(plan), **plan.for_fit
-        )
+        data, synonyms = self.inputs.dataset(plan, "train"), self.inputs.synonyms(plan["synonyms"])
+        options = self.inputs.source(plan)[0] | fit_options(plan)
+        return fit(data, output=folder, synonyms=synonyms, device=self.device, **options)
 
-    def _evaluations(self, run: Run, plan: Plan, model: Classifier) -> dict[str, Json]:
-        asked = defaultdict[str, set[str]](set, {plan.synonyms: set()})
+    def _evaluations(self, run: Run, model: Classifier) -> dict[str, Json]:
+        plan, folder = self._plan(run)
+        asked = defaultdict[str, set[str]](set, {plan["synonyms"]: set()})
         for measure in map(Measure.named, measures_of(run)):
-            asked[measure.synonyms or plan.synonyms].add(measure.what)
+            asked[measure.synonyms or plan["synonyms"]].add(measure.what)
         return {
-            synonyms: evaluate(
+            synonyms: self._evaluate(
                 model,
-                self.inputs.dataset(plan, "test"),
-                attacks=[name for name in plan.attacks or ATTACKS if name in what or WORST in what],
+                plan,
+                attacks=[name for name in plan.get("attacks", ATTACKS) if name in measures or WORST in measures],
                 synonyms=self.inputs.synonyms(synonyms),
-                save=self._work(run, plan) / f"{synonyms}.jsonl",
-                certify=model.predictor.model.has_bounds(),
+                save=folder / f"{synonyms}.jsonl",
                 attack_certified=False,
-                sample=plan.sample,
                 held_out=False,
-                device=self.device,
-                distributed=True,
             )
-            for synonyms, what in asked.items()
+            for synonyms, measures in asked.items()
         }
 
     def _transfer(self, model: Classifier, source: Run) -> dict[str, Json]:
-        """For each attack on `source`, how `model` does on the texts that it made."""
-        if (plan := source.plan(self.size)) is None:
+        """Return, for each attack on `source`, how `model` does on the texts that it made."""
+        if source.plan(self.size) is None:
             return {}
-        path = self._work(source, plan) / f"{plan.synonyms}.jsonl"
+        plan, folder = self._plan(source)
+        path = folder / f"{plan['synonyms']}.jsonl"
         if not path.exists():
-            self._evaluations(source, plan, self._trained(source, plan))
-        found = evaluate(
-            model,
-            self.inputs.dataset(plan, "test"),
-            attacks="none",
-            transfer=path,
-            sample=plan.sample,
-            device=self.device,
-            distributed=True,
-        )
+            self._evaluations(source, self._trained(source))
+        found = self._evaluate(model, plan, attacks="none", certify=False, transfer=path)
         # An attack that broke no text left the sample as it was.
         unharmed = {"accuracy": found["sample_clean"], "accuracy_interval": found["sample_clean_interval"]}
         attacks = dict.fromkeys((name for name in ATTACKS if name in measures_of(source)), unharmed)
         return attacks | {each["attack"]: each for each in found["transfer"]}
 
-    def _work(self, run: Run, plan: Plan) -> Path:
-        """The model's folder, which is another if anything that it is trained on changes."""
-        trained = {key: value for key, value in plan.as_json().items() if key not in ("test", "sample", "attacks")}
-        return self.inputs.work / f"{run.name}.{digest(trained, self.inputs.describe(plan).as_json())[:8]}"
+    def _evaluate(self, model: Classifier, plan: Json, **options: object) -> Json:
+        test = self.inputs.dataset(plan, "test")
+        return evaluate(model, test, sample=plan["sample"], device=self.device, distributed=True, **options)  # type: ignore[arg-type]
+
+    def _plan(self, run: Run) -> tuple[Json, Path]:
+        """Return a run's plan and its model's folder, which is another if anything that it is trained on changes."""
+        plan = run.plan(self.size) or {}
+        trained = {key: value for key, value in plan.items() if key not in ("test", "sample", "attacks")}
+        return plan, self.work / f"{run.name}.{digest(trained, self.inputs.source(plan)[1])[:8]}"
 
 
-def machine(device: torch.device, processes: int) -> str:
-    if device.type == "cuda":
+def fit_options(plan: Json) -> Json:
+    """Return the plan's options of `fit`. A rule of sizes.toml covers many runs, so not all of them apply to each."""
+    applicable = defaults(plan["model"], plan["defense"]).keys() | {"seed"}
+    options = {key: value for key, value in plan.items() if key in applicable and key not in PLAN_KEYS}
+    return {"model": plan["model"], "defense": plan["defense"], **options}
+
+
+def class_layout(classifier: Classifier, data: Dataset) -> Json:
+    """Return how the classes lie in the layer before the output."""
+    from sklearn.manifold import TSNE
+
+    features = unit(classifier.torch_model.features(classifier.normalize(data.texts)))
+    targets = np.array(data.targets(classifier.labels))
+    shown = np.random.default_rng(0).permutation(len(data))[:_PLOTTED_TEXTS]
+    points = TSNE(perplexity=min(30, len(shown) / 4), random_state=0).fit_transform(features[shown]).astype(float)
+    by_class = {label: points[targets[shown] == n].round(1).T.tolist() for n, label in enumerate(classifier.labels)}
+    intra_class, inter_class = class_distances(features, targets)
+    return {"intra_class": intra_class, "inter_class": inter_class, "tsne": by_class}
+
+
+def class_distances(features: np.ndarray, targets: Ints) -> tuple[float, float]:
+    """Return the mean cosine distance from a text to the centre of its class, and between two centres."""
+    classes, own = np.unique(targets, return_inverse=True)
+    centres = np.array([features[targets == each].mean(axis=0) for each in classes])
+    one, other = np.triu_indices(len(classes), 1)
+    within, between = cosines(features, centres[own]), cosines(centres[one], centres[other])
+    return 1 - float(within.mean()), 1 - float(between.mean())
+
+
+def machine(device: str, processes: int) -> str:
+    if device != "cpu":
         return f"{processes} × {torch.cuda.get_device_name(device)}"
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []

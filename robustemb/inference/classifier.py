@@ -265,11 +265,12 @@ class Classifier:
         """The class that attackers try to get out of, if it was trained for one."""
         return self.record["settings"].get("target_class")
 
+    def normalize(self, texts: Sequence[Text]) -> Sequence[Text]:
+        """Return the texts as the model gets them. An older classifier has no normalizer."""
+        return self.normalizer.transform(texts) if self.normalizer else texts
+
     def output(self, texts: Sequence[Text]) -> Output:
-        """Normalize the texts and run the model."""
-        if self.normalizer:
-            texts = self.normalizer.transform(texts)
-        return self.model.predict(texts)
+        return self.model.predict(self.normalize(texts))
 
     def logits(self, texts: Sequence[Text]) -> Logits:
         return self.output(texts).logits

@@ -7,9 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from robustemb._utils.pages import write_page
 from robustemb.evaluation.results import Evaluation, Robustness
 from robustemb.reporting import evaluation_text
+from robustemb.reporting.pages import write_page
 from robustemb.threats import THREATS, ThreatConfig
 
 SIGNATURE = rb": how hard it is to evade</title>"

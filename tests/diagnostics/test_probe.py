@@ -61,7 +61,7 @@ def test_labels_stay_text_in_the_terminal_and_the_page(run, data):
     shown = run("diagnose", "v.h5", "--synonyms", "s.json", "--data", "d.csv", "--html", "page.html").stdout
     assert "pay (100% <b>bills)" in shown
     assert "pay (100% &lt;b&gt;bills)" in Path("page.html").read_text(encoding="utf-8")
-    assert "overwrite the input" in run("diagnose", "v.h5", "--data", "d.csv", "--html", "d.csv", status=1).stderr
+    assert "holds something else" in run("diagnose", "v.h5", "--data", "d.csv", "--html", "d.csv", status=1).stderr
 
 
 @pytest.mark.parametrize(

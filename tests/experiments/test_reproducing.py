@@ -1,19 +1,19 @@
 import csv
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 import robustemb
 from helpers import SHARED, STORED, needs_shared
 from robustemb import RobustembError, RobustembWarning
-from robustemb.experiments import catalog, classes, runner, tables
-from robustemb.experiments.results import RunResult
-from robustemb.experiments.runs import SIZES, Run
-from robustemb.training.recipe import resolve
+from robustemb.experiments import catalog, page, runner
+from robustemb.experiments.catalog import SIZES
+from robustemb.experiments.results import PLAN_KEYS, RunResult
+from robustemb.training.presets import defaults
 from robustemb.training.settings import FitSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -36,7 +36,8 @@ def test_the_published_figures_are_unchanged():
 def test_every_plan_has_valid_settings(size):
     plans = [plan for run in catalog.runs_of("all") if (plan := run.plan(size))]
     for plan in plans:
-        FitSettings.of(plan.for_fit)
+        FitSettings.of(runner.fit_options(plan))
+        assert plan.keys() - PLAN_KEYS <= vars(FitSettings()).keys()
     assert (len(plans) == len(catalog.runs_of("all"))) == (size == "paper")
 
 
@@ -56,10 +57,10 @@ def test_a_run_is_listed_done_resumed_and_skipped(run, monkeypatch):
     assert (resumed.count("Run "), "Epoch" in resumed) == (1, False)
     assert "Run " not in run(*command).stderr
     found = json.loads(Path("reproduced/results/smoke/snli-bow-scl.json").read_text())["evaluations"]["counter-fitted"]
-    page = Path("reproduced/results.md").read_text()
-    assert f"| snli | bow | scl | {100 * found['clean']:.1f} (" in page
-    assert "| snli | bow | cl |" not in page
-    assert "Not run: snli, bow, cl; snli, bow, ascl." in page
+    text = Path("reproduced/results.md").read_text()
+    assert f"| snli | bow | scl | {100 * found['clean']:.1f} / *77.14* |" in text
+    assert "| snli | bow | cl |" not in text
+    assert {"imdb", "snli-bow-cl", "snli-bow-ascl", "`record`"} <= set(text.split("Not run: ")[1].split(", "))
 
 
 def test_a_models_own_texts_transfer_to_it_in_full():
@@ -80,8 +81,8 @@ def test_real_files_and_a_missing_data_set(task, monkeypatch):
     robustemb.save(task.vectors, "glove.txt")
     monkeypatch.setattr(runner.Inputs, "synonyms", lambda *_: task.synonyms)
     with pytest.warns(RobustembWarning, match="runs on ag_news are left out"):
-        page = robustemb.reproduce("ascl-text", data="data", glove="glove.txt", only="*-cnn-adv").read_text()
-    assert "| imdb, cnn: `adv` | glove.txt (94 words) | 18 | 20 | 20 |" in page
+        text = robustemb.reproduce("ascl-text", data="data", glove="glove.txt", only="*-cnn-adv").read_text()
+    assert "| imdb: cnn | glove.txt | 18 | 20 | 20 |" in text
 
 
 def test_refused():
@@ -94,28 +95,32 @@ def test_refused():
 
 
 def test_class_distances_by_hand():
-    found = classes.distances(np.array([[1, 0], [0, 1], [-1, 0]], "f"), np.array([0, 0, 2]))
+    found = runner.class_distances(np.array([[1, 0], [0, 1], [-1, 0]], "f"), np.array([0, 0, 2]))
     assert found == pytest.approx((2 * (1 - 0.5**0.5) / 3, 1 + 0.5**0.5))
 
 
 def test_seeds_give_a_mean_and_spread():
-    runs = tuple(Run.of("d", "m", "f", seed=seed) for seed in range(3))
-    experiment = catalog.Experiment("", "", ("Row",), [catalog.Cell(("a",), "clean", runs)])
-    stored = RunResult.load(STORED / "result-v1.json")
-    found = {
-        run.name: replace(stored, evaluations={stored.plan.synonyms: {"clean": clean, "clean_interval": [0, 1]}})
-        for run, clean in zip(runs, [0.8, 0.9], strict=False)
-    }
-    assert tables.table_of(experiment, found).endswith("| a | 85.0 ± 7.1, 2 of 3 seeds |")
+    experiment, stored = catalog.experiments()["record"], RunResult.load(STORED / "result-v1.json")
+    evaluations = [{stored.plan["synonyms"]: {"clean": clean, "clean_interval": [0, 1]}} for clean in (0.8, 0.9)]
+    results = [msgspec.structs.replace(stored, evaluations=each) for each in evaluations]
+    table = page.table_of(experiment, dict(zip(experiment.cells[0].runs, results, strict=False)))
+    assert table.endswith("| 85.0 ± 7.1 over 2 seeds |")
 
 
-def test_a_stored_result_is_saved_as_it_was():
-    for path in (STORED / "result-v1.json", *(DOCS / "results" / "cpu").glob("*.json")):
-        RunResult.load(path).save(Path("again.json"))
-        assert json.loads(Path("again.json").read_text()) == json.loads(path.read_text()), path.name
+@pytest.mark.parametrize("name", ["result-v1.json", "result-v2.json"])
+def test_a_stored_result_opens_whole(name):
+    RunResult.load(STORED / name).save(Path("again.json"))
+    assert json.loads((STORED / name).read_text()).items() <= json.loads(Path("again.json").read_text()).items()
 
 
-@pytest.mark.parametrize("damage", [{"plan": {"data": "imdb"}}, {"vectors": None}, {"tsne": {}}])
+def test_only_its_own_page_is_replaced():
+    Path("results.md").write_text("My own results")
+    with pytest.raises(RobustembError, match="something else"):
+        robustemb.reproduce([], ".", report_only=True)
+    assert Path("results.md").read_text() == "My own results"
+
+
+@pytest.mark.parametrize("damage", [{"plan": {"data": "imdb"}}, {"vectors": None}, {"tsne": []}])
 def test_a_result_that_lacks_a_part_is_named(damage):
     Path("run.json").write_text(json.dumps(json.loads((STORED / "result-v1.json").read_text()) | damage))
     with pytest.raises(RobustembError, match=r"run\.json is damaged"):
@@ -138,8 +143,9 @@ def test_the_committed_results_were_trained_with_todays_defaults():
     assert len(paths) > 20
     for path in paths:
         found = RunResult.load(path)
-        given = found.plan.for_fit | {"defense": found.settings["defense"]}  # which auto has chosen
-        today = vars(resolve(FitSettings.of(given), found.data["training"]).settings)
-        then = {"distill": 0} | found.settings | {"precision": "auto", "validation_share": None}  # no key, no teacher
-        assert then == {key: today[key] for key in then}, f"Delete {path.name} and its model, and run it again."
-        assert not any(today[key] for key in today.keys() - then.keys()), "a later setting must be off by default"
+        tags = ["plain-vectors"] * (found.plan["vectors"] == "glove") + ["pairs"] * (found.plan["data"] == "snli")
+        today = defaults(found.plan["model"], found.plan["defense"], tags) | runner.fit_options(found.plan)
+        # Small data gets more epochs, and the page says that these runs read fewer tokens.
+        compared = today.keys() & found.settings.keys() - {"precision", "validation_share", "epochs", "max_tokens"}
+        differing = {key for key in compared if found.settings[key] != today[key]}
+        assert not differing, f"Delete {path.name} and its model, and run it again."

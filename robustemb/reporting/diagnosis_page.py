@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustemb._utils.pages import write_page
 from robustemb.diagnostics.diagnosis import Diagnosis
-from robustemb.diagnostics.measures import BINS
-from robustemb.diagnostics.tables import tables
+from robustemb.diagnostics.distances import BINS
 from robustemb.diagnostics.words import Point
+from robustemb.reporting.diagnosis_text import tables
+from robustemb.reporting.pages import write_page
 
+SIGNATURE = rb": robustness to synonym swaps</title>"
 WIDTH, HEIGHT = 480, 360  # of a map
 _MARGIN = np.array([60, 24])
 _LETTER, _LINE = 7.4, 13  # room that a label takes
@@ -40,7 +41,7 @@ class Map(NamedTuple):
 def write(result: Diagnosis, path: Path) -> None:
     views = ["before", "after"] if result.before else ["after"]
     write_page(
-        "diagnostics/report.html",
+        "reporting/diagnosis.html",
         path,
         result=result,
         views=views,
@@ -52,7 +53,7 @@ def write(result: Diagnosis, path: Path) -> None:
 
 
 def _maps(points: Sequence[Point], views: Sequence[str]) -> dict[str, Map]:
-    """For each view, marks and the lines from words to their synonyms. All views share one scale."""
+    """Return each view's marks, and the lines from words to their synonyms. All views share one scale."""
     if not points:
         return {}
     positions = np.array([[getattr(point, view) for point in points] for view in views])

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from robustemb.diagnostics.comparison import BeforeAfter
 from robustemb.diagnostics.damage import Damage
 from robustemb.diagnostics.diagnosis import Diagnosis
 from robustemb.diagnostics.probe import TaskCost
-from robustemb.diagnostics.study import Change
 from robustemb.diagnostics.words import Word
 
 _CONTRASTS = {"antonyms": "Antonyms", "near": "Near non-synonyms", "random": "Random words"}
@@ -34,13 +34,13 @@ def tables(result: Diagnosis) -> list[Section]:
     return [table for table in every if table.rows]
 
 
-def _change(found: Change[Any], style: str, pick: Callable[[Any], float | None] = lambda value: value) -> str:
-    """`before → after`, or only the latter."""
+def _change(found: BeforeAfter[Any], style: str, pick: Callable[[Any], float | None] = lambda value: value) -> str:
+    """Format a figure as `before → after`, or only the latter."""
     values = [pick(each) for each in (found.before, found.after) if each is not None]
     return " → ".join(format(value, style) for value in values if value is not None) or "-"
 
 
-def _figures(found: Change[Any], **styles: str) -> list[str]:
+def _figures(found: BeforeAfter[Any], **styles: str) -> list[str]:
     return [_change(found, style, attrgetter(key)) for key, style in styles.items()]
 
 

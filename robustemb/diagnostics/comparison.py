@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Change(Generic[T]):
+class BeforeAfter(Generic[T]):
     """A figure in the original vectors, if there are any, and in those that are studied."""
 
     before: T | None
@@ -28,7 +28,7 @@ class Change(Generic[T]):
 
 
 @dataclass(frozen=True)
-class View:
+class VectorSpace:
     """One file's vectors for the words studied. Distances are shares of the file's typical one, so files compare."""
 
     vectors: Floats
@@ -48,7 +48,7 @@ class View:
         return groups_of(np.concatenate([twins, pairs[self.fused(pairs)]]), len(self.vectors))
 
     def neighbors(self, rows: Ints, count: int) -> Ints:
-        """The common words of highest cosine [rows, count], the word itself aside; -1 where there are too few."""
+        """Return each row's nearest other common words by cosine, shaped [rows, count]. -1 fills up too few."""
         _, found = nearest(self._directions, unit(self.vectors[rows]), count + 1)
         itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")
         return np.take_along_axis(found, itself_last, axis=1)[:, :count]
@@ -59,14 +59,14 @@ class View:
 
 
 @dataclass(frozen=True)
-class Study:
-    """One row for each lower-case word, commonest first."""
+class Comparison:
+    """The words that are compared, in lower case and commonest first, with their vectors before and after."""
 
     index: dict[str, int]
     words: list[str]
     frequency: np.ndarray  # as a share of running text, by Zipf's law
-    after: View
-    before: View | None
+    after: VectorSpace
+    before: VectorSpace | None
 
     @classmethod
     def of(cls, after: Embeddings, before: Embeddings | None, wanted: set[str]) -> "Study":
@@ -78,19 +78,19 @@ class Study:
             warn(f"`before=` lacks {1 - len(kept) / len(rows):.0%} of the words studied, and those are left out.")
         spelled = [after.words[row] for row in kept]
 
-        def view(embeddings: Embeddings) -> View:
-            return View(embeddings.vectors[[embeddings.index[word] for word in spelled]], _scale(embeddings))
+        def space(embeddings: Embeddings) -> VectorSpace:
+            return VectorSpace(embeddings.vectors[[embeddings.index[word] for word in spelled]], _scale(embeddings))
 
         words = [lower_case(word) for word in spelled]
         frequency = zipf(kept) / zipf(range(len(after))).sum()
         index = {word: n for n, word in enumerate(words)}
-        return cls(index, words, frequency, view(after), None if before is None else view(before))
+        return cls(index, words, frequency, space(after), None if before is None else space(before))
 
-    def compare(self, measure: Callable[[View], T]) -> Change[T]:
-        return Change(None if self.before is None else measure(self.before), measure(self.after))
+    def compare(self, measure: Callable[[VectorSpace], T]) -> BeforeAfter[T]:
+        return BeforeAfter(None if self.before is None else measure(self.before), measure(self.after))
 
     @property
-    def original(self) -> View:
+    def original(self) -> VectorSpace:
         return self.before or self.after
 
 
