@@ -39,8 +39,8 @@ def diagnose(
         encoding: That of the text files.
 
     Returns:
-        What `robustemb diagnose --json` prints. Its keys are the fields of `diagnostics.diagnosis.Diagnosis`: `verdict`,
-        `vectors`, `before`, `task`, `synonyms`, `contrasts`, `damage`, `similarity`, `neighbors_kept`, `words`, `map`.
+        What `robustemb diagnose --json` prints. Its keys are the fields of `Diagnosis`: `verdict`, `vectors`,
+        `before`, `task`, `synonyms`, `contrasts`, `damage`, `similarity`, `neighbors_kept`, `words`, `map`.
 
     Example:
         >>> found = robustemb.diagnose("robust.h5", before="glove.txt", html="vectors.html")

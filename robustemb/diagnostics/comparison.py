@@ -8,8 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from robustemb.embeddings import Embeddings, Floats, Ints, rows_by_lower_case, zipf
-from robustemb.embeddings.geometry import FUSED_WITHIN, distances, groups_of, typical_distance, unit
-from robustemb.embeddings.neighbors import nearest
+from robustemb.embeddings.geometry import FUSED_WITHIN, distances, groups_of, nearest, typical_distance, unit
 from robustemb.errors import RobustembError, warn
 from robustemb.synonyms.table import undirected
 from robustemb.text.normalising import lower_case
@@ -69,7 +68,7 @@ class Comparison:
     before: VectorSpace | None
 
     @classmethod
-    def of(cls, after: Embeddings, before: Embeddings | None, wanted: set[str]) -> "Study":
+    def of(cls, after: Embeddings, before: Embeddings | None, wanted: set[str]) -> "Comparison":
         rows = rows_by_lower_case(after.words, wanted | {lower_case(word) for word in after.words[: 2 * COMMON]})
         kept = sorted(row for row in rows.values() if before is None or after.words[row] in before)
         if len(kept) < 2:

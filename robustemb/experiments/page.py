@@ -17,23 +17,22 @@ Results = Mapping[Run, RunResult]
 _OPENING = """\
 # Results
 
-`robustemb reproduce` wrote this page from [the runs' JSON files](results/{size}), which also have each run's settings and
-each figure's 95% interval. It needs the `report` extra, and for BERT the `bert` extra.
+`robustemb reproduce` wrote this page from [the runs' JSON files](results/{size}), which also have each run's settings
+and each figure's 95% interval. It needs the `report` extra, and for BERT the `bert` extra.
 
 ```sh
 robustemb reproduce all --size {size} --data DATA --glove GLOVE
 ```
 
-`DATA` has a folder for each data set, with `train` and `test` in it. The size `smoke` needs no data, and `paper` needs GPUs.
-A finished run is skipped until its plan in `sizes.toml` changes. `--only 'snli-*'` divides the work among machines, and
+`DATA` has a folder for each data set, with `train` and `test` in it. The size `smoke` needs no data, and `paper` needs
+GPUs. A finished run is skipped until its plan in `sizes.toml` changes. `--only 'snli-*'` divides the work, and
 `--report-only` writes the page.
 
 A cell reads ours / *published* in percent, by FTML (Yang, Wang and He 2022) and ASCL (Shi, Li and Zeng 2022). Attacks
 are on a sample (seed 0), may change 25% of the words to `counter-fitted` synonyms unless others are named, and use no
 language model or part of speech. Certificates are for any number of swaps."""
 _SMOKE = "**This is a smoke run on generated data. Its figures mean nothing.**"
-_EARLIER = """\
-{count} of the {total} runs were measured by an earlier release, whose models had no normalizer and read at most 512 tokens."""
+_EARLIER = "An earlier release, whose models had no normalizer and read at most 512 tokens, made {} of the {} runs."
 _SETUP = """\
 ## Setup
 
@@ -56,7 +55,7 @@ def write_page(output: Path, size: str) -> Path:
     if size == "smoke":
         parts.append(_SMOKE)
     if earlier := sum(result.version < FORMAT.version for result in results.values()):
-        parts.append(_EARLIER.format(count=earlier, total=len(results)))
+        parts.append(_EARLIER.format(earlier, len(results)))
     for name, experiment in experiments().items():
         if not any(figures_of(cell, results) for cell in experiment.cells):
             not_run.append(f"`{name}`")
@@ -113,14 +112,15 @@ def _number(found: Measured) -> str:
 
 def _claims(results: Results) -> Iterator[str]:
     for better, worse, measure in _CLAIMS:
-        verdicts = []
+        above, clearly = [], 0
         for run, result in results.items():
             rival = results.get(run._replace(defense=worse))
             if run.defense == better and not run.variant and rival:
                 first, second = result.figure(measure), rival.figure(measure)
                 if first and second:
-                    verdicts.append(first.value > second.value)
-        found = f"{sum(verdicts)} of the {len(verdicts)} setups that were run"
+                    above.append(first.value > second.value)
+                    clearly += bool(first.interval and second.interval and first.interval[0] > second.interval[1])
+        found = f"{sum(above)} of {len(above)} setups, and in {clearly} by more than the 95% intervals"
         yield f"- `{better}` is above `{worse}` ({heading(measure)}) in {found}."
 
 

@@ -59,19 +59,6 @@ class Classifier:
     seen_texts: SeenTexts | None
 
     @classmethod
-    def of(cls, predictor: Any, synonyms: Any, labels: Any, record: Any, seen: Any) -> Self:
-        from robustemb.models.neural.torch_model import TorchModel
-
-        record = {"threats": ["synonyms"]} | record
-        return cls.from_training(
-            TorchModel(predictor.model, predictor.preprocessor), labels, record, synonyms, None, [""]
-        )
-
-    @property
-    def seen(self) -> list[int]:
-        return []
-
-    @classmethod
     def from_training(
         cls,
         model: Model,
@@ -189,12 +176,6 @@ class Classifier:
             ['free', 'prize']
         """
         return explain(self, texts)
-
-    @property
-    def predictor(self) -> Any:
-        from robustemb.inference.predictor import Predictor
-
-        return Predictor(self.torch_model.module, self.model.preprocessor)
 
     def vectors(self) -> Embeddings:
         """Return the model's word vectors as training left them, under its lower-case words.

@@ -23,7 +23,7 @@ class SeenTexts:
 
     @classmethod
     def of(cls, texts: Iterable[Text]) -> Self:
-        return cls.from_checksums(checksums(texts))
+        return cls.from_checksums(_checksums(texts))
 
     @classmethod
     def from_checksums(cls, checksums: Sequence[int]) -> Self:
@@ -36,7 +36,7 @@ class SeenTexts:
 
     def share(self, texts: Iterable[Text]) -> tuple[float, float] | None:
         """Return the estimated share of the distinct texts that were seen, and its standard error if none was."""
-        bits, hashes = np.unpackbits(np.frombuffer(self.bits, np.uint8)), np.array(checksums(texts), np.int64)
+        bits, hashes = np.unpackbits(np.frombuffer(self.bits, np.uint8)), np.array(_checksums(texts), np.int64)
         chance = bits.mean()
         if chance == 1 or not len(hashes):
             return None
@@ -44,7 +44,7 @@ class SeenTexts:
         return max(0.0, float(estimate)), math.sqrt(chance / (1 - chance) / len(hashes))
 
 
-def checksums(texts: Iterable[Text]) -> list[int]:
+def _checksums(texts: Iterable[Text]) -> list[int]:
     """Return the distinct checksums of the texts, whatever their case and spacing."""
     joined = (text if isinstance(text, str) else " ".join(text) for text in texts)
     return list({zlib.crc32(" ".join(text.lower().split()).encode(errors="replace")) for text in joined})

@@ -45,7 +45,7 @@ def hasty():
 
 def test_float32_is_float32_whatever_the_program_has_set(hasty, fit_task, task):
     classifier, seen = fit_task(model="bilstm", defense="ibp", epochs=1), set()
-    output = classifier.predictor.model.output
+    output = classifier.torch_model.module.output
     output.register_forward_hook(lambda *call: seen.update({call[2].dtype}, precisions("cpu")))
     with torch.autocast("cpu", torch.bfloat16):
         classifier.certify(task.data(2).texts)

@@ -74,4 +74,4 @@ def test_labels_stay_text_in_the_terminal_and_the_page(run, data):
 )
 def test_refused(texts, labels, message):
     with pytest.raises(RobustembError, match=message):
-        robustemb.diagnose(BEFORE, synonyms=SYNONYMS, data=(texts, labels))
+        robustemb.diagnose(BEFORE, synonyms=SYNONYMS, data=(texts, list(labels)))

@@ -60,7 +60,9 @@ def test_a_run_is_listed_done_resumed_and_skipped(run, monkeypatch):
     text = Path("reproduced/results.md").read_text()
     assert f"| snli | bow | scl | {100 * found['clean']:.1f} / *77.14* |" in text
     assert "| snli | bow | cl |" not in text
-    assert {"imdb", "snli-bow-cl", "snli-bow-ascl", "`record`"} <= set(text.split("Not run: ")[1].split(", "))
+    assert {"imdb", "snli-bow-cl", "snli-bow-ascl", "`record`"} <= set(
+        text.split("Not run: ")[1].rstrip(".\n").split(", ")
+    )
 
 
 def test_a_models_own_texts_transfer_to_it_in_full():
