@@ -6,7 +6,7 @@ from robustemb._utils.registry import Registry
 from robustemb.attacks import ATTACKS
 from robustemb.defenses import DEFENSES
 from robustemb.errors import RobustembError
-from robustemb.models import MODELS
+from robustemb.models import ADDITIVE_MODELS, MODELS
 from robustemb.threats import THREATS
 
 _REGISTRIES: dict[str, Registry[Any]] = {"threat": THREATS, "model": MODELS, "defense": DEFENSES, "attack": ATTACKS}
@@ -35,8 +35,8 @@ def register(kind: str, name: str, method: Any = None) -> Any:
     """
     if kind not in _REGISTRIES:
         raise RobustembError(f"Cannot register a {kind!r}. The kinds are {', '.join(_REGISTRIES)}.")
-    if not (name.islower() and name.replace("-", "").isalnum()) or name in ("all", "auto", "none"):
-        raise RobustembError(f"{name!r} cannot be a name. Use lower-case letters, digits and hyphens, as in max-pool.")
+    if not (name.islower() and name.replace("-", "").isalnum()) or name in ("all", "auto", "none", *ADDITIVE_MODELS):
+        raise RobustembError(f"{name!r} cannot be a name. Use a new one of lower-case letters, digits and hyphens.")
 
     def add(method: Any) -> Any:
         if not callable(method):

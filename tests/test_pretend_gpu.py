@@ -1,6 +1,9 @@
 """The CUDA paths keep every tensor on its device, and give what the CPU gives."""
 
+import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ from robustemb.models import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # torch's, that it has no autocast for CUDA
 
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 ANSWERS = {
     "is_available": True,
     "device_count": 1,
@@ -22,11 +26,11 @@ ANSWERS = {
     "set_rng_state": None,
     "is_current_stream_capturing": False,
 }
-SIMPLEST = {"votes": "margin", "evidence": "ibp", "bert": "ftml"}
 TRAININGS = {
-    *((model, SIMPLEST.get(model, "ibp" if kind.has_bounds() else "standard")) for model, kind in MODELS.items()),
-    *(("cnn", defense) for defense in DEFENSES if defense != "margin"),
-    *((model, "ascl") for model, kind in MODELS.items() if not kind.defenses),
+    *((model, "ibp" if kind.has_bounds() else "ftml") for model, kind in MODELS.items()),
+    *(("cnn", defense) for defense in DEFENSES if defense != "readings"),
+    *((model, "ascl") for model in MODELS),
+    ("bert", "readings"),
 }
 
 
@@ -59,7 +63,7 @@ def test_what_a_gpu_refuses_is_refused(mistake):
 
 @pytest.mark.parametrize(("model", "defense"), sorted(TRAININGS))
 def test_training(fit_task, task, model, defense):
-    settings = {"model": model, "defense": defense, "epochs": 2, "inner_steps": 1, "balance": 0.5, "distill": 0.1}
+    settings = {"model": model, "defense": defense, "epochs": 2, "balance": 0.5, "distill": 0.1}
     data = task.data_for(model, 16)
     expected = fit_task(data=data, **settings).probabilities(data.texts)
     with gpu():
@@ -69,13 +73,12 @@ def test_training(fit_task, task, model, defense):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_attacks_and_certificates(fit_task, task, model):
-    kind, data = MODELS[model], task.data_for(model, 4, seed=1)
-    threats = ["synonyms", *["any-word"] * kind.bounds_free_edits, *["padding"] * kind.bounds_added_text]
-    fit_task("model", model=model, defense=next(iter(kind.defenses), "standard"), threats=threats, epochs=2)
+    data = task.data_for(model, 4, seed=1)
+    fit_task("model", model=model, defense="standard", epochs=2)
 
     def measure(device):
         loaded, options = Classifier.load("model", device=device), {"max_queries": 200, "held_out": False}
-        proofs = loaded.certify(data.texts) if kind.has_bounds() else []
+        proofs = loaded.certify(data.texts)
         result = robustemb.evaluate(loaded, data, attacks=["pwws", "textfooler", "ga"], device=device, **options)
         return [(each.certified, each.radius) for each in proofs], result["clean"], result["worst_case"]["accuracy"]
 
@@ -98,3 +101,19 @@ def test_refining(task):
     with gpu():
         found = robustemb.train(task.vectors, synonyms=task.synonyms, steps=5, device="cuda")
     np.testing.assert_allclose(found.vectors, expected.vectors, atol=1e-3)
+
+
+def test_the_benchmark_runs_with_only_what_a_bare_machine_has():
+    lacking = (
+        "faiss gensim nltk polars pooch simplemma spacy platformdirs rapidfuzz xopen puremagic marisa_trie".split()
+    )
+    code = f"""
+import runpy, sys
+sys.modules.update(dict.fromkeys({lacking}))
+sys.argv[1:] = "--device cpu --small".split()
+sys.path.insert(0, {str(BENCHMARKS)!r})
+runpy.run_path({str(BENCHMARKS / "gpu.py")!r}, run_name="__main__")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, "8 of 8 checks passed" in done.stdout) == (0, True), done.stdout + done.stderr
+    assert "Its certificate" in done.stdout
