@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -194,11 +194,10 @@ def _as_records(whole: dict[str, Any]) -> object:
         if isinstance(whole.get("columns"), list) and all(isinstance(row, list) for row in rows):
             return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in rows]
         return rows
-    if all(isinstance(column, list) for column in whole.values()):
-        return [dict(zip(whole, row, strict=True)) for row in zip_longest(*whole.values())]
-    if not all(isinstance(column, dict) for column in whole.values()):
+    columns = {name: dict(enumerate(cells)) if isinstance(cells, list) else cells for name, cells in whole.items()}
+    if not all(isinstance(cells, dict) for cells in columns.values()):
         return whole
     if all(map(str.isdecimal, whole)):
         return list(whole.values())
-    keys = dict.fromkeys(key for column in whole.values() for key in column)
-    return [{name: column.get(key) for name, column in whole.items()} for key in keys]
+    keys = dict.fromkeys(chain.from_iterable(columns.values()))
+    return [{name: cells.get(key) for name, cells in columns.items()} for key in keys]
