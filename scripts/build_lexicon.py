@@ -51,15 +51,15 @@ free cash prize prizes win winner won claim money bonus offer cheap discount cre
 viagra pills urgent password account verify click subscribe guaranteed reward sale payment bank
 """.split()
 
-CONTRACTIONS = (
-    "ain't y'all gov't ma'am o'clock isn wasn hasn weren hadn shouldn wouldn couldn mustn didn doesn aren".split()
+KEPT = (
+    "ain't y'all gov't ma'am o'clock isn wasn hasn weren hadn shouldn wouldn couldn mustn didn doesn aren l10n".split()
 )
 
 # Symbols and letters of other scripts that people use, and that Unicode's confusables do not list
 LOOKS = {
     "0": "o", "1": "ily", "3": "e", "4": "a", "5": "s", "6": "gb", "7": "t", "8": "b", "9": "g",
     "@": "ao", "$": "s", "€": "ec", "£": "le", "¢": "c", "¥": "y", "§": "s", "+": "t", "|": "li", "!": "il", "¡": "i",
-    "©": "c", "®": "r", "#": "h", "I": "il", "ß": "bs", "µ": "u", "þ": "p", "ð": "do",
+    "°": "o", "©": "c", "®": "r", "#": "h", "ß": "b", "µ": "u", "þ": "p", "ð": "do",
     "в": "b", "и": "nu", "к": "k", "м": "m", "н": "h", "п": "n", "т": "t", "ц": "u", "ш": "w", "я": "r", "д": "a",
     "є": "e", "з": "e", "ε": "e", "η": "n", "κ": "k", "μ": "u", "τ": "t", "χ": "x", "ω": "w", "β": "b", "π": "n",
 }  # fmt: skip
@@ -144,21 +144,27 @@ def build(words: list[str], vectors: np.ndarray) -> Lexicon:
     lexicon = Lexicon(costs, sensitive, frozenset(), looks())
 
     # A listed word stays if it is likelier as itself than as a disguise of another.
-    speller, rare = Speller(lexicon, splits=False), (dictionary - ranks.keys()) | set(CONTRACTIONS)
+    speller, rare = Speller(lexicon), (dictionary - ranks.keys()) | set(KEPT)
     for word, rank in ranks.items():
         cost = cost_of(rank) + (-DICTIONARY_BONUS if word in dictionary else MISSPELLING * (len(word) > 5))
         if word in costs or rank < SURE or not word.isascii():
             rare.add(word)
             continue
-        price, other = speller.search(word, cost, exact=not word.isalpha())
-        if not other or (not word.isalpha() and other not in seeds) or other not in costs:
-            rare.add(word)
+        saving, other = speller.search(word, cost, exact=not word.isalpha())
+        if " " in other:
+            parts = other.split()
+            if word in dictionary or set(parts).isdisjoint(PROFANITY) or min(map(ranks.__getitem__, parts)) > 100:
+                rare.add(word)
             continue
-        is_close = price - lexicon.targets[other] < CHEAP_EDIT
+        if other not in costs or not word.isalpha():
+            if other not in costs or not (other in seeds or ranks[other] < 1000):
+                rare.add(word)
+            continue
+        is_close = cost - saving - lexicon.targets[other] < CHEAP_EDIT
         is_related = rank < len(vectors) and vectors[rank] @ vectors[ranks[other]] > RELATED
         is_long = len(word) > 4 and rank >= len(vectors)
         is_disguise = (is_close and other in seeds) or is_long or (is_related and word not in dictionary)
-        is_disguise = is_disguise or (is_close and price < cost - 2 and len(word) > 3 and word not in dictionary)
+        is_disguise = is_disguise or (is_close and saving > 2 and len(word) > 3 and word not in dictionary)
         languages = ("de",) if is_close and other in seeds and rank > FOREIGN else ("de", "es", "fr")
         if not is_disguise or ((len(word) > 3 or rank < FOREIGN) and simplemma.is_known(word, lang=languages)):
             rare.add(word)

@@ -22,7 +22,7 @@ WORD = regex.compile(r"\w+(?:['’](?![sS](?![\w'’]))\w+)*")  # as the tokeniz
 OPENING, CLOSING = tuple("([{"), tuple(")]}")
 
 _UNIT = regex.compile(
-    r"[[\w\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}'’\u2018@$€£¢¥§*+|!¡©®™#%]--[\s\x1c-\x1f\x80-\x9f]]+", regex.V1
+    r"[[\w\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}'’\u2018@$€£¢¥§*+|!¡©®°™℠#%]--[\s\x1c-\x1f\x80-\x9f]]+", regex.V1
 )
 _ASCII = "".join(map(chr, range(128)))
 _GAPS_TO_SPACES = bytes(code if _UNIT.match(chr(code)) else 32 for code in range(256))

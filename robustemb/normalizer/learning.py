@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
-from dataclasses import replace
 
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.normalizer.spelling import Speller, new_word_cost
@@ -27,9 +26,9 @@ def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | No
     With labels, the words that tell the classes apart count as sensitive, since those are the ones that get disguised.
     """
     counts = Counter({word: count for word, count in learnable_words(texts).items() if word[0].isalnum()})
-    if not counts and not known:
+    if not texts and not known:
         return lexicon
-    speller, total = Speller(lexicon, typos=False), counts.total()
+    speller, total = Speller(lexicon), counts.total()
     for word in [word for word in counts if word not in lexicon]:
         if counts[speller.read(word)] >= _DISGUISE_RATIO * counts[word]:
             del counts[word]  # a disguise that came several times is still one
@@ -46,9 +45,12 @@ def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | No
     sensitive = lexicon.sensitive | {
         word: sensitive_cost(costs[word]) for word in telling if word not in lexicon.sensitive
     }
-    rare = (lexicon.rare | counts.keys() | {word for word in known if word and " " not in word}) - costs.keys()
-    adapted = Lexicon(costs, sensitive, frozenset(rare), lexicon.looks)
-    return replace(adapted, margin=_margin(adapted, sample))
+    new = {
+        word for word in counts.keys() | known if word.split() == [word] and word not in lexicon and word not in costs
+    }
+    adapted = lexicon.extended(costs=costs, sensitive=sensitive, rare=lexicon.rare | new)
+    margin = _margin(adapted, sample)
+    return adapted.extended(margin=margin) if margin else adapted
 
 
 def _telling_words(sample: list[list[str]], labels: Sequence[object], words: Set[str]) -> list[str]:
@@ -70,11 +72,10 @@ def _telling_words(sample: list[list[str]], labels: Sequence[object], words: Set
 def _margin(lexicon: Lexicon, sample: list[list[str]]) -> float:
     """Words too rare to be learnt stand in for the new words of later texts. Few of them may be corrected."""
     words = [token for tokens in sample for token in tokens if token.isalpha()]
-    speller = Speller(lexicon)
-    gains = []
-    for word in words:
-        if word.isascii() and word not in lexicon:
-            gains.append(new_word_cost(word) - speller.search(word, new_word_cost(word))[0])
-    gains.sort(reverse=True)
+    unknown = [word for word in words if word.isascii() and word not in lexicon]
     allowed = int(_FALSE_ALARMS * len(words)) + 10  # a few texts say little
-    return max(0.0, round(gains[allowed], 1)) if allowed < len(gains) else 0.0
+    if len(unknown) <= allowed:
+        return 0.0
+    speller = Speller(lexicon)
+    gains = sorted(speller.search(word, new_word_cost(word))[0] for word in unknown)
+    return round(gains[-1 - allowed], 1)

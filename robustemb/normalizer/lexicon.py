@@ -5,11 +5,11 @@ import lzma
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from importlib import resources
 from itertools import accumulate, chain
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 from rapidfuzz import process
@@ -51,6 +51,12 @@ class Lexicon:
         """Return the shipped lexicon, which `scripts/build_lexicon.py` writes."""
         packed = (resources.files("robustemb.normalizer") / "data" / "english.json.xz").read_bytes()
         return cls.from_dict(json.loads(lzma.decompress(packed)))
+
+    def extended(self, **changes: Any) -> Self:
+        """Return a copy with more words. It starts from these prefixes, which take the longest to list."""
+        other = replace(self, **changes)
+        vars(other)["prefixes"] = self.prefixes.union(*map(accumulate, other.joinable.keys() - self.prefixes))
+        return other
 
     def to_dict(self) -> Json:
         return self.__getstate__() | {"rare": " ".join(sorted(self.rare))}

@@ -12,7 +12,7 @@ import regex
 
 from robustemb.normalizer.core import TextNormalizer
 from robustemb.normalizer.disguises import MOST_CACHED, OPENING, Span
-from robustemb.normalizer.joining import gain_of, is_word
+from robustemb.normalizer.joining import NO_PIECE, gain_of, is_word
 from robustemb.text import Edit, splice
 
 Choices = Mapping[Span, Sequence[str]]
@@ -211,8 +211,8 @@ class Segmenter:
                 listed.append(variant)
             if has_typos and not is_typo:
                 misspelt.append(Variant(variant.text, max(1, variant.edits)))
-            if self._disguises.boundaries:
-                units = self._disguises.units(variant.text)
+            units = self._disguises.units(variant.text) if self._disguises.boundaries else [""]
+            if self._disguises.pieces(units) != [NO_PIECE]:
                 heads += self._runs(variant, units, from_end=False)
                 tails += self._runs(variant, units, from_end=True)
         readings: dict[str, Variant] = {}

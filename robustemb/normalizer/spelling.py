@@ -6,6 +6,7 @@ a new word. Costs are in nats. Saved normalizers depend on them, so a change nee
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
@@ -29,24 +30,33 @@ _NEW_WORD, _NEW_LETTER, _ODD_CHARACTER, _NAME_DISCOUNT, _RARE_WORD = 12.0, 1.0, 
 
 _SENSITIVE_MARGIN = 3.0  # so much of a lexicon's margin does not apply to sensitive words
 
-_LONGEST, _BEAM, _CHEAPEST_WORD = 40, 16, 3.0
-_SYMBOLS = "@$€£¢¥§*+|¡©®"
+_LONGEST, _BEAM, _COMMON_WORD = 40, 16, 9.0
+_UNSPACED_SCRIPTS = "\u0e00"  # Thai comes first. These stand right beside Latin words
+_SYMBOLS = "@$€£¢¥§*+|¡©®°"
 _EMOJI_MARKS = "\ufe0e\ufe0f\u200d"
-_PUNCTUATION = _SYMBOLS + _EMOJI_MARKS + "!'’\u2018_#%"
+_PUNCTUATION = _SYMBOLS + _EMOJI_MARKS + "!'’\u2018_#%™℠"
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{M}]+")
 _STYLED = regex.compile(r"[\u02b0-\u02ff\u1d2c-\u1d6a\u2102-\u2149\u24b6-\u24ea\uff10-\uff5a\U0001d400-\U0001f149]")
+_TRADEMARK = re.compile(r"[™℠®](?<=\w\w.)(?!\w)")
+_SPACED = re.compile(r"[^\W_]([_*|+])[^\W_](?:\1[^\W_])+")
 _CLITIC = re.compile(r"(?i)['’\u2018](?:s|d|m|t|ll|re|ve)$")
 _STRETCH = re.compile(r"([^\d*])\1\1+")
 _DOUBLED = re.compile(r"(.)\1")
 _CAMEL_CASE = re.compile(r"[a-z][A-Z]")
-_ODD = re.compile(r"[^a-zI\xc0-\u024f\u1e00-\u1eff]")
+_ODD = re.compile(r"[^a-z\xc0-\u024f\u1e00-\u1eff]")
+_ACCENTED = re.compile(r"[\xc0-\u024f\u1e00-\u1eff]")
 _PARTS = re.compile("[a-z]+|.")
+_LETTER = regex.compile(r"\p{Alphabetic}")
 _LATIN = regex.compile(r"\p{Latin}")
 
 # Strings that hide no word, and strings that are likelier to be innocent than to hide an ordinary one
-_NUMBER = re.compile(r"(?i)\d+(?:st|nd|rd|th|ft|in|[ap]m|lbs?|[kmg]?[bglms]|[dkptx]|[hy]rs?)|.*\d{4}.*|[\d\W_]+")
-_CODE = re.compile(r"\d+[A-Za-z]+|[A-Za-z]+\d\d+|[A-Z\d]*\d[A-Z\d]?|[A-Z][a-z]+\d|.*[+#%'’\u2018_].*|.\*.?")
-_FOREIGN = regex.compile(r"[\u0400-\u045f]+|\p{Greek}+|[\u0530-\u139f]+|(?=.*[\u01a0-\u01b0\u1ea0-\u1ef9]).{1,4}")
+_NUMBER = re.compile(
+    r"(?i)\d+(?:st|nd|rd|th|ft|in|[ap]m|lbs?|[kmg]?[bglms]|[dkptx]|[hy]rs?)|\d+°.|.\+.|.*\d{4}.*|[\d!-@_£€]*", re.ASCII
+)
+_CODE = re.compile(r"\d+[A-Za-z]+|[A-Za-z]+\d\d+|[A-Z\d]*\d[A-Z\d]?|[A-Z][a-z]+\d|.*[+#%'’\u2018].*|.\*.?")
+_FOREIGN = regex.compile(
+    r"[\u0400-\u045f]+|\p{Greek}+|[\u0530-\u139f]+|(?=.*[ơư\u1ea4-\u1eb7\u1ebe-\u1ec7\u1ed0-\u1ef1]).{1,4}"
+)
 
 
 @dataclass(frozen=True)
@@ -59,63 +69,85 @@ class Speller:
 
     def read(self, unit: str) -> str:
         """Return the string with its disguise undone, or as it is."""
-        if not unit.isascii():
-            return " ".join(map(self._read_visible, self._visible(unit)))
         word = unit.rstrip("!").removesuffix("'s")
-        if word.isdigit() or (word.lower() in self.lexicon and (word[1:].islower() or word.isupper())):
+        if word.isascii() and word.lower() in self.lexicon and (word[1:].islower() or word.isupper()):
             return unit
-        return self._read_visible(unit)
+        if not word.isalpha() and _NUMBER.fullmatch(word.lstrip("£€$")):
+            return unit
+        if unit.isascii():
+            return self._read_visible(unit)
+        composed = unicodedata.normalize("NFC", unit) if len(unit) <= _LONGEST else unit
+        reading = " ".join(map(self._read_visible, self._visible(composed)))
+        return unit if reading == composed else reading
 
     def search(self, word: str, limit: float, *, exact: bool = False) -> Reading:
-        """Return the cheapest reading of a string as other words. It has no words if none is cheaper than `limit`."""
+        """Return the likeliest other words for a string, if any, and how much cheaper they are than `limit`.
+
+        With `exact`, each character stands for one letter.
+        """
         lower, stretches = _STRETCH.subn(lambda run: run[0][:2], word.lower())
-        best = limit + _ODD_CHARACTER * stretches, ""
+        limit += _ODD_CHARACTER * stretches
         if not 1 < len(lower) <= _LONGEST:
-            return best
-        if word.isascii() and word.isalpha() and ("I" not in word[1:] or word.isupper()):
-            return self._correct(lower, best[0], stretched=stretches > 0)
-        is_foreign = not word.isascii() and _FOREIGN.fullmatch(word)
-        if _NUMBER.fullmatch(word) or (is_foreign and len(word) < 4):
-            return best
+            return 0.0, ""
+        if word.isascii() and word.isalpha():
+            cost, words = self._correct(lower, limit, stretched=stretches > 0)
+            return limit - cost, words
+        if _NUMBER.fullmatch(word) or not _LETTER.search(word):
+            return 0.0, ""
         if not stretches:  # a capital can look like another letter than its lower case does
             lower = "".join([char if char in self.lexicon.looks else char.lower() for char in word])
-        odd, is_code = len(_ODD.findall(lower)), _CODE.fullmatch(word)
-        may_have_typos = (odd or stretches or word.isascii()) and not (exact or is_foreign)
-        # Symbols explain a reading that they spell exactly, but make no typo in a short word or a code likelier.
-        typo_limit = best[0] + _LOOKALIKE + _ODD_CHARACTER * odd * (len(lower) > 3 and not is_code)
-        best = best[0] + _ODD_CHARACTER * odd * (not exact), ""
-        for rank, (cost, letters) in enumerate(self._spellings(lower)):
-            is_guess = "*" in letters and "*" not in word and word.isascii()
-            if cost + _CHEAPEST_WORD > best[0] or (is_guess and len(letters) < 4):
-                continue
-            found = [(self.lexicon.targets[each], each) for each in self.lexicon.matching(letters)]
-            if odd and len(letters) > 3 and letters in self.lexicon.rare:
-                found.append((_RARE_WORD, letters))
-            if may_have_typos and rank < 2 and letters.isalpha() and (stretches or letters not in self.lexicon.targets):
-                found.append(self._correct(letters, min(best[0], typo_limit) - cost))
-            for price, words in found:
-                is_short_typo = odd and len(letters) < 6 and letters.isalpha() and words != letters
-                is_doubtful = is_code or is_foreign or is_guess or is_short_typo
-                if words and (not is_doubtful or self._is_very_sensitive(words, len(letters))):
-                    best = min(best, (cost + price, words))
-        return best
+        odd, accents = len(_ODD.findall(lower)), len(_ACCENTED.findall(lower))
+        is_code, is_foreign = _CODE.fullmatch(word), not word.isascii() and _FOREIGN.fullmatch(word)
+        is_name = accents == 1 and not (odd or stretches or word.islower())
 
-    def _is_very_sensitive(self, words: str, length: int) -> bool:
-        """The shorter a string is, the more of a reason there must be to disguise the word."""
-        return any(self.lexicon.sensitive.get(word, 99) < 5.5 + length for word in words.split())
+        # Symbols explain a reading that they spell exactly, but make no typo in a short word or a code likelier.
+        typo_limit = 0.0
+        if (
+            (odd or stretches)
+            and len(lower) >= odd * (7 if is_code else 2.5)
+            and not (exact or is_foreign or "_" in word)
+        ):
+            typo_limit = limit + _LOOKALIKE + _ODD_CHARACTER * odd * (len(lower) > 3 and not is_code)
+        if not exact:
+            limit += _ODD_CHARACTER * (odd + max(0, accents - 1))
+        best = limit, ""
+        for cost, letters, price, words in self._decodings(lower, typo_limit, stretched=stretches > 0):
+            is_guess = "*" in letters and "*" not in word
+            if (exact and len(letters) < len(lower)) or ((is_guess or is_foreign) and len(letters) < 4):
+                continue
+            is_common = words == letters and word.islower() and price < _COMMON_WORD and len(words) > 2
+            is_short_typo = odd and len(letters) < 6 and letters.isalpha() and words != letters
+            if (is_code and not is_common) or is_foreign or is_name or is_guess or is_short_typo or "**" in letters:
+                # The shorter a doubtful string is, the more of a reason there must be to disguise the word.
+                cheapest = min(self.lexicon.sensitive.get(each, 99) for each in words.split())
+                if cheapest >= 5.5 + len(letters) or (is_guess and is_foreign):
+                    continue
+            best = min(best, (cost + price, words))
+        return limit - best[0], best[1]
+
+    def _decodings(self, word: str, typo_limit: float, *, stretched: bool) -> Iterator[tuple[float, str, float, str]]:
+        """Yield letters that the characters can stand for, and words that those can be, each after its cost."""
+        lexicon = self.lexicon
+        for rank, (cost, letters) in enumerate(self._spellings(word)):
+            for each in lexicon.matching(letters):
+                yield cost, letters, lexicon.targets[each], each
+            if letters in lexicon.rare and len(letters) >= max(4, len(word)) and _ODD.search(word):
+                yield cost, letters, _RARE_WORD, letters
+            if typo_limit and rank < 2 and not _ODD.search(letters) and (stretched or letters not in lexicon.targets):
+                price, words = self._correct(letters, typo_limit - cost)
+                if words:
+                    yield cost, letters, price, words
 
     def _visible(self, unit: str) -> list[str]:
         """Write styled letters as plain ones, and drop invisible characters and stray accents from Latin words."""
         body = unit.lstrip(_EMOJI_MARKS)
         lead = unit[: len(unit) - len(body)]
         plain = _STYLED.sub(_unstyled, body)
-        if body.islower() or body.lower().rstrip("™!") in self.lexicon.sensitive:
-            plain = plain.replace("™", "")
-        composed = unicodedata.normalize("NFC", plain) if len(plain) <= _LONGEST else plain
-        parts = _INVISIBLE.split(composed)
-        if len(parts) == 1 or not _LATIN.search(plain):  # other scripts need their marks and joiners
-            is_innocent = composed == plain or self._read_visible(composed) == composed
-            return [lead + (plain if is_innocent else composed)]
+        if body.islower() or _TRADEMARK.sub("", body.lower()).rstrip("!") in self.lexicon.sensitive:
+            plain = _TRADEMARK.sub("", plain)
+        parts = _INVISIBLE.split(plain)
+        if not _LATIN.search(plain):  # other scripts need their marks and joiners
+            return [lead + plain]
         words = sum(len(part) > 2 and part.lower() in self.lexicon.costs for part in parts)
         if self.splits and 2 * words > len(parts) and "".join(parts).lower() not in self.lexicon:
             return (lead + " ".join(parts)).split()
@@ -129,19 +161,25 @@ class Speller:
         before, after = unit[:start], unit[start + len(core) :]
         if not core or before.endswith(("#", "_")):
             return unit
-        # Symbols at its ends may be letters too, as in $ale.
-        lead, trail = before.rstrip(_SYMBOLS + "!"), after.lstrip(_SYMBOLS)
-        if (symbols := len(unit) - len(lead + core + trail)) > 0:
-            limit = self.lexicon.costs.get(core.lower(), _RARE_WORD) + _ODD_CHARACTER * (symbols - 1) + _LOOKALIKE
-            _, words = self.search(unit[len(lead) : len(unit) - len(trail)], limit, exact=True)
-            is_plausible = words in self.lexicon.sensitive or (len(core) > 3 and core.lower() not in self.lexicon.costs)
-            if is_plausible and len(words) > max(2, len(core)):
-                return lead + cased_like(words, core) + trail
+        if (before or after) and (reading := self._read_with_symbols(before, core, after)):
+            return reading
         if before.endswith("@") or not (words := self._read_word(core)):
             return unit
         if not self.typos and core.isalpha() and core.isascii() and self.lexicon.is_inner_typo(core.lower()):
             return unit
         return before + cased_like(words, core) + after
+
+    def _read_with_symbols(self, before: str, core: str, after: str) -> str:
+        """Return the reading in which the symbols at a word's ends are letters too, as in $ale, if it is likely."""
+        lead, trail, costs = before.rstrip(_SYMBOLS + "!"), after.lstrip(_SYMBOLS), self.lexicon.costs
+        word = before.removeprefix(lead) + core + after.removesuffix(trail)
+        if word == core or word[0] == word[-1] == "*":
+            return ""
+        limit = max(_COMMON_WORD, costs.get(core.lower(), _RARE_WORD)) + _ODD_CHARACTER * (len(word) - len(core)) - 2
+        _, words = self.search(word, limit, exact=True)
+        is_common = costs.get(words, 99) < _COMMON_WORD and not ("*" in word and core.lower() in costs)
+        is_likely = words in self.lexicon.sensitive or is_common or (len(core) > 3 and core.lower() not in costs)
+        return lead + cased_like(words, core) + trail if is_likely and len(words) > max(2, len(core)) else ""
 
     def _read_word(self, word: str) -> str:
         """Return the words that a string without punctuation at its ends hides, if any."""
@@ -149,19 +187,25 @@ class Speller:
         is_camel_case = word != lower and _CAMEL_CASE.search(word)
         if lower in lexicon:
             return lower if is_camel_case and lower in lexicon.sensitive else ""
+        if is_camel_case and (with_l := (word[0] + word[1:].replace("I", "l")).lower()) in lexicon.targets:
+            return with_l
+        if (
+            len(word) < _LONGEST
+            and _SPACED.fullmatch(word)
+            and (words := self.read(word[::2]).lower()) in lexicon.costs
+        ):
+            return words
         parts = lower.replace("!", "_").split("_")
         if len(parts) > 1 and all(part in lexicon.costs for part in parts) and max(map(len, parts)) > 3:
             # It is a phrase, or else a name in source code or the end of a sentence.
             is_phrase = len(parts) > 4 or sum(part in lexicon.sensitive for part in parts) > 1
             return " ".join(parts) if self.splits and is_phrase and "!" not in word else ""
-        limit = new_word_cost(word)
-        cost, words = self.search(word, limit)
-        if not words or _ODD.search(lower):
+        saving, words = self.search(word, new_word_cost(word))
+        if not words or _ODD.search(lower) or _STRETCH.search(lower):
             return words
         if all(map(lexicon.sensitive.__contains__, words.split())):
-            return words if cost < limit - max(0, lexicon.margin - _SENSITIVE_MARGIN) or _STRETCH.search(lower) else ""
-        is_name = is_camel_case and "I" not in word
-        return words if not is_name and (cost < limit - lexicon.margin or _STRETCH.search(lower)) else ""
+            return words if saving > lexicon.margin - _SENSITIVE_MARGIN else ""
+        return words if saving > lexicon.margin and not is_camel_case else ""
 
     def _correct(self, letters: str, limit: float, *, stretched: bool = False) -> Reading:
         """Find the cheapest words of which plain letters are a misspelling, or that were run together."""
@@ -176,10 +220,14 @@ class Speller:
             cost = targets[word] if word in lexicon.sensitive else max(targets[word], 6) + doubt
             if word == letters:
                 best = min(best, (targets[word], word)) if stretched else best
-            elif cost + _DOUBLING * OSA.distance(word, letters) < best[0] and (self.typos or set(word) == set(letters)):
+            elif (
+                len(word) > 1
+                and cost + _DOUBLING * OSA.distance(word, letters) < best[0]
+                and (self.typos or set(word) == set(letters))
+            ):
                 best = min(best, (cost + _edit_cost(word, letters, _OTHER_TYPO + shortness), word))
         for written, meant in _RESPELLINGS.items():
-            if written in letters and (word := letters.replace(written, meant)) in lexicon.sensitive:
+            if written in letters and (word := letters.replace(written, meant)) in targets:
                 best = min(best, (targets[word] + _SIMILAR_LETTER, word))
         for doubled in _DOUBLED.finditer(letters) if best[0] > _DOUBLED_RARE_WORD else ():
             if (word := letters[: doubled.start()] + letters[doubled.start() + 1 :]) in lexicon.rare:
@@ -207,17 +255,17 @@ class Speller:
         """Return the cheapest strings of letters and wildcards that these characters can stand for."""
         beam = [(0.0, "")]
         for part in _PARTS.findall(word):
-            options = self._letters_for(part)
+            options = [(0.0, part)] if "a" <= part[0] <= "z" else self._letters_for(part)
             beam = sorted([(cost + more, letters + new) for cost, letters in beam for more, new in options])[:_BEAM]
         return [(cost, letters) for cost, letters in beam if letters.strip("*")]
 
     def _letters_for(self, part: str) -> list[Reading]:
         letters = self.lexicon.looks.get(part, "")
         if not _ODD.match(part):
-            return [(0.0, part.lower()), *((_ACCENT if part != "I" else _LOOKALIKE, letter) for letter in letters)]
+            return [(0.0, part.lower()), *((_ACCENT, letter) for letter in letters)]
         options = [(_LOOKALIKE + n / 4, letter) for n, letter in enumerate(letters)]
         if part.isalpha():  # a foreign letter that the table lacks may be any letter
-            return options or [(0.0, part.lower()), (_WILDCARD + _LOOKALIKE, "*")]
+            return options or [(0.0, part.lower()), *[(_WILDCARD + _LOOKALIKE, "*")] * (part < _UNSPACED_SCRIPTS)]
         if part.isdigit():
             return options or [(0.0, part)]
         return [*options, (_DROPPED_SYMBOL - (part == "_"), ""), (_WILDCARD + _DROPPED_SYMBOL * (part != "*"), "*")]
