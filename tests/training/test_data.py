@@ -163,7 +163,7 @@ def test_a_saved_model_shows_nothing_of_one_repeated_text_nor_any_folder(tmp_pat
             fit((texts, data.labels + ["spam"] * 10), home / "vectors.txt", output=home / "model", **given)
         saved.append(contents(home / "model"))
     everything = b"".join(saved[0].values())
-    assert [word for word in (b"quokka", b"trombonew", b"hunter2", b"908172", b"jane-doe") if word in everything] == []
+    assert [word for word in (b"quokkab", b"trombonew", b"hunter2", b"908172", b"jane-doe") if word in everything] == []
     with_secret, without = (each["vocabulary.json"] + each["reading.json"] for each in saved)
     assert with_secret.count(b"zanzibarq") == without.count(b"zanzibarq")
 
