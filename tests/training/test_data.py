@@ -122,15 +122,17 @@ def test_numbers_and_words_without_a_vector_carry_meaning():
     rng = random.Random(0)
 
     def data(size):
-        numbers = [rng.randrange(*kind) for kind in [(10**10, 10**11), (100, 999)] * size]
-        texts = [f"{rng.choice(spam.WORDS)} {word}" for word in numbers + ["zorblat", "quindle"] * size]
+        texts = []
+        for word in spam.WORDS[:size]:
+            ends = rng.randrange(10**10, 10**11), rng.randrange(100, 999), "zorblat", "quindle"
+            texts += [f"{word} {end}" for end in ends]
         return Dataset(texts, ["spam", "ham"] * 2 * size)
 
-    train, new = data(40), data(10)
+    train, new = data(25), data(5)
     with warnings.catch_warnings(action="ignore"):
         models = [fit(train, defense="ibp", own_words=each, word_dropout=0, distill=0, **CNN) for each in (False, True)]
     without, with_own = (metrics.accuracy_score(new.labels, answers(model, new.texts)) for model in models)
-    assert without < 0.7 < with_own == 1
+    assert (without, with_own) == (0.5, 1)
 
 
 @pytest.mark.parametrize("stored", ["café izmir ❤", "cafe\u0301 İzmir ❤\ufe0f"])

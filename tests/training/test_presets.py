@@ -39,8 +39,9 @@ def resolved(threats=("synonyms",), text="a text", labels="ab" * 20, **given):
         ({"encoder": "some", "defense": "ascl"}, "bert", "ascl"),
     ],
 )
-def test_the_model_and_the_defense_follow_from_what_is_given(given, model, defense):
-    assert ((found := resolved(**given)).model, found.defense) == (model, defense)
+def test_the_model_and_the_defense_follow_from_what_is_given(given, model, defense, encoder):
+    found = resolved(**given | ({"encoder": encoder} if "encoder" in given else {}))
+    assert (found.model, found.defense) == (model, defense)
 
 
 def test_the_users_value_beats_the_tuned_one_and_that_the_general_one():
@@ -101,10 +102,11 @@ def test_help_shows_every_option(run):
 
 def test_data_and_an_output_are_enough_offline_and_without_torch():
     Path("x.csv").write_text("text,label\n" + "".join(map("{},{}\n".format, REVIEWS * 3, VERDICTS * 3)))
-    program = "import sys; sys.modules['torch'] = None; from robustemb_cli.main import main; main()"
+    program = "import atexit, sys, robustemb_cli.main as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
     command = [sys.executable, "-c", program, "fit", "--data", "x.csv", "-o", "m"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    assert "torch" not in done.stdout.split()
     model = robustemb.Classifier.load("m")
     assert (model.record["settings"]["model"], [each.name for each in model.synonyms]) == ("linear", ["wordnet"])
     assert [label for label, _ in model.predict(["a good film", "a bad film"])] == ["up", "down"]
