@@ -163,6 +163,8 @@ def _read(data: DataSource, part: str, weights: Iterable[float] | None = None) -
         dataset = replace(dataset, weights=weights)  # type: ignore[arg-type]
     if dataset.weights is None or all(dataset.weights):
         return dataset
+    if not any(dataset.weights):
+        raise RobustembError("Every row's weight is zero, so there is nothing to learn from. Check the weights.")
     return dataset.subset(np.flatnonzero(dataset.weights).tolist())
 
 

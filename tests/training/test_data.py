@@ -94,6 +94,8 @@ def test_the_command_reads_a_weight_column_and_takes_one_target_class(run):
 def test_weights_that_fit_no_rows_are_refused():
     with pytest.raises(RobustembError, match="weight"):
         fit(spam.messages(10), sample_weight=[1, 2])
+    with pytest.raises(RobustembError, match="weight is zero"):
+        fit(spam.messages(10), sample_weight=[0] * 10)
     with pytest.raises(RobustembError, match="weights of its own"):
         fit(Dataset(["a", "b"], ["x", "y"], weights=[1, 2]), sample_weight=[1, 2])
 
@@ -130,7 +132,10 @@ def test_numbers_and_words_without_a_vector_carry_meaning():
 
     train, new = data(25), data(5)
     with warnings.catch_warnings(action="ignore"):
-        models = [fit(train, defense="ibp", own_words=each, word_dropout=0, distill=0, **CNN) for each in (False, True)]
+        models = [
+            fit(train, defense="ibp", own_words=each, word_dropout=0, distill=0, batch_size=16, **CNN)
+            for each in (False, True)
+        ]
     without, with_own = (metrics.accuracy_score(new.labels, answers(model, new.texts)) for model in models)
     assert (without, with_own) == (0.5, 1)
 
