@@ -181,6 +181,8 @@ def _verdicts(
     indices = list(range(len(texts)))
     if classifier := wrapper.classifier:
         words = _word_perturbations(classifier, wrapper.normalizer, threats)
+        if threats.adds_text and classifier.target_class:  # added spam rightly makes any other text spam
+            indices = [n for n in indices if classifier.labels[labels[n]] == classifier.target_class]
         if classifier.model.preprocessor.joins_letters:
             indices = [n for n in indices if not words.may_change_joined_letters(texts[n])]
         if all(map(classifier.model.bounds, threats)):
