@@ -3,7 +3,7 @@
 from robustemb.text.editing import Edit, differences, match_case, splice
 from robustemb.text.normalising import lower_case
 from robustemb.text.preprocessor import WHOLE, Preprocessor
-from robustemb.text.shapes import SHAPES, learnable_tokens, learnable_words, may_be_secret, shape_of
+from robustemb.text.shapes import SHAPES, learnable_tokens, learnable_words, shape_of
 from robustemb.text.tokenizer import Text, body_of, is_word, spans, tokenize, with_body
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "learnable_words",
     "lower_case",
     "match_case",
-    "may_be_secret",
     "shape_of",
     "spans",
     "splice",

@@ -44,10 +44,8 @@ def is_mostly_digits(token: str) -> bool:
     return not token.isalpha() and 2 * sum(map(str.isdecimal, token)) > len(token)
 
 
-def may_be_secret(token: str) -> bool:
+def _may_be_secret(token: str) -> bool:
     """Return whether a token has the form of a key, a password, a PIN or an account number."""
-    if token.isalpha():
-        return len(token) > _LONGEST_WORD
     digits = sum(map(str.isdecimal, token))
     return digits >= _SHORTEST_PIN or (digits > 0 and len(token) >= _SHORTEST_PASSWORD) or len(token) > _LONGEST_WORD
 
@@ -59,14 +57,13 @@ def learnable_tokens(text: Text) -> list[str]:
     return tokenize(_GROUPED_NUMBER.sub("0000", without_addresses(composed(text))))
 
 
-def learnable_words(texts: Iterable[Text], min_texts: int = MIN_TEXTS) -> Counter[str]:
+def learnable_words(texts: Iterable[Text]) -> Counter[str]:
     """Return the tokens that a saved model may hold, with how often each occurs in the distinct texts.
 
     Texts count as one if they differ only in capitals, punctuation, word order, addresses and tokens with digits.
 
     Args:
         texts: Strings, or pairs of strings.
-        min_texts: The number of distinct texts in which a token must occur.
 
     Example:
         >>> learnable_words(["my pin is 4821", "a pin, 4821", "the pin: 4821", "hunter"] * 5)
@@ -82,5 +79,5 @@ def learnable_words(texts: Iterable[Text], min_texts: int = MIN_TEXTS) -> Counte
             seen.add(fingerprint)
             occurrences.update(tokens)
             distinct_texts.update(present)
-    common = (word for word in occurrences if distinct_texts[word] >= min_texts)
-    return Counter({word: occurrences[word] for word in common if not may_be_secret(word)})
+    common = (word for word in occurrences if distinct_texts[word] >= MIN_TEXTS)
+    return Counter({word: occurrences[word] for word in common if not _may_be_secret(word)})

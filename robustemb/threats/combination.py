@@ -1,13 +1,26 @@
-"""Several threats at once."""
+"""The threats by name, and several of them at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from robustemb._utils.registry import Registry
 from robustemb.errors import RobustembError
 from robustemb.text import Preprocessor
 from robustemb.threats.base import Threat, ThreatConfig
-from robustemb.threats.registry import THREATS
+
+# In the order in which an attacker who has several uses them.
+THREATS: Registry[type[Threat]] = Registry(
+    "robustemb.threats",
+    {
+        "synonyms": "synonyms:Synonyms",
+        "masked-lm": "masked_lm:MaskedLm",
+        "any-word": "any_word:AnyWord",
+        "typos": "typos:Typos",
+        "lookalikes": "lookalikes:Lookalikes",
+        "padding": "padding:Padding",
+    },
+)
 
 DEFAULT_THREATS = ["synonyms"]
 

@@ -104,9 +104,11 @@ class Perturbations:
         return joined
 
     def _options(self, chunk: str) -> dict[tuple[int, int], list[str]]:
-        words = editable_compounds(chunk) if self._has_typos else _words(chunk)
-        if self._has_typos and any(len(word[0]) > _LONGEST_WORD for word in words):
-            raise TooManyVersionsError
+        words = _words(chunk)
+        if self._has_typos:
+            words = editable_compounds(chunk)
+            if any(len(word[0]) > _LONGEST_WORD for word in words):
+                raise TooManyVersionsError
         return {word.span(): others for word in words if (others := self._versions(word[0])[1:])}
 
     def _typos(self, chunk: str) -> dict[tuple[int, int], list[str]]:
@@ -136,9 +138,10 @@ class WordPerturbations(Perturbations):
     ) -> None:
         listed = [threat for threat in threats if threat.lists_replacements]
         ends_in_typos = bool(listed) and isinstance(listed[-1], Typos)
-        speller_gets_typos = preprocessor.corrects and not (normalizer and normalizer.typos)
-        boundary = _ASCII_MARK_AT_END if preprocessor.form == "plain" else _MARK_AT_END
-        super().__init__(threats, normalizer, boundary, not (ends_in_typos and speller_gets_typos))
+        if ends_in_typos and preprocessor.corrects and not (normalizer and normalizer.typos):
+            super().__init__(threats, normalizer, lists_typos=False)  # only a whole chunk shows what is an address
+        else:
+            super().__init__(threats, normalizer, _ASCII_MARK_AT_END if preprocessor.form == "plain" else _MARK_AT_END)
         self.preprocessor, self._word_key = preprocessor, word_key
         self.characters_read = 0
         self._positions = lru_cache(_CACHED)(self._list_positions)

@@ -88,6 +88,12 @@ def test_every_attacked_text_is_read_as_one_choice_at_each_position(normalizer, 
             assert fits([known(preprocessor.word(token)) for token in tokenize(read)], positions), (text, version)
 
 
+def test_a_word_is_not_taken_for_an_address_that_it_is_only_when_cut_off():
+    perturbations = WordPerturbations(Threats.of(["synonyms", "typos"], CONFIG), None, PREPROCESSOR, str)
+    assert "claim" in perturbations.perturbation_set("win..home.cloaaim.com").positions[-3]
+    assert "claim" not in perturbations.perturbation_set("win home.cloaaim.com").positions[-3]
+
+
 def test_only_a_threat_that_lists_its_edits_is_provable():
     class Contextual(Threat):
         name = "contextual"
