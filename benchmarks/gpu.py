@@ -2,8 +2,12 @@
 
     python benchmarks/gpu.py [--device cuda] [--only checks|times] [--small]
 
-It runs from a plain copy of the repository, with no install and no network. All its data is generated, so its figures
-are times and agreements, and say nothing of accuracy. It exits with 1 if a check fails.
+It runs from a plain copy of the repository, with no install and no network. Beside PyTorch, transformers and the usual
+scientific packages it needs only msgspec, rapidfuzz and lazy-loader. To take those along, run this before you copy it:
+
+    pip install --no-deps --only-binary :all: --python-version 3.12 --target deps msgspec rapidfuzz lazy-loader
+
+All its data is generated, so its figures are times and agreements, not accuracies. It exits with 1 if a check fails.
 """
 
 import argparse
@@ -20,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
+sys.path[:0] = [str(ROOT), str(ROOT / "deps")]
 os.environ.update(ROBUSTEMB_OFFLINE="1", HF_HUB_OFFLINE="1")
 _vectors = importlib.util.spec_from_file_location("robustemb_vectors", ROOT / "vectors" / "__init__.py")
 sys.modules["robustemb_vectors"] = importlib.util.module_from_spec(_vectors)

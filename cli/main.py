@@ -57,21 +57,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        train,
-        harden,
-        convert,
-        diagnose,
-        download,
-        publish,
-        fit,
-        predict,
-        calibrate,
-        evaluate,
-        prune,
-        export,
-        reproduce,
-    ],
+    commands=[*_FOR_VECTORS, *_FOR_CLASSIFIERS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(robustemb.__version__, prog_name="robustemb")

@@ -1,6 +1,7 @@
 """The two promises: what was written against a release, or stored with it, keeps working."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,10 @@ import robustemb
 from releases import pin, version_2
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustemb.RobustembWarning")
+
+UNDOCUMENTED = {"Classifier.contents", "Classifier.of", "Classifier.predictor", "Dataset.of_pairs", "Dataset.targets"}
+# These doubled other keys of `evaluate`. CHANGELOG.md says what to read instead.
+REMOVED_KEYS = r"\.certificate\.certified_by_|\.classes\.\w+\.(attacked|certified)"
 
 
 @pytest.fixture(params=Path(__file__).parent.glob("*/answers.json"), ids=lambda path: path.parent.name)
@@ -25,7 +30,12 @@ def pinned(release, name):
 def test_every_name_takes_the_arguments_that_it_took(release):
     today = pin.interface()["python"]
     for name, then in pinned(release, "interface")["python"].items():
-        now = today[name]
+        if name in UNDOCUMENTED:
+            continue
+        now, then = (
+            today[name],
+            [each for each in then if each["kind"] != "VAR_KEYWORD"],
+        )  # The options are checked below.
         assert [each for each in then if each not in now] == [], name
         by_position = [each for each in then if each["kind"] == "POSITIONAL_OR_KEYWORD"]
         assert now[: len(by_position)] == by_position, name
@@ -47,7 +57,7 @@ def test_every_command_takes_the_options_that_it_took(release):
 def test_every_json_key_is_still_given(release):
     today = pin.json_keys(release)
     for name, then in pinned(release, "keys").items():
-        assert set(then) - set(today[name]) == set(), name
+        assert {key for key in then if not re.match(REMOVED_KEYS, key)} - set(today[name]) == set(), name
 
 
 def test_objects_keep_their_attributes(release):
@@ -122,7 +132,8 @@ def test_an_evaluation_resumes_from_version_2(replace_attack):
 def test_a_runs_result_is_reported(release):
     shutil.copytree(release / "results", "results")
     page = robustemb.reproduce([], ".", size="smoke", report_only=True).read_text()
-    assert pinned(release, "answers")["results"] in page.splitlines()
+    row = re.sub(r" \(.*?\)", "", pinned(release, "answers")["results"])  # The intervals stay in the run's file.
+    assert row in page.splitlines()
 
 
 @pytest.mark.parametrize("name", [*version_2.MODELS, "cnn-pruned"])
@@ -132,4 +143,7 @@ def test_a_classifier_of_version_2_keeps_its_answers_also_when_saved_again(name)
     robustemb.Classifier.load(version_2.FOLDER / name).save("again")
     for model in map(robustemb.Classifier.load, (version_2.FOLDER / name, "again")):
         np.testing.assert_allclose(model.probabilities(texts), expected["probabilities"], atol=1e-5)
-    assert [each.certified for each in model.certify(texts)] == expected["certified"]
+    found = model.certify(texts)  # A text that the model cuts short is no longer certified.
+    assert [each.certified for each in found] == [
+        certified and not each.truncated for certified, each in zip(expected["certified"], found, strict=True)
+    ]
