@@ -3,6 +3,8 @@
 import json
 import lzma
 import re
+import sys
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -13,7 +15,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 from rapidfuzz import process
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Hamming
 
 from robustemb._utils.stored import Json
 
@@ -114,10 +116,23 @@ class Lexicon:
         return process.extractOne(letters, words, scorer=OSA.distance, score_cutoff=1) is not None
 
     def matching(self, pattern: str) -> list[str]:
-        """Return the words that fit a pattern in which `*` is any letter."""
+        """Return the words that fit a pattern in which `*` is any letter. One end must be a letter."""
         if "*" not in pattern:
             return [pattern] if pattern in self.targets else []
-        return re.findall(" (" + re.escape(pattern).replace(r"\*", r"\w") + ")", self._by_length.get(len(pattern), ""))
+        end = pattern[0] + "*" if pattern[0] != "*" else "*" + pattern[-1]
+        words, stars = self._by_letter.get((end, len(pattern)), ()), pattern.count("*")
+        found = process.extract_iter(pattern, words, scorer=Hamming.distance, score_cutoff=stars)
+        return [word for word, _, _ in found]
+
+    def continuations(self, prefix: str) -> set[str]:
+        """Return every string that makes another prefix of this one."""
+        prefixes = self._sorted_prefixes
+        longer = prefixes[bisect_left(prefixes, prefix) : bisect_left(prefixes, prefix + chr(sys.maxunicode))]
+        return {each[len(prefix) :] for each in longer}
+
+    @cached_property
+    def _sorted_prefixes(self) -> list[str]:
+        return sorted(self.prefixes)
 
     @cached_property
     def _by_sound(self) -> dict[bytes, tuple[str, ...]]:
@@ -134,9 +149,8 @@ class Lexicon:
         return _index(((word[0], word[-1], len(word)), word) for word in chain(self.costs, self.rare))
 
     @cached_property
-    def _by_length(self) -> dict[int, str]:
-        index = _index((len(word), word) for word in self.targets)
-        return {length: " " + " ".join(words) for length, words in index.items()}
+    def _by_letter(self) -> dict[tuple[str, int], tuple[str, ...]]:
+        return _index(((end, len(word)), word) for word in self.targets for end in (word[0] + "*", "*" + word[-1]))
 
 
 def _index(entries: Iterable[tuple[Key, str]]) -> dict[Key, tuple[str, ...]]:

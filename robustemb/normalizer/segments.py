@@ -21,6 +21,7 @@ MOST_VARIANTS = 20_000
 
 _CHUNK = re.compile(r"(?:[^\s<]+|<br />|<)+\s*|\s+")
 _LETTERS = regex.compile(r"\w+")
+_NOT_PLAIN = re.compile(r"[^a-z]|(.)\1\1")
 _PLAIN_WORD = re.compile(r"""["'(]*([A-Za-z]+)[!"'),.:;?\s]*""")
 
 
@@ -65,7 +66,7 @@ class _Cell:
     segment: Segment
     variants: list[Variant]
     misspelt: list[Variant]  # each stands for those of its typos that the normalizer leaves alone
-    heads: list[_Run]
+    heads: dict[str, list[_Run]]  # by their letters
     tails: list[_Run]
     is_glued: bool  # to the cell before it, as part of an address or of code
     may_link: bool
@@ -94,6 +95,7 @@ class Segmenter:
         self._normalizer, self._disguises, self._lexicon = normalizer, normalizer.finder, normalizer.lexicon
         self._options, self._typos, self._padded = options, typos, padded
         self._cached_cells = lru_cache(MOST_CACHED)(self._cells)
+        self._continuations = lru_cache(MOST_CACHED)(self._lexicon.continuations)
         self._cached_together = lru_cache(MOST_CACHED // 10)(self._together)
 
     def segments(self, text: str) -> list[Segment]:
@@ -109,7 +111,7 @@ class Segmenter:
         for first, stop in pairwise([n for n in range(len(cells) + 1) if n not in linked]):
             segment = cells[first].segment
             if stop > first + 1:
-                joined = (tuple(dict.fromkeys(joining.get(n, ()))) for n in range(first, stop))
+                joined = (tuple(sorted(set(joining.get(n, ())))) for n in range(first, stop))
                 segment = self._cached_together(*zip(cells[first:stop], joined, strict=True))
             if segment.complete and (first < leading or stop > len(cells) - trailing):
                 segment = replace(segment, at_edge=True)
@@ -121,15 +123,17 @@ class Segmenter:
         linked = {place for place, cell in enumerate(cells) if cell.is_glued}
         joining: dict[int, list[Variant]] = {}
         runs: list[_Run] = []
-        lexicon, prefixes = self._lexicon, self._lexicon.prefixes
+        lexicon = self._lexicon
         for place, cell in enumerate(cells):
             earlier, runs = runs, cell.tails
             if not (earlier and cell.heads):
                 continue
-            for run, head in [(a, b) for a in earlier for b in cell.heads if a.letters + b.letters in prefixes]:
+            starts, runs = set(cell.heads), list(runs)
+            pairs = [(run, start) for run in earlier for start in starts & self._continuations(run.letters)]
+            for run, head in [(run, head) for run, start in pairs for head in cell.heads[start]]:
                 longer = _Run(run.letters + head.letters, run.units + head.units, run.variants + head.variants)
                 if head.is_open:
-                    runs = [*runs, longer]
+                    runs.append(longer)
                 if longer.letters not in lexicon.joinable:
                     continue
                 if head.units and gain_of(longer.units, self._disguises.pieces(longer.units), lexicon) > 0:
@@ -143,7 +147,7 @@ class Segmenter:
         """Count the cells at the start that could continue a word from added text."""
         runs, infixes = {""}, self._lexicon.infixes
         for place, cell in enumerate(cells):
-            longer = [(run + head.letters, head.is_open) for run in runs for head in cell.heads]
+            longer = [(run + head.letters, head.is_open) for run in runs for head in chain(*cell.heads.values())]
             longer = [(letters, is_open) for letters, is_open in longer if not letters or letters in infixes]
             if not longer:
                 return place
@@ -223,7 +227,10 @@ class Segmenter:
         tails = [run for run in tails if run.letters in self._lexicon.prefixes]
         pieces = self._disguises.pieces([unit for run in heads + tails for unit in run.units])
         may_link = is_glued or not all(is_word(piece, self._lexicon) for piece in pieces)
-        return _Cell(Segment(text, readings, complete), listed, misspelt, heads, tails, is_glued, may_link)
+        by_letters: dict[str, list[_Run]] = {}
+        for head in heads:
+            by_letters.setdefault(head.letters, []).append(head)
+        return _Cell(Segment(text, readings, complete), listed, misspelt, by_letters, tails, is_glued, may_link)
 
     def _runs(self, variant: Variant, units: list[str], *, from_end: bool) -> Iterator[_Run]:
         """Yield the units at one end of a variant, and ever more of them while they may be part of a word."""
@@ -241,16 +248,11 @@ class Segmenter:
             return ()
         plain, words = _PLAIN_WORD.fullmatch(text), [text[span[0] : span[1]], *options.get(span, ())]
         are_known = all(word.isascii() and word.isalpha() and word.lower() in self._lexicon for word in words)
-        if (
-            self._normalizer.typos
-            or not "".join(typos).isascii()
-            or not plain
-            or plain.span(1) != span
-            or not are_known
-        ):
+        if self._normalizer.typos or not plain or plain.span(1) != span or not are_known:
             return typos
         infixes, groups = self._lexicon.infixes, self._normalizer.groups
-        return [typo for typo in typos if (lower := typo.lower()) in infixes or lower in groups or not lower.isalpha()]
+        pairs = zip(typos, map(str.lower, typos), strict=True)
+        return [typo for typo, low in pairs if low in infixes or low in groups or _NOT_PLAIN.search(low)]
 
 
 def _are_few(choices: Sequence[Sequence[object]]) -> bool:

@@ -165,7 +165,8 @@ class Speller:
             return reading
         if before.endswith("@") or not (words := self._read_word(core)):
             return unit
-        if not self.typos and core.isalpha() and core.isascii() and self.lexicon.is_inner_typo(core.lower()):
+        is_plain = core.isalpha() and core.isascii() and not _STRETCH.search(core.lower())
+        if is_plain and not self.typos and self.lexicon.is_inner_typo(core.lower()):
             return unit
         return before + cased_like(words, core) + after
 

@@ -105,7 +105,7 @@ def test_without_boundaries_each_token_is_read_alone_as_one_token():
 
 def test_typos_can_be_left_to_the_model():
     normalizer = TextNormalizer.learn(typos=False)
-    assert normalizer.normalize("paymnet prizze priiizze fr33") == "paymnet prizze prize free"
+    assert normalizer.normalize("paymnet prizze freeee fr33") == "paymnet prizze free free"
 
 
 def test_the_index_finds_every_word_one_edit_away():
