@@ -1,5 +1,22 @@
-"""Word vectors to features and logits, and bounds on them. One model a file."""
+"""The models, by name. Listing them imports none."""
 
-from robustemb.models.registry import ADDITIVE_MODELS, MODELS
+from typing import TYPE_CHECKING
 
-__all__ = ["ADDITIVE_MODELS", "MODELS"]
+from robustemb._utils.registry import Registry
+
+if TYPE_CHECKING:
+    from robustemb.models.neural.base import NeuralModel
+
+ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"  # they need no torch, and have a trainer of their own
+
+MODELS: "Registry[type[NeuralModel]]" = Registry(
+    "robustemb.models",
+    {
+        "cnn": "neural.cnn:Cnn",
+        "bilstm": "neural.bilstm:BiLstm",
+        "bow": "neural.pairs:Bow",
+        "decomatt": "neural.pairs:DecomAtt",
+        "bert": "transformer.bert:Bert",
+        "pooled": "neural.pooled:Pooled",
+    },
+)

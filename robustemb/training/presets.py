@@ -40,7 +40,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
     | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto", "warmup": 0.0},
     "embedding": {"size": 128, "keep_words": 100_000, "own_words": False, "coarseness": 0.0},
-    "embedding auto": {"own_words": True, "coarseness": 0.25},
+    "embedding auto": {"own_words": True, "coarseness": 1.0},
     "embedding typos": {"own_words": True, "keep_words": 10_000},  # the fewer words, the fewer that a typo leads to
     # Their defenses
     "neural ibp|margin": {"fine_tune": True, "vector_rate": 2.5e-3, "worst_case_weight": 0.8},

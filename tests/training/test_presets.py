@@ -129,9 +129,11 @@ def test_a_new_model_reads_the_whole_text_through_a_normalizer(settings):
     assert hidden != other
 
 
-def test_auto_groups_a_neural_models_synonyms_unless_the_labels_need_them_apart():
+def test_a_neural_models_synonyms_are_grouped_unless_the_labels_need_them_apart():
     synonyms = {"today": ["now"], "now": ["today"], "cash": ["lunch"], "lunch": ["cash"]}
-    model = robustemb.fit(spam.messages(600), spam.VECTORS, synonyms=synonyms, model="cnn", size=4, epochs=1)
+    model = robustemb.fit(
+        spam.messages(600), spam.VECTORS, synonyms=synonyms, model="cnn", size=4, epochs=1, coarseness=0.25
+    )
     vectors = model.vectors()
     assert [np.array_equal(vectors[a], vectors[b]) for a, b in [("today", "now"), ("cash", "lunch")]] == [True, False]
 
