@@ -18,7 +18,7 @@ from ..terminal import say, say_json, say_table
 @click.option("-o", "--output", type=options.PATH, metavar="FOLDER", required=True, help="A new or hardened folder.")
 @options.synonym_sources("counter-fitted and wordnet")
 @click.option("--corpus", type=options.PATH, help="Text like yours, to weigh words by their real frequency.")
-@click.option("--data", type=options.PATH, help="Labelled texts, on which the card measures accuracy and an attack.")
+@click.option("--data", type=options.PATH, help="Labelled texts, to shape the groups and to measure the result.")
 @click.option("--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several.")
 @click.option("--label-column", metavar="NAME", help="By name or number.")
 @options.encoding
@@ -33,7 +33,7 @@ def harden(encoder: str, output: Path, data: Path | None, as_json: bool, **rest:
     check_output(output, [data, *rest["synonyms"]], marker=RECORD)
     columns = {name: rest.pop(name) for name in ("text_column", "label_column")}
     sets = options.take_synonyms(rest, rest["encoding"])
-    dataset = data and robustemb.read_dataset(data, split="test", encoding=rest["encoding"], **columns)
+    dataset = data and robustemb.read_dataset(data, split="train", encoding=rest["encoding"], **columns)
     result = robustemb.harden(encoder, output, synonyms=sets, data=dataset, **rest)
     if as_json:
         say_json(asdict(result))
@@ -41,10 +41,11 @@ def harden(encoder: str, output: Path, data: Path | None, as_json: bool, **rest:
     say(
         f"Wrote {output}, with its card in README.md",
         f"  Fused     {result.words:,} words into {result.groups:,} vectors",
+        f"  Closed    every swap of {result.closed_share:.0%} of these words, by frequency",
         f"  Resists   swaps from {' and '.join(each['name'] for each in result.synonyms)}, and no others",
         f"  Load it   {result.loading_line(output)}",
         "",
     )
     say_table(["", "Original", "Hardened"], result.rows())
     if data is None:
-        say("", "Measured on random strings of words. --data gives the cost in accuracy on your own task.")
+        say("", "Measured on random strings of words. --data gives accuracy and a certificate on your own task.")

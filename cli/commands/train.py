@@ -15,7 +15,7 @@ from robustemb.synonyms.files import read_words
 from .. import options
 from ..terminal import as_flags, loading_line, say, say_table
 
-_SHOWN = 20  # the record of an .h5 file has more
+_SHOWN = 20  # The record of an .h5 file has more.
 
 
 @click.command()
@@ -24,7 +24,6 @@ _SHOWN = 20  # the record of an .h5 file has more
 @options.file_format
 @options.synonym_sources("counter-fitted and wordnet")
 @options.optional_data("to keep apart the words that their labels tell apart")
-@click.option("--keep-meaning", is_flag=True, help="Keep apart negations, numbers, opposites and unrelated words.")
 @click.option("--corpus", type=options.PATH, help="Text like yours, to weigh words by their real frequency.")
 @click.option("--protect", metavar="WORD|FILE", multiple=True, help="Words that keep their vectors, in any case.")
 @click.option("--antonyms", type=options.PATH, help="Pairs to keep apart.  [default: WordNet's]")

@@ -2,18 +2,18 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from robustemb.data.dataset import Dataset
 from robustemb.text import Text, tokenize
 from robustemb.text.normalising import composed
 
-BY_CHANCE = 10.0  # evidence that two words with the same labels almost never reach
+BY_CHANCE = 10.0  # Two words with the same labels almost never reach this much evidence.
 
 _WORDS_SHOWN = 3
 
-Tally = Counter[str]  # texts, by their label
+Tally = Counter[str]  # The number of texts under each label.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Distinction:
 
 
 class WordLabels:
-    def __init__(self, dataset: Dataset) -> None:
+    """How many texts of each label hold each word, or each of the `only` words."""
+
+    def __init__(self, dataset: Dataset, only: Container[str] | None = None) -> None:
         words: dict[str, Counter[str]] = defaultdict(Counter)
         for text, label in zip(dataset.texts, dataset.labels, strict=True):
             words[label].update(set(tokens_of(text)))
@@ -47,7 +49,7 @@ class WordLabels:
         for label in sorted(words):
             for word, count in words[label].items():
                 tallies[word][label] = count
-        self.tallies = dict(tallies)
+        self.tallies = {word: tally for word, tally in tallies.items() if only is None or word in only}
 
     def tally(self, words: Iterable[str]) -> Tally:
         total: Tally = Counter()
@@ -56,7 +58,7 @@ class WordLabels:
         return total
 
     def commonest_first(self, words: Iterable[str]) -> list[str]:
-        """Those of the words that occur."""
+        """Return those of the words that occur."""
         return sorted(filter(self.tallies.__contains__, words), key=lambda word: (-self.tallies[word].total(), word))
 
     def distinction(self, some: Sequence[str], others: Sequence[str]) -> Distinction:
@@ -69,7 +71,7 @@ class WordLabels:
 
 
 def evidence(a: Tally, b: Tally) -> float:
-    """How much harder the labels are to guess, in nats over all texts, once two words read as one.
+    """Return how much harder the labels are to guess, in nats over all texts, once two words read as one.
 
     This is half the G statistic of their labels, less what chance alone would give.
     """
@@ -78,16 +80,13 @@ def evidence(a: Tally, b: Tally) -> float:
 
 
 def clearest(distinctions: Iterable[Distinction], count: int) -> list[Distinction]:
-    """Of those that are more than chance."""
+    """Return the strongest of the distinctions that are more than chance."""
     return sorted((each for each in distinctions if each.evidence > BY_CHANCE), key=lambda each: -each.evidence)[:count]
 
 
 def tokens_of(text: Text) -> list[str]:
-    return [token for part in parts_of(text) for token in tokenize(part)]
-
-
-def parts_of(text: Text) -> Iterator[str]:
-    return map(composed, [text] if isinstance(text, str) else text)
+    """Return the tokens of a text, or of both texts of a pair."""
+    return tokenize(composed(text if isinstance(text, str) else " ".join(text)))
 
 
 def _surprise(tally: Tally) -> float:

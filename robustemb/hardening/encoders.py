@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,18 +24,27 @@ from robustemb.errors import RobustembError, listing, require
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "README.md"]
+_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.skops", "README.md"]
 _TOKENIZER_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
+_LIBRARY_CONFIG = "config_sentence_transformers.json"
+_CROSS_ENCODER_FILES = (_LIBRARY_CONFIG, "modules.json", "sentence_bert_config.json")
+# A head is stored beside the encoder's weights, and so is the state of a trainer, which may be left behind.
+_HEAD_FILE = re.compile(
+    r"config_setfit\.json|(?!(model(-.*)?|optimizer|scheduler|scaler)\.).*\.(safetensors|pkl|skops|joblib|pt)"
+)
+_BARE_ARCHITECTURE = re.compile(r"(?!.*(For|LMHead)).*|.*For(MaskedLM|PreTraining)")
 
 
 class Encoder(ABC):
+    """A model that reads text through a tokenizer and a table of token vectors."""
+
     library: ClassVar[str]
-    loading: ClassVar[str]  # the Python that opens a folder
+    loading: ClassVar[str]  # The line of Python that opens a folder.
 
     folder: Path
     tokenizer: Tokenizer
-    table: Floats  # a row for each token
-    static = False  # whether a text's vector is just the mean of its rows
+    table: Floats  # One row for each token.
+    static = False  # Whether a text's vector is just the mean of its rows.
 
     @abstractmethod
     def __init__(self, folder: Path) -> None: ...
@@ -45,8 +56,8 @@ class Encoder(ABC):
     def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
         """Save the model with this tokenizer and table. After that, this object is of no more use."""
 
-    def likeness(self, a: np.ndarray, b: np.ndarray) -> float:
-        """Of two lists of results, from 1 downwards."""
+    def similarity(self, a: np.ndarray, b: np.ndarray) -> float:
+        """Return how alike two results of `encode` are on average, where 1 means equal."""
         return float(cosines(a, b).mean())
 
 
@@ -60,7 +71,8 @@ class Model2Vec(Encoder):
         self.table = (rows if model.weights is None else rows * model.weights[:, None]).astype(np.float32)
 
     def encode(self, texts: Sequence[str]) -> Floats:
-        return self.model.encode(list(texts)).astype(np.float32)
+        # The library cuts a long text by its characters, which would part texts that have the same rows.
+        return self.model.encode(list(texts), max_length=None).astype(np.float32)
 
     def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
         old = self.model
@@ -113,7 +125,7 @@ class TextClassifier(Encoder):
 
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """Whether each text is in each class."""
+        """Return whether each text is in each class."""
         cut = {"truncation": True, "max_length": huggingface.most_pieces(self.model, self.own_tokenizer)}
         logits = torch.cat(
             [self.model(**self.own_tokenizer(text, return_tensors="pt", **cut)).logits for text in texts]
@@ -121,20 +133,23 @@ class TextClassifier(Encoder):
         independent = logits.shape[1] == 1 or self.model.config.problem_type == "multi_label_classification"
         return (logits > 0 if independent else logits == logits.amax(dim=1, keepdim=True)).numpy()
 
-    def likeness(self, a: np.ndarray, b: np.ndarray) -> float:
+    def similarity(self, a: np.ndarray, b: np.ndarray) -> float:
         return float((a == b).all(axis=1).mean())
 
     def save_with(self, tokenizer: Tokenizer, table: Floats, folder: Path) -> None:
         _set_rows(self.model, table)
         self.model.save_pretrained(folder)
         _save_tokenizer(tokenizer, self.own_tokenizer, folder)
+        for name in _CROSS_ENCODER_FILES:
+            if (self.folder / name).is_file():
+                shutil.copyfile(self.folder / name, folder / name)
 
 
 LIBRARIES = {kind.library: kind for kind in (SentenceTransformer, Model2Vec, TextClassifier)}
 
 
 def locate(source: StrPath) -> Path:
-    """The folder itself, or the one in Hugging Face's cache for a name on its hub."""
+    """Return the folder itself, or the one in Hugging Face's cache for a name on its hub."""
     if (path := Path(source).expanduser()).is_dir():
         return path
     if path.exists():
@@ -146,6 +161,7 @@ def locate(source: StrPath) -> Path:
 
 
 def open_encoder(folder: Path) -> Encoder:
+    """Open a folder with the library that it was made for."""
     try:
         return _kind(folder)(folder)
     except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
@@ -153,12 +169,24 @@ def open_encoder(folder: Path) -> Encoder:
 
 
 def _kind(folder: Path) -> type[Encoder]:
-    config = _json(folder / huggingface.CONFIG) or {}
-    if any(name.endswith("ForSequenceClassification") for name in config.get("architectures") or ()):
+    """Return the class that can save all that the folder holds, and refuse a folder for which there is none."""
+    config, modules = _json(folder / huggingface.CONFIG) or {}, _json(folder / "modules.json") or []
+    architectures = config.get("architectures") or ()
+    model_type = (_json(folder / _LIBRARY_CONFIG) or {}).get("model_type", "SentenceTransformer")
+    if heads := sorted(path.name for path in folder.iterdir() if _HEAD_FILE.fullmatch(path.name)):
+        raise ValueError(
+            f"It holds a head ({listing(heads)}) that was fitted to the old vectors. "
+            "Harden a copy of the folder without it, and fit the head again on the result."
+        )
+    if any(name.endswith("ForSequenceClassification") for name in architectures) and len(modules) <= 1:
         return TextClassifier
+    if model_type != "SentenceTransformer":
+        raise ValueError(f"It is a {model_type}, which would lose its own output. Harden a dense encoder instead.")
     if config.get("model_type") == "model2vec" or "normalize" in config:
         return Model2Vec
-    if config or (folder / "modules.json").is_file():
+    if not modules and not all(map(_BARE_ARCHITECTURE.fullmatch, architectures)):
+        raise ValueError(f"It is a {architectures[0]}, which would lose its head. Save its base model, and use that.")
+    if config or modules:
         return SentenceTransformer
     raise ValueError(f"It holds no {huggingface.CONFIG} or modules.json. Save the model there with save_pretrained.")
 
@@ -209,7 +237,7 @@ def _set_rows(model: Any, table: Floats) -> None:
 
 
 def _save_tokenizer(tokenizer: Tokenizer, old: Any, folder: Path) -> None:
-    """As the generic class, since a model's own (BertTokenizer) builds its normaliser anew and would drop ours."""
+    """Save it as the generic class, since a model's own class builds its normalizer anew and would drop ours."""
     settings = {name: getattr(old, name) for name in _TOKENIZER_SETTINGS}
     config = {"tokenizer_class": "PreTrainedTokenizerFast", **settings, **old.special_tokens_map}
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2))

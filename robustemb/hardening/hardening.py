@@ -8,22 +8,23 @@ from robustemb import synonyms as synonym_sets
 from robustemb._utils import huggingface
 from robustemb._utils.files import StrPath, check_output
 from robustemb._utils.progress import stage
+from robustemb._utils.settings import takes_settings
 from robustemb._utils.version import __version__
-from robustemb.data import Dataset, DataSource, as_dataset
+from robustemb.data import DataSource, as_dataset
 from robustemb.errors import RobustembError, require
-from robustemb.hardening.disguises import see_through_disguises
 from robustemb.hardening.encoders import Encoder, locate, open_encoder
-from robustemb.hardening.fusing import fuse, settle
-from robustemb.hardening.measuring import Twins, attack, measure, random_texts
+from robustemb.hardening.measuring import Twins, attack, compare, hold_out, random_texts
 from robustemb.hardening.record import Hardened
 from robustemb.hardening.settings import HardenSettings
-from robustemb.hardening.table import WordTable
-from robustemb.hardening.whole_words import read_words_alike
+from robustemb.hardening.table import FusedTable, fuse_table
+from robustemb.hardening.tokenizing import read_words_alike, see_through_disguises
 from robustemb.hub.encoders import RECORD, is_hardened, replacing_encoder
-from robustemb.refinement.corpus import count_words
+from robustemb.refinement.corpus import WordCounts
+from robustemb.refinement.groups import coarseness_at
 from robustemb.synonyms.table import union
 
 
+@takes_settings(HardenSettings)
 def harden(
     encoder: StrPath,
     output: StrPath,
@@ -34,67 +35,76 @@ def harden(
     encoding: str = "utf-8",
     **settings: Any,
 ) -> Hardened:
-    """Write a copy of `encoder` that gives nearly the same result for a text and its swapped or disguised twin.
+    """Write a copy of an encoder that gives nearly the same result for a text and its swapped or disguised twin.
 
-    `encoder` is the folder or hub name of a sentence-transformers model, a model2vec model or a Hugging Face text
-    classifier, and the same library loads `output`. `corpus` is text like yours, which says how common each word is.
-    The labelled `data` only measures the cost. `settings` are the other options of `robustemb harden`.
+    Args:
+        encoder: The folder or hub name of a sentence-transformers model, a model2vec model or a Hugging Face text
+            classifier.
+        output: The folder to write. The encoder's own library loads it.
+        synonyms: The swaps to resist. The default is `counter-fitted` and `wordnet`.
+        corpus: Text like yours, as a file, a folder or strings. Words that are common in it keep their meaning.
+        data: Labelled texts. Three quarters of them shape the groups, so that words with different labels stay apart.
+            Accuracy, an attack and the certificate are measured on the rest.
+        encoding: The encoding of the corpus and of the synonym files.
+        **settings: The other options of `robustemb harden`.
+
+    Returns:
+        The figures that the folder's card shows.
+
+    Example:
+        >>> result = harden("sentence-transformers/all-MiniLM-L6-v2", "hard-minilm", data="train.csv")
+        >>> print(result.after.attacked.certified)
     """
     chosen = HardenSettings.of(settings)
     check_output(Path(output), [encoder, corpus, data, *synonym_sets.as_list(synonyms)], marker=RECORD)
     require("transformers", "encoders")
     sets = synonym_sets.load_all(synonyms, encoding) or synonym_sets.default_sets()[0]
-    counts, corpus_hash = ({}, None) if corpus is None else count_words(corpus, encoding)
-    dataset = None if data is None else _single_texts(as_dataset(data, "test"))
+    swaps = union(sets)
+    parts = None if data is None else hold_out(as_dataset(data, "train"), chosen.seed)
+    counts = WordCounts.of(corpus, parts and parts[0], encoding)
     if is_hardened(source := locate(encoder)):
         raise RobustembError(f"{encoder} is hardened already. Start from the original, with all the synonym sets.")
 
     with huggingface.quiet(), replacing_encoder(Path(output)) as folder:
         with stage(f"Loading {encoder}"):
             original = open_encoder(source)
+        attacked = attack(original, parts, sets, chosen, prove=False)
         with stage("Fusing synonyms"):
             read_words_alike(original.tokenizer)
             if chosen.disguises:
                 see_through_disguises(original.tokenizer)
-            words = WordTable.of(original.tokenizer, original.table, original.static, sets, counts)
-            group = fuse(words.graph, chosen.price)
-            table = words.filled(settle(words.graph, group))
-        texts: Any = dataset.texts if dataset else random_texts(words.frequency, chosen.seed)
-        twins = Twins.of(texts, union(sets), chosen.seed)
+            fused = fuse_table(original, swaps, counts, coarseness_at(chosen.strength))
+        texts: Any = parts[1].texts if parts else random_texts(fused.frequency, chosen.seed)
+        twins = Twins.of(texts, swaps, chosen.seed)
         reference = original.encode(twins.plain)
-        before = measure(original, twins, reference, attack(original, dataset, sets, chosen) if dataset else None)
-        original.save_with(words.tokenizer, table, folder)
+        before = compare(original, twins, reference, attacked)
+        original.save_with(fused.tokenizer, fused.table, folder)
 
         saved = open_encoder(folder)
-        _check_tokenizer(saved, words, twins, encoder)
+        _check_tokenizer(saved, fused, twins, encoder)
         result = Hardened(
             package=__version__,
             source=Path(encoder).resolve().name if source == Path(encoder).expanduser() else str(encoder),
             library=saved.library,
             synonyms=[each.identity() for each in sets],
             settings=chosen,
-            corpus_sha256=corpus_hash,
-            words=len(words.numbers),
-            groups=int(group.max()) + 1,
+            corpus_sha256=counts.sha256,
+            words=len(fused.frequency),
+            groups=fused.groups,
+            closed_share=fused.closed_share,
             tokens=len(saved.table),
             dim=reference.shape[1],
             texts=len(twins.plain),
             before=before,
-            after=measure(saved, twins, reference, attack(saved, dataset, sets, chosen) if dataset else None),
+            after=compare(saved, twins, reference, attack(saved, parts, sets, chosen, prove=True)),
         )
         result.write(folder)
     return result
 
 
-def _single_texts(dataset: Dataset) -> Dataset:
-    if not all(isinstance(text, str) for text in dataset.texts):
-        raise RobustembError("`data=` must hold single texts, not pairs. Name one column with `text_column=`.")
-    return dataset
-
-
-def _check_tokenizer(saved: Encoder, words: WordTable, twins: Twins, name: StrPath) -> None:
-    """For some kinds of model, transformers overrules the saved tokenizer, which would silently undo the work."""
+def _check_tokenizer(saved: Encoder, fused: FusedTable, twins: Twins, name: StrPath) -> None:
+    """Refuse a model for which transformers overrules the saved tokenizer, which would silently undo the work."""
     texts = [text[:100] for text in twins.swapped + twins.disguised]
-    read, meant = (each.tokenizer.encode_batch(texts, add_special_tokens=False) for each in (saved, words))
+    read, meant = (each.tokenizer.encode_batch(texts, add_special_tokens=False) for each in (saved, fused))
     if [each.ids for each in read] != [each.ids for each in meant]:
         raise RobustembError(f"{name} cannot be hardened: {saved.library} does not load a changed tokenizer for it.")

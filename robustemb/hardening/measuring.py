@@ -1,6 +1,6 @@
 """What hardening cost and bought, measured on the saved folder as its own library loads it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,15 +11,18 @@ from sklearn.linear_model import LogisticRegression
 from robustemb.data import Dataset
 from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
-from robustemb.evaluation.evaluating import evaluate
+from robustemb.evaluation import evaluating
 from robustemb.hardening.encoders import Encoder, TextClassifier
 from robustemb.hardening.settings import HardenSettings
+from robustemb.hardening.tokenizing import unknown_id
+from robustemb.inference.certification import certify
+from robustemb.inference.wrappers import Answers, ModelWrapper, first_equal_rows, open_model
 from robustemb.synonyms.table import Replacements, SynonymSet
-from robustemb.text import Edit, is_word, match_case, spans, splice
+from robustemb.text import Edit, Text, is_word, match_case, spans, splice
 
 _TEXTS, _WORDS = 200, 12
-_CHANGED = 0.25  # of a twin's words, which is also the attack's budget
-_MOST_ROWS, _HELD_OUT = 5000, 0.25
+_CHANGED = 0.25  # The share of a twin's words that change, which is also the attack's budget.
+_HELD_OUT, _MOST_HELD_OUT, _MOST_FITTED = 0.25, 1250, 3750
 
 _DISGUISES: list[Callable[[str], str]] = [
     lambda word: word.translate(str.maketrans("aceop", "\u0430\u0441\u0435\u043e\u0440")),  # Cyrillic
@@ -38,6 +41,7 @@ class Twins:
 
     @classmethod
     def of(cls, texts: Sequence[str], synonyms: Replacements, seed: int) -> "Twins":
+        """Draw some of the texts, and make a swapped and a disguised twin of each."""
         random = np.random.default_rng(seed)
 
         def twin(text: str, options: Callable[[str], Sequence[str]]) -> str:
@@ -56,64 +60,107 @@ class Twins:
 
 @dataclass(frozen=True)
 class Attacked:
-    """A classifier on the user's data, as `evaluate` measured it under PWWS."""
+    """A classifier's figures on held-out texts of the user's data.
+
+    Attributes:
+        texts: The number of texts on which `clean` accuracy was measured.
+        sample: The number of texts that were attacked, and that were certified.
+        success_rate: The share of right answers that PWWS turned.
+        certified: The share that is right and proved against any number of swaps. The original has no such figure.
+    """
 
     texts: int
     clean: float
     sample: int
     success_rate: float | None
+    certified: float | None
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Likeness is the mean cosine or, for a classifier, the share of equal answers."""
+    """How alike an encoder's results are: their mean cosine or, for a classifier, the share of equal answers."""
 
-    to_original: float  # likeness to what the original encoder gives for the same text
+    to_original: float
     to_swapped: float
     to_disguised: float
     attacked: Attacked | None
 
 
+class Probe(ModelWrapper):
+    """A logistic regression on an encoder's frozen vectors of length 1."""
+
+    def __init__(self, encoder: Encoder, data: Dataset) -> None:
+        if len(set(data.labels)) < 2:
+            raise RobustembError("`data=` needs several texts for each of two or more labels. Add more, or drop it.")
+        self.encoder = encoder
+        self.head = LogisticRegression(C=10, max_iter=1000).fit(self._encode(data.texts), data.labels)
+        self.labels = self.head.classes_.tolist()
+        self._same_row = np.array(first_equal_rows(encoder.table, {unknown_id(encoder.tokenizer)}))
+
+    def input_keys(self, texts: list[Text]) -> Sequence[Hashable]:
+        return [self._same_row[each.ids].tobytes() for each in self.encoder.tokenizer.encode_batch(texts)]
+
+    def _answer(self, texts: list[Text], approximate: bool) -> Answers:
+        keys = self.input_keys(texts)
+        distinct = dict(zip(keys, texts, strict=True))
+        scores = dict(zip(distinct, self.head.predict_log_proba(self._encode(distinct.values())), strict=True))
+        return Answers.of(np.stack([scores[key] for key in keys]))
+
+    def _encode(self, texts: Any) -> np.ndarray:
+        return unit(self.encoder.encode(texts)).astype(np.float64)
+
+
 def random_texts(frequency: Mapping[str, float], seed: int) -> list[str]:
-    """Strings of listed words, drawn by their frequency, for when the user gave no texts."""
+    """Return strings of listed words, drawn by their frequency, for when the user gave no texts."""
     shares = np.fromiter(frequency.values(), np.float64)
     drawn = np.random.default_rng(seed).choice(list(frequency), (_TEXTS, _WORDS), p=shares / shares.sum())
     return [" ".join(words) for words in drawn]
 
 
-def measure(encoder: Encoder, twins: Twins, original: np.ndarray, attacked: Attacked | None) -> Figures:
+def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """Return the texts to learn from and those to measure on, shuffled. A repeated text is on one side only."""
+    if not all(isinstance(text, str) for text in data.texts):
+        raise RobustembError("`data=` must hold single texts, not pairs. Name one column with `text_column=`.")
+    distinct = list({text: row for row, text in enumerate(data.texts)}.values())
+    rows = np.random.default_rng(seed).permutation(distinct).tolist()
+    count = min(max(1, int(_HELD_OUT * len(rows))), _MOST_HELD_OUT)
+    known = {data.labels[row] for row in rows[count:]}
+    held_out = [row for row in rows[:count] if data.labels[row] in known]
+    if not held_out:
+        raise RobustembError("`data=` needs several texts for each of two or more labels. Add more, or drop it.")
+    return data.subset(rows[count:]), data.subset(held_out)
+
+
+def compare(encoder: Encoder, twins: Twins, original: np.ndarray, attacked: Attacked | None) -> Figures:
+    """Compare the encoder's results for the plain texts with the `original` results, and with those for the twins."""
     plain, swapped, disguised = map(encoder.encode, (twins.plain, twins.swapped, twins.disguised))
-    to = partial(encoder.likeness, plain)
+    to = partial(encoder.similarity, plain)
     return Figures(to(original), to(swapped), to(disguised), attacked)
 
 
-def attack(encoder: Encoder, data: Dataset, sets: Sequence[SynonymSet], settings: HardenSettings) -> Attacked:
-    """A classifier is measured as it is. Other encoders get a logistic regression, on part of the data."""
-    model: Any = encoder.folder
-    labels = None
-    if not isinstance(encoder, TextClassifier):
-        training, data = _split(data, settings.seed)
-        model, labels = probe(encoder.encode, training)
-    options = {"sample": settings.sample, "seed": settings.seed, "budget": _CHANGED, "held_out": False}
-    result = evaluate(model, data, labels=labels, synonyms=sets, attacks="pwws", **options)  # type: ignore[arg-type]
-    return Attacked(result["texts"], result["clean"], result["sample"], result["attacks"]["pwws"]["success_rate"])
+def attack(
+    encoder: Encoder,
+    data: tuple[Dataset, Dataset] | None,
+    sets: Sequence[SynonymSet],
+    settings: HardenSettings,
+    prove: bool,
+) -> Attacked | None:
+    """Measure a classifier as it is, and any other encoder under a probe, on the two parts that `hold_out` gave."""
+    if data is None:
+        return None
+    training, held_out = data
+    if isinstance(encoder, TextClassifier):
+        model = open_model(encoder.folder, data_labels=training.labels)
+    else:
+        model = Probe(encoder, training.subset(range(len(training))[:_MOST_FITTED]))
+        held_out = held_out.subset([row for row, label in enumerate(held_out.labels) if label in model.labels])
+    clean = np.mean(model.answer(held_out.texts).predictions == held_out.targets(model.labels))
 
-
-def probe(encode: Callable[[Any], np.ndarray], data: Dataset) -> tuple[Callable[[Any], np.ndarray], list[str]]:
-    """A logistic regression on frozen vectors of length 1: the function from texts to probabilities, and its labels."""
-    model = LogisticRegression(C=10, max_iter=1000)
-    model.fit(unit(encode(data.texts)), data.labels)
-    return (lambda texts: model.predict_proba(unit(encode(texts)))), model.classes_.tolist()
-
-
-def _split(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    rows = np.random.default_rng(seed).permutation(len(data))[:_MOST_ROWS]
-    held_out, training = np.split(rows, [int(_HELD_OUT * len(rows))])
-    known = {data.labels[row] for row in training}
-    testing = [row for row in held_out if data.labels[row] in known]
-    if len(known) < 2 or not testing:
-        raise RobustembError("`data=` needs several texts for each of two or more labels. Leave it out, or add more.")
-    first, second = (
-        Dataset([data.texts[n] for n in part], [data.labels[n] for n in part]) for part in (training, testing)
-    )
-    return first, second
+    sample, certified = held_out.subset(range(len(held_out))[: settings.sample]), None
+    options = {"sample": len(sample), "seed": settings.seed, "budget": _CHANGED, "held_out": False}
+    found = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).together.attacks["pwws"]
+    if prove:
+        proofs = zip(certify(model, sample.texts, synonyms=sets), sample.targets(model.labels), strict=True)
+        certified = float(np.mean([each.certified and each.label == model.labels[n] for each, n in proofs]))
+    success_rate = found.success_rate and found.success_rate.value
+    return Attacked(len(held_out), float(clean), len(sample), success_rate, certified)

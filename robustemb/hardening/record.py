@@ -5,45 +5,59 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from robustemb.hardening.encoders import LIBRARIES, TextClassifier
-from robustemb.hardening.measuring import Attacked, Figures
+from robustemb.hardening.measuring import Figures
 from robustemb.hardening.settings import HardenSettings
 from robustemb.hub.cards import code, escape
 from robustemb.hub.encoders import CARD, FORMAT, RECORD
 
 _LIMITS = """\
 - Swaps from any synonym set but those above, typos, digits for letters, paraphrases, and added or removed words.
-- Every swap from those sets: some pairs cannot fuse without merging distinct meanings. Nothing here is certified.
+- Every swap from those sets: some pairs cannot fuse without merging distinct meanings. A proof holds text by text.
 - Fine-tuning the token table, which parts the fused words again.
 """
 
 
 @dataclass(frozen=True)
 class Hardened:
+    """What `harden` made, and what it measured.
+
+    Attributes:
+        words: The number of listed words that are now one token each.
+        groups: The number of distinct vectors among them.
+        closed_share: The share of them, by frequency, that no listed swap can give another vector.
+        texts: The number of texts on which similarity was measured.
+        before: The figures of the original encoder.
+        after: The figures of the saved one.
+    """
+
     package: str
     source: str
     library: str
     synonyms: list[dict[str, str]]
     settings: HardenSettings
     corpus_sha256: str | None
-    words: int  # of the synonym sets, that are now one token each
-    groups: int  # distinct vectors among them
+    words: int
+    groups: int
+    closed_share: float
     tokens: int
     dim: int
-    texts: int  # that likeness was measured on
+    texts: int
     before: Figures
     after: Figures
 
     def write(self, folder: Path) -> None:
+        """Write the card, and the record with the names of the folder's files."""
         (folder / CARD).write_text(self._card(), encoding="utf-8")
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         record = FORMAT.header | asdict(self) | {"files": files}
         (folder / RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")
 
     def loading_line(self, folder: object) -> str:
+        """Return the line of Python that opens the folder."""
         return LIBRARIES[self.library].loading.format(str(folder))
 
     def rows(self) -> list[tuple[str, str, str]]:
-        """What was measured, for the original and for the hardened encoder."""
+        """Return what was measured, for the original and for the hardened encoder."""
         alike, style = ("Same answer as", ".1%") if self.library == TextClassifier.library else ("Cosine to", ".3f")
         names = {"to_original": "the original", "to_swapped": "a swapped twin", "to_disguised": "a disguised twin"}
         rows = [
@@ -52,7 +66,9 @@ class Hardened:
         ]
         if (before := self.before.attacked) and (after := self.after.attacked):
             rows.append((f"Clean accuracy on {before.texts:,} texts", f"{before.clean:.1%}", f"{after.clean:.1%}"))
-            rows.append((f"PWWS's success in a sample of {before.sample:,}", _success(before), _success(after)))
+            for name, key in ("PWWS's success", "success_rate"), ("Right and certified", "certified"):
+                shares = _percent(getattr(before, key)), _percent(getattr(after, key))
+                rows.append((f"{name}, in a sample of {before.sample:,}", *shares))
         return rows
 
     def _method(self) -> str:
@@ -62,9 +78,12 @@ class Hardened:
             "random, or written with Cyrillic, full-width or zero-width characters."
         )
         if not self.before.attacked:
-            return f"{twins} **No task was measured**; `robustemb harden --data` gives the cost in accuracy."
-        probe = "Accuracy is that of a logistic regression, fitted anew for each encoder, on held-out texts. "
-        attack = f"PWWS may swap a quarter of the words, from the sets above (seed {self.settings.seed})."
+            return f"{twins} **No task was measured**; `robustemb harden --data` gives accuracy and a certificate."
+        probe = "Accuracy is that of a logistic regression, fitted anew for each encoder. "
+        attack = (
+            f"The groups were formed without the measured texts (seed {self.settings.seed}). PWWS may swap a quarter "
+            "of the words, from the sets above, and the certificate holds for any number of such swaps."
+        )
         return f"{twins} {'' if self.library == TextClassifier.library else probe}{attack}"
 
     def _card(self) -> str:
@@ -74,8 +93,10 @@ class Hardened:
         sections = [
             f"---\nlibrary_name: {self.library}\n---",
             f"# {escape(self.source)}, hardened",
-            f"It gives {self.words:,} words {self.groups:,} distinct vectors, and ignores letter case. The layers "
-            "are the original's, and so is the licence. Embed your texts again, and fit again what reads the vectors.",
+            f"It gives {self.words:,} words {self.groups:,} distinct vectors, so that for "
+            f"{self.closed_share:.0%} of them, by frequency, no swap changes anything. It ignores letter case.",
+            "The layers are the original's, and so is the licence. Embed your texts again, and fit again what reads "
+            "the vectors.",
             f"```python\n{self.loading_line('FOLDER')}\n```",
             f"## Recipe\n\nHardened by robustemb {self.package} on:",
             "\n".join(sets),
@@ -88,5 +109,5 @@ class Hardened:
         return "\n\n".join(sections)
 
 
-def _success(attacked: Attacked) -> str:
-    return "-" if attacked.success_rate is None else f"{attacked.success_rate:.1%}"
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -9,11 +9,10 @@ import numpy as np
 from numba import prange
 
 from robustemb._utils.kernels import kernel
-from robustemb.embeddings import Floats, Ints, neighbors
-from robustemb.refinement.adam import BETA1, BETA2, EPSILON, corrected
-from robustemb.refinement.pairs import Pairs
+from robustemb.embeddings import Floats, Ints, geometry
+from robustemb.refinement.ftml import BETA1, BETA2, EPSILON, Pairs, corrected_rate
 
-_LANES = 64  # rows are dealt to threads in turn, since the first rows have the most pairs
+_LANES = 64  # Rows are dealt to threads in turn, since the first rows have the most pairs.
 _PROBES = 3
 
 
@@ -34,12 +33,12 @@ class CpuKernel:
         a, b, weight, cap = (np.concatenate(column) for column in zip(*terms, strict=True))
         slopes = _slopes(self.vectors, a, b, weight, cap, self.p)
         by_row = _by_row(a, b, slopes, len(self.mean))
-        _descend(self.vectors, *by_row, self.p, self.mean, self.variance, corrected(rate, self.steps), self.spare)
+        _descend(self.vectors, *by_row, self.p, self.mean, self.variance, corrected_rate(rate, self.steps), self.spare)
         self.vectors, self.spare = self.spare, self.vectors
 
     def nearest(self, rows: Ints, k: int) -> Ints:
         moving = self.vectors[: len(self.mean)]
-        return neighbors.nearest(moving, moving[rows], k, probes=_PROBES)[1]
+        return geometry.nearest(moving, moving[rows], k, probes=_PROBES)[1]
 
     def result(self) -> Floats:
         return self.vectors
@@ -47,7 +46,7 @@ class CpuKernel:
 
 @kernel(parallel=True, fastmath={"reassoc", "contract", "nsz"})
 def _slopes(vectors: Floats, a: Ints, b: Ints, weight: Floats, cap: Floats, p: np.float32) -> Floats:
-    """`weight / distance ** (p - 1)` for each pair that is closer than its cap, and 0 for the others."""
+    """Return `weight / distance ** (p - 1)` for each pair that is closer than its cap, and 0 for the others."""
     slopes = np.zeros(len(a), np.float32)
     for pair in prange(len(a)):
         x, y = vectors[a[pair]], vectors[b[pair]]
@@ -69,7 +68,7 @@ def _slopes(vectors: Floats, a: Ints, b: Ints, weight: Floats, cap: Floats, p: n
 
 @kernel()
 def _by_row(a: Ints, b: Ints, slopes: Floats, moving: int) -> tuple[Ints, Ints, Floats]:
-    """A counting sort of the pairs that have a slope: row r's partners are at `starts[r] : starts[r + 1]`."""
+    """Sort the pairs that have a slope by row, by counting: row r's partners are at `starts[r] : starts[r + 1]`."""
     counts = np.zeros(moving + 1, np.int64)
     for pair in range(len(a)):
         for row in (a[pair], b[pair]):

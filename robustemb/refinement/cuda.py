@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from robustemb.embeddings import Floats, Ints
-from robustemb.refinement.adam import BETA1, BETA2, EPSILON, corrected
-from robustemb.refinement.pairs import Pairs
+from robustemb.refinement.ftml import BETA1, BETA2, EPSILON, Pairs, corrected_rate
 
-_CHUNK = 1 << 26  # numbers in the largest temporary tensor
+_CHUNK = 1 << 26  # The number of elements in the largest temporary tensor.
 
 
 class CudaKernel:
@@ -31,7 +30,7 @@ class CudaKernel:
         self.mean.lerp_(gradient, 1 - BETA1)
         self.variance.lerp_(gradient.square().mean(dim=1, keepdim=True), 1 - BETA2)
         moving = self.vectors[: len(self.mean)]
-        moving.addcdiv_(self.mean, self.variance.sqrt() + EPSILON, value=-corrected(rate, self.steps))
+        moving.addcdiv_(self.mean, self.variance.sqrt() + EPSILON, value=-corrected_rate(rate, self.steps))
 
     def nearest(self, rows: Ints, k: int) -> Ints:
         moving = self.vectors[: len(self.mean)]

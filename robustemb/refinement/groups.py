@@ -4,22 +4,23 @@ A swap inside a group changes nothing, and a swap between groups gives a text on
 bottom-up, wherever the readings that a merge removes are worth more than the meaning and label information it loses.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
 from scipy import sparse
-from scipy.special import xlogy
+from scipy.special import entr, xlogy
 
 from robustemb.embeddings import Embeddings, Floats, Ints, rows_by_lower_case, zipf
 from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
+from robustemb.refinement.corpus import WordCounts, count_by_label
 from robustemb.synonyms import antonyms as wordnet_antonyms
 from robustemb.synonyms.contrasts import KINDS, NEGATIONS
 from robustemb.synonyms.table import Replacements, SynonymSet, edges, pair_keys, union, words_of
-from robustemb.text import Text, learnable_words, tokenize
+from robustemb.text import Text
 from robustemb.text.tokenizer import is_word
 
 DEFAULT_COARSENESS = 1.0
@@ -27,10 +28,12 @@ DEFAULT_COARSENESS = 1.0
 _PRIOR_WEIGHT = 5000  # General English then counts as a corpus of about 35,000 words beside the user's own.
 _MEANING_PRICE = 2.0  # The log readings that one unit of Ward's loss is worth, when there are no labels.
 _MEANING_PRICE_WITH_LABELS = 0.5
-_LABEL_PRICE = 0.5  # The same for one nat of information about the labels.
+_LABEL_PRICE = 1.4  # The same for information about the labels, as a share of their entropy.
 _MIN_DISTANCE = 0.05
 _UNKNOWN_COSINE = 0.5  # Synonyms that lack vectors are taken to be about as alike as the others.
-_COMMON_WORDS = 2000
+_MAX_LISTED_DISTANCE = 0.65  # Two equally common words that a set pairs then merge, whatever their vectors say.
+_UNRELATED_COSINE = 0.45
+_COMMON_WORDS = 3000
 _ROUNDS = 14
 _FIRST_THRESHOLD = 300  # This multiple of the last threshold lets the best merges go first.
 
@@ -66,19 +69,11 @@ def form_groups(
         rows = rows_by_lower_case(vectors.words, set(words))
         ranks = np.array([rows.get(word, len(vectors)) for word in words], np.int64)
         matrix = vectors.vectors.take(ranks, axis=0, mode="clip") * (ranks < len(vectors))[:, None]
-    graph = WordGraph.of(words, matrix, ranks, table, counts=count_by_label(texts or [], labels))
-    heads = graph.commonest(merge(graph, coarseness))
+    counts = WordCounts(by_label=count_by_label([] if texts is None else texts, labels))
+    graph = WordGraph.of(words, matrix, ranks, edges(table, {word: n for n, word in enumerate(words)}), counts)
+    group = merge(graph, coarseness)
+    heads = graph.commonest(group)[group]
     return {word: words[head] for word, head in zip(words, heads.tolist(), strict=True) if word != words[head]}
-
-
-def count_by_label(texts: Iterable[Text], labels: Iterable[object] | None = None) -> list[Counter[str]]:
-    """Return, for each label, the number of distinct texts that hold each word, if several texts hold it."""
-    texts = [text if isinstance(text, str) else " ".join(text) for text in texts]
-    counts: dict[object, Counter[str]] = {}
-    learnable = set(learnable_words(texts))
-    for text, label in dict(zip(texts, [None] * len(texts) if labels is None else labels, strict=True)).items():
-        counts.setdefault(label, Counter()).update(learnable.intersection(tokenize(text)))
-    return list(counts.values())
 
 
 @dataclass(frozen=True)
@@ -91,6 +86,7 @@ class WordGraph:
     label_counts: sparse.csr_array  # Shaped [words, labels].
     swaps: Ints  # Shaped [pairs, 2]: a word, and one that may replace it.
     opposites: Ints  # The pairs that never share a group.
+    contrasts: Ints  # Those of them that are not even drawn together.
 
     @classmethod
     def of(
@@ -98,30 +94,73 @@ class WordGraph:
         words: Sequence[str],
         vectors: Floats,
         ranks: Ints,
-        synonyms: Replacements,
+        swaps: Ints,
+        counts: WordCounts,
         antonyms: Replacements | None = None,
-        counts: Sequence[Mapping[str, int]] = (),
     ) -> "WordGraph":
-        """Build the graph of words that have these `ranks` in general use, and these `counts` under each label."""
+        """Build the graph of words that have these `ranks` in general use, and these `counts` in a user's texts."""
         index = {word: n for n, word in enumerate(words)}
-        cells = [(index[word], k, n) for k, each in enumerate(counts) for word, n in each.items() if word in index]
-        row, column, count = np.array(cells, np.int64).reshape(-1, 3).T
-        label_counts = sparse.csr_array((count, (row, column)), shape=(len(words), max(1, len(counts))))
-        frequency = label_counts.sum(axis=1) + _PRIOR_WEIGHT * zipf(ranks)
+        tallies = counts.by_label
+        cells = [(index[word], k, n) for k, each in enumerate(tallies) for word, n in each.items() if word in index]
+        row, column, count = np.array(cells, np.float64).reshape(-1, 3).T
+        label_counts = sparse.csr_array((count, (row, column)), shape=(len(words), max(1, len(tallies))))
+        seen, prior = counts.totals(words), _PRIOR_WEIGHT * zipf(ranks)
+        if counts.corpus:  # Whatever its size, a corpus weighs as much as general English and the labelled texts.
+            seen = seen * ((count.sum() + prior.sum()) / seen.sum())
+        frequency = seen + prior
 
-        swaps = edges(synonyms, index)
         opposed = edges(wordnet_antonyms().table if antonyms is None else antonyms, index)
-        opposed = opposed[~np.isin(pair_keys(opposed), pair_keys(swaps))]
         common = {words[n] for n in np.argsort(-frequency, kind="stable")[:_COMMON_WORDS]}
         contrasts = [pair for kind in KINDS.values() for pair in combinations(kind, 2)]
-        contrasts += product(NEGATIONS, sorted(common.difference(NEGATIONS)))
+        contrasts += product(NEGATIONS, sorted(common.difference(NEGATIONS)))  # `nope` may still join `no`.
         known = np.array([(index[a], index[b]) for a, b in contrasts if a in index and b in index], np.int64)
-        return cls(words, vectors, frequency, label_counts, swaps, np.concatenate([opposed, known.reshape(-1, 2)]))
+        known = np.concatenate([known.reshape(-1, 2), opposed[np.isin(pair_keys(opposed), pair_keys(swaps))]])
+        return cls(words, vectors, frequency, label_counts, swaps, np.concatenate([opposed, known]), known)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the counts are of two or more labels."""
+        return self.label_counts.shape[1] > 1
 
     def commonest(self, group: Ints) -> Ints:
-        """Return, for each word, the commonest word of its group."""
+        """Return the commonest word of each group."""
         order = np.argsort(-self.frequency, kind="stable")
-        return order[np.unique(group[order], return_index=True)[1]][group]
+        return order[np.unique(group[order], return_index=True)[1]]
+
+    def without_contrasts(self, swaps: Ints, group: Ints) -> Ints:
+        """Return those of the swaps that may draw two groups together."""
+        return swaps[~np.isin(pair_keys(group[swaps]), pair_keys(group[self.contrasts]))]
+
+    def listed(self, pairs: Ints) -> np.ndarray:
+        """Return whether a synonym set pairs each two words, either way round."""
+        keys = pair_keys(pairs)
+        return self._swap_keys.take(self._swap_keys.searchsorted(keys), mode="clip") == keys
+
+    def unrelated(self, pairs: Ints) -> np.ndarray:
+        """Return whether each two words are common, unlike, and joined only by a chain, such as `card` and `map`.
+
+        Where there are labels, they decide instead.
+        """
+        found = (self.frequency[pairs] >= self._common_frequency).all(axis=1) & (not self.has_labels)
+        found[found] = ~self.listed(pairs[found]) & (_cosines(self._directions, pairs[found]) < _UNRELATED_COSINE)
+        return found
+
+    @cached_property
+    def _swap_keys(self) -> Ints:
+        return np.sort(pair_keys(self.swaps))
+
+    @cached_property
+    def _common_frequency(self) -> float:
+        return np.sort(self.frequency)[-_COMMON_WORDS:][0]
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return unit(self.vectors)
+
+
+def coarseness_at(strength: float) -> float:
+    """Return the coarseness for a `--strength` from 0 to 1, which is the default at 0.5."""
+    return DEFAULT_COARSENESS * 8 ** (strength - 0.5)
 
 
 def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
@@ -131,21 +170,25 @@ def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
     group = np.arange(len(graph.words))
     if not len(graph.swaps):
         return group
-    mass, counts = graph.frequency, graph.label_counts
+    mass, counts, heads = graph.frequency, graph.label_counts, group
     sums = unit(graph.vectors) * mass[:, None].astype(np.float32)
-    price = _MEANING_PRICE_WITH_LABELS if counts.shape[1] > 1 else _MEANING_PRICE
+    price = _MEANING_PRICE_WITH_LABELS if graph.has_labels else _MEANING_PRICE
     for threshold in np.geomspace(_FIRST_THRESHOLD, 1 / 4, _ROUNDS).clip(min=1):
         rank = np.argsort(np.argsort(mass[::-1], kind="stable"))[::-1]
         links = _gains(graph, group)
         pairs = np.stack([links.row, links.col], axis=1).astype(np.int64)
         allowed = (rank[links.row] < rank[links.col]) & ~np.isin(pair_keys(pairs), pair_keys(group[graph.opposites]))
         pairs, gain = pairs[allowed], links.data[allowed]
-        loss = price * _meaning_lost(sums, mass, pairs) + _LABEL_PRICE * _information_lost(counts, pairs)
-        worth = coarseness * gain / loss
+        # Ward's loss lets a rare word join a common one readily, and two common ones seldom.
+        farthest = np.where(graph.listed(heads[pairs]), _MAX_LISTED_DISTANCE, np.inf)
+        meaning = (1 - _cosines(unit(sums), pairs)).clip(_MIN_DISTANCE, farthest) / (1 / mass[pairs]).sum(axis=1)
+        worth = coarseness * gain / (price * meaning + _LABEL_PRICE * _information_lost(counts, pairs))
+        worth[graph.unrelated(heads[pairs])] = 0
         best_first = pairs[np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > threshold)]]
         joined = np.unique(_destinations(best_first, group[graph.opposites], rank), return_inverse=True)[1]
         members = sparse.csr_array((np.ones(len(joined), np.float32), (joined, np.arange(len(joined)))))
         group, mass, counts, sums = joined[group], members @ mass, members @ counts, members @ sums
+        heads = graph.commonest(group)
     return group
 
 
@@ -169,25 +212,28 @@ def _gains(graph: WordGraph, group: Ints) -> sparse.coo_array:
     return (direct + (reach.T @ reach).multiply(direct > 0)).tocoo()
 
 
-def _meaning_lost(sums: Floats, mass: np.ndarray, pairs: Ints) -> np.ndarray:
-    """Return Ward's loss for each pair of groups, so that a rare word joins readily and two common ones seldom do."""
-    directions = unit(sums)
-    chunks = np.array_split(pairs, len(pairs) // 1024 + 1)
-    cosine = np.concatenate([np.einsum("ij,ij->i", directions[each[:, 0]], directions[each[:, 1]]) for each in chunks])
-    cosine[cosine == 0] = _UNKNOWN_COSINE
-    return (1 - cosine).clip(min=_MIN_DISTANCE) / (1 / mass[pairs]).sum(axis=1)
+def _cosines(directions: Floats, pairs: Ints) -> np.ndarray:
+    chunks = np.array_split(pairs, len(pairs) // 512 + 1)
+    found = np.concatenate([np.einsum("ij,ij->i", directions[each[:, 0]], directions[each[:, 1]]) for each in chunks])
+    return np.where(found == 0, _UNKNOWN_COSINE, found)
 
 
 def _information_lost(counts: sparse.csr_array, pairs: Ints) -> np.ndarray:
-    """Return half the G statistic of the labels of each pair of groups, less what chance alone would give."""
+    """Return the information that each merge loses, in units of the labels' entropy.
+
+    It is half the G statistic of the two groups' labels, less what chance alone would give.
+    """
 
     def entropy(rows: sparse.csr_array) -> np.ndarray:
         total = rows.sum(axis=1)
         terms = sparse.csr_array((xlogy(rows.data, rows.data), rows.indices, rows.indptr), shape=rows.shape)
         return xlogy(total, total) - terms.sum(axis=1) + (np.diff(rows.indptr) - 1).clip(min=0) / 2
 
-    counts = counts.astype(np.float64)
-    return (entropy(counts[pairs[:, 0]] + counts[pairs[:, 1]]) - entropy(counts)[pairs].sum(axis=1)).clip(min=0)
+    totals = counts.sum(axis=0)
+    if np.count_nonzero(totals) < 2:
+        return np.zeros(len(pairs))
+    nats = entropy(counts[pairs[:, 0]] + counts[pairs[:, 1]]) - entropy(counts)[pairs].sum(axis=1)
+    return nats.clip(min=0) / entr(totals / totals.sum()).sum()
 
 
 def _destinations(wishes: Ints, opposites: Ints, rank: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""The settings of `train`. docs/methods.md says how the defaults were chosen."""
+"""The settings of `train`. docs/vectors.md says how the defaults were chosen."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,9 @@ _BY_STRENGTH = "  [default: by --strength]"
 
 @dataclass(frozen=True)
 class TrainSettings(Settings):
+    """The options of `robustemb train` that are numbers or switches."""
+
+    keep_meaning: bool = setting(True, "Keep apart negations, numbers, opposites and unrelated words.")
     strength: float = setting(0.5, "From 0, which keeps the most meaning, to 1, which resists attack best.", high=1)
     case_variants: str = setting(
         "close", "Which of Good and GOOD take the new vector of good.", choices=tuple(CASE_RULES)
@@ -25,19 +28,21 @@ class TrainSettings(Settings):
     pull: float | None = setting(None, "Weight of the pull to the original vector." + _BY_STRENGTH, high=100)
     tension: float | None = setting(None, "How hard synonyms that did not fuse are drawn in." + _BY_STRENGTH, high=100)
     balance: float = setting(1.0, "How far to damp the directions that all refined words share.", high=1)
-    steps: int = setting(100, "Adam steps.", low=1, high=100_000)
+    steps: int | None = setting(None, "Adam steps.  [default: 30 on groups, 100 on words]", low=1, high=100_000)
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
     seed: int = setting(0, "Seed of the negatives.", high=2**32 - 1)
 
-    def resolved(
-        self, typical_distance: float, *, for_task: bool = False, keep_meaning: bool = False
-    ) -> "TrainSettings":
-        """With a number for each setting that was left to the strength and to the scale of the vectors."""
-        # Springs would close what labels keep apart. Groups that keep their meaning start further apart.
-        stiffest = 7 if for_task else 30 if keep_meaning else 14
+    def resolved(self, typical_distance: float, has_labels: bool) -> "TrainSettings":
+        """Return a copy with a number for each setting that was left to the strength and the scale of the vectors."""
+        stiffest, steps = 14, 100
+        if has_labels:  # Stiff springs would close what the labels keep apart.
+            stiffest, steps = 7, 30
+        elif self.keep_meaning:
+            stiffest, steps = 10, 30
         derived = {
             "alpha": (0.8 - 0.3 * self.strength) * typical_distance,
             "pull": 0.42 * (1 - self.strength) ** 2,
             "tension": stiffest * self.strength**2,
+            "steps": steps,
         }
         return replace(self, **{name: value for name, value in derived.items() if getattr(self, name) is None})  # type: ignore[arg-type]

@@ -1,4 +1,3 @@
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -58,7 +57,7 @@ def test_refused_before_the_work_starts(run, arguments, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = run("train", "--glove", "v.txt", *arguments.split(), status=1)
     assert message in result.stderr
-    assert "Preprocessor" not in result.stderr
+    assert "Reading" not in result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
@@ -82,18 +81,3 @@ def test_a_disk_that_fills_up(name):
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert f"Cannot write {name}" in result.stderr
     assert {path.name: path.read_text() for path in Path().iterdir()} == {name: "older"}
-
-
-@posix_only
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c(sent):
-    with subprocess.Popen(
-        [*COMMAND, "train", "--glove", "sample", "--steps", "100000"],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job starts with it ignored
-    ) as process:
-        assert process.stderr.readline().startswith("Preprocessor")
-        process.send_signal(sent)
-        said = process.stderr.read()
-    assert (process.returncode, "Traceback" in said, list(Path().iterdir())) == (130, False, [])

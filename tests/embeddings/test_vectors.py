@@ -43,8 +43,8 @@ def test_the_cuda_kernel_needs_none_of_what_a_bare_gpu_machine_lacks():
 import sys
 sys.modules.update(dict.fromkeys(["faiss", "gensim", "nltk", "polars", "platformdirs", "numba"]))
 import numpy, robustemb
-from robustemb.refinement import cuda, optimise
-optimise.make_kernel = cuda.CudaKernel
+from robustemb.refinement import cuda, ftml
+ftml.make_kernel = cuda.CudaKernel
 vectors = robustemb.Embeddings(list("abcdef"), numpy.eye(6))
 refined = robustemb.train(vectors, synonyms={"a": ["b"]}, device="cpu")
 assert (refined["a"] == refined["b"]).all()

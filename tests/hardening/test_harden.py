@@ -1,5 +1,6 @@
 """Tiny models with random weights, of each kind and with each kind of tokenizer, loaded by the stock libraries."""
 
+import itertools
 import json
 import string
 import sys
@@ -11,13 +12,16 @@ import pytest
 import torch
 import transformers
 from model2vec import StaticModel
-from sentence_transformers import SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer, SparseEncoder
 from sentence_transformers.sentence_transformer.modules import Dense, StaticEmbedding
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import robustemb
 from helpers import contents
 from robustemb import RobustembError
+from robustemb.hardening.measuring import hold_out
 
 SYNONYMS = {"good": ["superb", "splendid"], "film": ["flick"], "bad": ["lousy", "no-good"], "lousy": ["bad"]}
 SEEN = ["a good film", "the bad plot", "The film was Good", string.ascii_letters, "( ) , . - '"] * 20
@@ -181,33 +185,122 @@ def test_a_word_that_is_common_in_the_corpus_stays_near_its_own_vector():
     assert cosines[0] < 0.7 < 0.9 < cosines[1]
 
 
-def test_the_card_states_what_was_measured_on_the_data(run, monkeypatch):
-    monkeypatch.setattr("robustemb.hardening.measuring._TEXTS", 80)
+def test_the_card_states_what_was_measured_on_the_data(run):
     static("original")
-    rows = [f"{word} {noun},{word}" for word in ("good", "bad") for noun in ("film", "plot", "the film", "a plot")]
-    Path("data.csv").write_text("\n".join(["text,label", *rows * 10]))
+    nouns = [f"{a} {b}" for a in ("a", "the", "was", "plot") for b in ("film", "plot", "the", "a", "was")]
+    rows = [f"{word} {word} {word} {noun},{word}" for word in ("good", "bad") for noun in nouns]
+    Path("data.csv").write_text("\n".join(["text,label", *rows * 2]))
     Path("synonyms.json").write_text(json.dumps(SYNONYMS | {"good": ["zzz zzz", "qqqq", "xxxx", "jjjj", "kkkk"]}))
     arguments = "harden", "original", "-o", "hard", "--synonyms", "synonyms.json", "--data", "data.csv"
     result = json.loads(run(*arguments, "--json").stdout)
 
     assert result.items() <= json.loads(Path("hard/hardened.json").read_text()).items()
-    texts = [row.partition(",")[0] for row in rows]
+    texts = hold_out(robustemb.read_dataset("data.csv"), seed=0)[1].texts
     cosine = (by_model2vec("original")(texts) * by_model2vec("hard")(texts)).sum(axis=1).mean()
     assert result["after"]["to_original"] == pytest.approx(cosine, abs=1e-5)
     assert result["before"]["to_swapped"] < 0.9 < result["after"]["to_swapped"]
-    assert result["after"]["attacked"] == {"texts": 20, "clean": 1, "sample": 20, "success_rate": 0}
+    assert result["after"]["attacked"] == {"texts": 10, "clean": 1, "sample": 10, "success_rate": 0, "certified": 1}
     assert f"| Cosine to the original | 1.000 | {cosine:.3f} |" in Path("hard/README.md").read_text()
-    assert "Clean accuracy on 20 texts" in run(*arguments).stdout  # and an earlier result is replaced
+    assert "Clean accuracy on 10 texts" in run(*arguments).stdout  # and an earlier result is replaced
 
 
 def test_a_classifier_is_measured_as_it_is():
-    data = (["a good film today", "the bad plot here"] * 3, [0, 1, 0, 1, 1, 1])
+    texts = [f"{a} {b} {c} here" for a in ("a", "the") for b in ("good", "bad", "was") for c in ("film", "plot")]
+    data = robustemb.Dataset(texts, ["0", "1"] * 6)
+    held_out = hold_out(data, seed=0)[1]
     result = robustemb.harden(transformer("original", head=CLASSIFIER), "hard", synonyms=SYNONYMS, data=data)
     for folder, figures in [("original", result.before), ("hard", result.after)]:
-        answers = transformers.pipeline("text-classification", folder)(data[0])
-        right = [answer["label"] == f"LABEL_{label}" for answer, label in zip(answers, data[1], strict=True)]
+        answers = transformers.pipeline("text-classification", folder)(held_out.texts)
+        right = [answer["label"] == f"LABEL_{label}" for answer, label in zip(answers, held_out.labels, strict=True)]
         assert figures.attacked.clean == pytest.approx(np.mean(right))
     assert asdict(result.after).items() >= {"to_swapped": 1, "to_disguised": 1}.items()
+
+
+@pytest.mark.parametrize("kind", ["model2vec", "wordpiece", "classifier, bpe"])
+def test_the_certified_share_is_that_of_brute_force(kind):
+    KINDS[kind][0]("original")
+    synonyms = SYNONYMS | {"good": ["superb", "bad"], "plot": ["film"]}
+    texts = [" ".join(words) for words in itertools.product(["a", "good", "bad", "plot"], repeat=3)]
+    data = robustemb.Dataset(texts, [str(int("good" in text)) for text in texts])
+    result = robustemb.harden("original", "hard", synonyms=synonyms, data=data, strength=0)
+
+    (training, held_out), encode = hold_out(data, seed=0), KINDS[kind][1]("hard")
+    if kind.startswith("classifier"):
+        pipeline = transformers.pipeline("text-classification", "hard")
+
+        def predict(texts):
+            return [answer["label"][-1] for answer in pipeline(texts)]
+    else:
+        head = LogisticRegression(C=10, max_iter=1000).fit(normalize(encode(training.texts)), training.labels)
+
+        def predict(texts):
+            return head.predict(normalize(encode(texts)))
+
+    def answers(text):
+        options = [[word, *(each for each in synonyms.get(word, ()) if "-" not in each)] for word in text.split()]
+        return set(predict([" ".join(words) for words in itertools.product(*options)]))
+
+    safe = [answers(text) == {label} for text, label in zip(held_out.texts, held_out.labels, strict=True)]
+    assert 0 < np.mean(safe) < 1
+    assert result.after.attacked.certified == pytest.approx(np.mean(safe))
+
+
+def test_labels_keep_apart_words_that_would_fuse_without_them():
+    static("original")
+    nouns = [" ".join(words) for words in itertools.product(["a", "the", "was", "plot", "so", "it", "no"], repeat=3)]
+    data = [f"{word} {noun}" for word in ("film", "flick") for noun in nouns], [0] * len(nouns) + [1] * len(nouns)
+    for given, same in (None, True), (data, False):
+        robustemb.harden("original", "hard", synonyms=SYNONYMS, data=given, sample=40, strength=0.2)
+        assert np.array_equal(*by_model2vec("hard")(["film", "flick"])) == same
+
+
+def test_an_added_token_stays_whole_after_a_word():
+    tokenizer = tokenizer_of("Roberta")
+    tokenizer.add_tokens(["<ent>", "zork"])
+    robustemb.harden(transformer("original", "Roberta", CLASSIFIER, tokenizer), "hard", synonyms=SYNONYMS)
+    hardened, added = transformers.AutoTokenizer.from_pretrained("hard"), tokenizer.get_added_vocab()
+    for text in ("the plot<ent> was zork", "<ent> plotzork", "the <ent>zork"):
+        assert {added["<ent>"], added["zork"]} <= set(hardened(text)["input_ids"])
+
+
+def test_a_word_that_the_tokenizer_cannot_spell_takes_a_synonyms_row_and_never_the_unknown_one():
+    static("original")
+    robustemb.harden(
+        "original", "hard", synonyms={"good": ["superb", "b\u00f8n"], "sl\u00e6m": ["\u00f8nd"]}, disguises=False
+    )
+    good, spelt = by_model2vec("hard")(["good", "b\u00f8n"])
+    np.testing.assert_array_equal(spelt, good)
+    assert Tokenizer.from_file("hard/tokenizer.json").encode("sl\u00e6m", add_special_tokens=False).tokens == ["[UNK]"]
+    robustemb.harden("original", "plain", synonyms={"good": ["superb"]})
+    np.testing.assert_allclose(good, by_model2vec("plain")(["good"])[0], atol=1e-6)
+
+
+def test_a_cross_encoder_keeps_its_activation():
+    model = CrossEncoder(transformer("bare"), num_labels=1, activation_fn=torch.nn.Identity())
+    model.save("original", create_model_card=False)
+    robustemb.harden("original", "hard", synonyms=SYNONYMS)
+    pair = [("the plot", "the plot was")]
+    np.testing.assert_allclose(CrossEncoder("hard").predict(pair), model.predict(pair), atol=1e-5)
+
+
+def test_the_weights_have_the_permissions_of_any_new_file():
+    robustemb.harden(transformer("original", head=CLASSIFIER), "hard", synonyms=SYNONYMS)
+    Path("plain").touch()
+    assert {path.stat().st_mode for path in Path("hard").iterdir()} == {Path("plain").stat().st_mode}
+
+
+def test_half_an_emoji_in_the_data():
+    rows = [{"text": f"{word} plot {n} \ud83d", "label": word} for word in ("good", "bad") for n in range(8)]
+    Path("data.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert robustemb.harden(static("original"), "hard", synonyms=SYNONYMS, data="data.jsonl").after.attacked.texts == 4
+
+
+def with_file(name):
+    return lambda folder: Path(static(folder), name).write_text("{}")
+
+
+def splade(folder):
+    SparseEncoder(transformer("masked", head="AutoModelForMaskedLM")).save(folder, create_model_card=False)
 
 
 def with_own_code(folder):
@@ -246,6 +339,12 @@ REFUSED = {
     "needs kernels": lambda folder: configured(folder, attn_implementation="owner/kernel"),
     "has no tokenizer": lambda folder: [each.unlink() for each in Path(transformer(folder)).glob("tokenizer*")],
     "does not split a text into words": unsplit,
+    r"a head \('model_head.pkl": with_file("model_head.pkl"),
+    r"a head \('config_setfit": with_file("config_setfit.json"),
+    r"a head \('head.safetensors": with_file("head.safetensors"),
+    r"a head \('pipeline.skops": with_file("pipeline.skops"),
+    "is a SparseEncoder": splade,
+    "is a BertForTokenClassification": lambda folder: transformer(folder, head="AutoModelForTokenClassification"),
     "hardened already": lambda folder: robustemb.harden(static("first"), folder, synonyms=SYNONYMS),
 }
 

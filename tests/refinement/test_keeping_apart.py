@@ -21,7 +21,10 @@ def fused(vectors, a, b):
 
 
 def dataset(**texts):
-    return Dataset(*zip(*[(text, label) for label, each in texts.items() for text in each], strict=True))
+    """Each text gets a word of its own, so that no two are the same."""
+    rows = [(text, label) for label, each in texts.items() for text in each]
+    tags = map("".join, itertools.product("qxzjv", repeat=5))
+    return Dataset([f"{text} {next(tags)}" for text, _ in rows], [label for _, label in rows])
 
 
 @pytest.fixture
@@ -115,16 +118,19 @@ def test_keep_meaning_parts_opposites_at_the_ends_of_a_chain_of_rare_words():
     original = random_vectors([*(f"w{n}" for n in range(1100)), "hot", "mild", "cold"])
     original["hot"][:], original["cold"][:] = original["mild"] + 0.1, original["mild"] - 0.1
     settings = {"synonyms": triples(60) | {"mild": ["hot", "cold"]}, "antonym_weight": 0, "hard_weight": 0}
-    assert fused(robustemb.train(original, **settings), "hot", "cold")
-    assert not fused(robustemb.train(original, keep_meaning=True, **settings), "hot", "cold")
+    assert fused(robustemb.train(original, keep_meaning=False, **settings), "hot", "cold")
+    assert not fused(robustemb.train(original, **settings), "hot", "cold")
 
 
-def test_keep_meaning_parts_rare_words_that_were_unrelated():
-    original = random_vectors(1200, dim=50)
-    original["w1101"][:] = original["w1100"] + 0.2
-    synonyms = {f"w{n}": [f"w{n + 1}"] for n in [*range(0, 300, 2), 1100, 1102]}
-    refined = robustemb.train(original, synonyms=synonyms, keep_meaning=True)
-    assert (fused(refined, "w1100", "w1101"), fused(refined, "w1102", "w1103")) == (True, False)
+@pytest.mark.parametrize("alike", [True, False])
+def test_common_words_that_only_a_chain_joins_fuse_only_if_they_were_alike(alike):
+    original = random_vectors(["card", "map", "maps", *FILLER], dim=50)
+    original["maps"][:] = original["map"] + 0.1
+    if alike:
+        original["card"][:] = original["map"] + 0.3
+    synonyms = triples(20) | {"card": ["maps"], "map": ["maps"], "maps": ["map", "card"]}
+    refined = robustemb.train(original, synonyms=synonyms, strength=1)
+    assert (fused(refined, "map", "maps"), fused(refined, "card", "map")) == (True, alike)
 
 
 def test_vectors_refined_for_labels_keep_their_length(original, data):

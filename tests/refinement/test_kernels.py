@@ -6,7 +6,7 @@ import torch
 from robustemb.refinement import cuda
 from robustemb.refinement.cpu import CpuKernel
 from robustemb.refinement.cuda import CudaKernel
-from robustemb.refinement.pairs import Pairs, RandomNegatives
+from robustemb.refinement.ftml import Pairs, RandomNegatives
 from robustemb.synonyms.table import mean_over_partners, non_synonyms
 
 

@@ -9,15 +9,13 @@ def test_springs_count_a_word_once_for_each_group_it_reaches():
     assert springs(pairs, group, np.array([5.0, 1, 2, 1])).toarray().tolist() == [[0, 7], [7, 0]]
 
 
-def test_draw_in_solves_the_least_squares_problem():
+def test_smoothing_solves_the_least_squares_problem():
     random = np.random.default_rng(0)
     centres, mass = random.normal(size=(6, 3)).astype("f"), random.uniform(1, 2, 6)
     stiffness = np.triu(random.uniform(0, 0.5, (6, 6)), 1)
     stiffness += stiffness.T
     exact = np.linalg.solve(np.diag(mass + stiffness.sum(axis=1)) - stiffness, mass[:, None] * centres)
-    np.testing.assert_allclose(
-        laplacian_smooth(centres, mass, np.ones(6, bool), sparse.csr_array(stiffness)), exact, atol=1e-4
-    )
+    np.testing.assert_allclose(laplacian_smooth(centres, mass, sparse.csr_array(stiffness)), exact, atol=1e-4)
 
 
 def test_rebalance_damps_the_strongest_direction_and_parts_no_pair():

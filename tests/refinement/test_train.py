@@ -7,7 +7,7 @@ import pytest
 import robustemb
 from helpers import assert_same, random_vectors, triples
 from robustemb import Embeddings, RobustembError, RobustembWarning
-from robustemb.refinement import optimise
+from robustemb.refinement import ftml
 from robustemb.refinement.cuda import CudaKernel
 
 SYNONYMS = triples(20)
@@ -34,10 +34,11 @@ def test_synonyms_fuse_and_strangers_stay_apart_at_any_scale(scale, dim, p, devi
     np.testing.assert_array_equal(refined.vectors[60:], original.vectors[60:])
 
 
-def test_the_cuda_loop_agrees_with_the_cpu_loop(original, monkeypatch):
-    expected = robustemb.train(original, synonyms=SYNONYMS, device="cpu")
-    monkeypatch.setattr(optimise, "make_kernel", CudaKernel)
-    found = robustemb.train(original, synonyms=SYNONYMS, device="cpu")
+@pytest.mark.parametrize("keep_meaning", [True, False])
+def test_the_cuda_loop_agrees_with_the_cpu_loop(original, keep_meaning, monkeypatch):
+    expected = robustemb.train(original, synonyms=SYNONYMS, keep_meaning=keep_meaning, device="cpu")
+    monkeypatch.setattr(ftml, "make_kernel", CudaKernel)
+    found = robustemb.train(original, synonyms=SYNONYMS, keep_meaning=keep_meaning, device="cpu")
     assert np.abs(found.vectors - expected.vectors).mean() < 0.02
 
 
@@ -123,7 +124,7 @@ def test_warnings(original):
     with pytest.warns(RobustembWarning, match="Only 2 words"):
         robustemb.train(original, synonyms={"w0": ["w1"]})
     with pytest.warns(RobustembWarning, match="collapsed"):
-        robustemb.train(original, synonyms={f"w{n}": ["w0"] for n in range(120)})
+        robustemb.train(original, synonyms={f"w{n}": ["w0"] for n in range(120)}, keep_meaning=False)
     with pytest.warns(RobustembWarning, match="alphabetical"):
         robustemb.train(Embeddings(sorted(original.words), original.vectors), synonyms=SYNONYMS)
 
