@@ -2,8 +2,9 @@
 
 python benchmarks/against_textattack.py MODEL --data test.csv.gz [--synonyms counter-fitted] [--sample 100]
 
-docs/development.md says how to set up its environment. With `wordnet-all`, TextAttack runs its own recipe, which reads
-WordNet and the stop words from NLTK. With another set, that recipe's search swaps from the set.
+MODEL is a classifier's folder, or a Hugging Face classifier's name. docs/evaluating.md says how to set up the
+environment. TextAttack's own wrapper pads every text to the model's limit, so a Hugging Face model is timed behind one
+that pads only to the longest text of a batch. `--stock N` also times the stock wrapper, on N texts.
 """
 
 import argparse
@@ -12,22 +13,21 @@ import tempfile
 import time
 from pathlib import Path
 
-import nltk
 import numpy as np
 import textattack
+import torch
+import transformers
 from common import table
 from textattack.attack_results import SuccessfulAttackResult
 from textattack.constraints import PreTransformationConstraint
 from textattack.constraints.pre_transformation import RepeatModification
+from textattack.models.wrappers import HuggingFaceModelWrapper
 
 import robustemb
-from robustemb.evaluation.evaluator import draw_sample
-from robustemb.evaluation.figures import share
-from robustemb.synonyms import SynonymSet
+from robustemb.evaluation.evaluator import shuffled
+from robustemb.inference.wrappers import open_model
 from robustemb.text import is_word, tokenize
 from robustemb.threats import Synonyms, ThreatConfig
-
-nltk.download = lambda *_, **__: True  # TextAttack's recipe calls it, though the data is there
 
 
 class FromSet(textattack.transformations.WordSwap):
@@ -50,24 +50,26 @@ class Budget(PreTransformationConstraint):
         return set() if len(text.attack_attrs["modified_indices"]) >= budget else set(range(text.num_words))
 
 
-def theirs(model: robustemb.Classifier, data: robustemb.Dataset, synonyms: SynonymSet) -> set[int]:
-    """The texts that it breaks."""
-    recipe, threat = (
-        textattack.attack_recipes.PWWSRen2019.build(model.to_textattack()),
-        Synonyms(ThreatConfig([synonyms])),
-    )
-    swap, limits = recipe.transformation, recipe.pre_transformation_constraints
-    if synonyms.name != "wordnet-all":
-        swap, limits = FromSet(threat), [RepeatModification()]
-    attack = textattack.Attack(recipe.goal_function, [*limits, Budget(threat)], swap, recipe.search_method)
-    results = map(attack.attack, data.texts, data.targets(model.labels))
+class LeastPadding(HuggingFaceModelWrapper):
+    @torch.no_grad()
+    def __call__(self, texts):
+        return self.model(**self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")).logits
+
+
+def theirs(wrapper, texts, targets, synonyms) -> set[int]:
+    """Return the texts that are broken by the goal and search of the recipe `PWWSRen2019`."""
+    threat, goal = Synonyms(ThreatConfig([synonyms])), textattack.goal_functions.UntargetedClassification(wrapper)
+    search = textattack.search_methods.GreedyWordSwapWIR("weighted-saliency")
+    attack = textattack.Attack(goal, [RepeatModification(), Budget(threat)], FromSet(threat), search)
+    results = map(attack.attack, texts, targets)
     return {row for row, result in enumerate(results) if isinstance(result, SuccessfulAttackResult)}
 
 
-def ours(model: robustemb.Classifier, data: robustemb.Dataset, synonyms: SynonymSet) -> set[int]:
+def ours(model, texts, labels, synonyms, **options) -> set[int]:
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "found.jsonl"
-        robustemb.evaluate(model, data, synonyms=synonyms, sample=len(data), held_out=False, certify=False, save=saved)
+        options |= {"synonyms": synonyms, "sample": len(texts), "held_out": False, "certify": False}
+        robustemb.evaluate(model, (texts, labels), save=saved, **options)
         return {json.loads(line)["row"] for line in saved.read_bytes().splitlines()}
 
 
@@ -77,23 +79,36 @@ if __name__ == "__main__":
     parser.add_argument("--data", required=True)
     parser.add_argument("--synonyms", default="counter-fitted")
     parser.add_argument("--sample", type=int, default=100)
+    parser.add_argument("--stock", type=int, default=0)
     arguments = parser.parse_args()
-    model, test = robustemb.Classifier.load(arguments.model, device="cpu"), robustemb.read_dataset(arguments.data)
-    # TextAttack would spend queries on the words that the model does not read.
-    read_whole = [row for row, text in enumerate(test.texts) if len(tokenize(text)) <= model.max_tokens]
-    rows = draw_sample(np.array(read_whole), arguments.sample, 0)
-    data = robustemb.Dataset([test.texts[row] for row in rows], [test.labels[row] for row in rows])
-    right = int((model.probabilities(data.texts).argmax(axis=1) == data.targets(model.labels)).sum())
-    synonyms = robustemb.load_synonyms(arguments.synonyms)
-    ours(model, data, synonyms)  # so that neither is timed while the kernels compile
+    test, synonyms = robustemb.read_dataset(arguments.data), robustemb.load_synonyms(arguments.synonyms)
+    if Path(arguments.model, "classifier.json").exists():
+        model = robustemb.Classifier.load(arguments.model, device="cpu")
+        wrapper = model.to_textattack()
+    else:
+        model = transformers.pipeline("text-classification", arguments.model, device="cpu")
+        wrapper = LeastPadding(model.model, model.tokenizer)
+    opened = open_model(model, data_labels=test.labels)
+    rows = shuffled(np.arange(len(test)), 0)[: arguments.sample]
+    texts, labels = [test.texts[row] for row in rows], [test.labels[row] for row in rows]
+    targets = robustemb.Dataset(texts, labels).targets(opened.labels)
+    right = int((opened.answer(texts).predictions == targets).sum())
+    ours(model, texts[:1], labels[:1], synonyms)  # so that no import or compilation is timed
 
-    lines, broken, took = [], [], []
-    for name, attack in ("robustemb", ours), ("TextAttack", theirs):
-        start = time.perf_counter()
-        broken.append(attack(model, data, synonyms))
-        took.append(time.perf_counter() - start)
-        after = share(right - len(broken[-1]), len(data))
-        shown = "{:.1f} ({:.1f}–{:.1f})".format(*(100 * each for each in (after.value, *after.interval)))
-        lines.append([name, shown, f"{took[-1]:.1f} s"])
-    table(["PWWS by", "Accuracy after", "Time"], lines)
-    print(f"\n{took[1] / took[0]:.0f}× as fast. They differ on {len(broken[0] ^ broken[1])} of {len(data)} texts.")
+    contenders = {
+        "robustemb": lambda: ours(model, texts, labels, synonyms),
+        "TextAttack": lambda: theirs(wrapper, texts, targets, synonyms),
+    }
+    if count := arguments.stock:
+        stock = HuggingFaceModelWrapper(model.model, model.tokenizer)
+        contenders[f"robustemb, {count} texts"] = lambda: ours(model, texts[:count], labels[:count], synonyms)
+        contenders[f"TextAttack, stock, {count} texts"] = lambda: theirs(
+            stock, texts[:count], targets[:count], synonyms
+        )
+    lines, broken = [], []
+    for name, attack in contenders.items():
+        start = time.process_time()
+        broken.append(attack())
+        lines.append([name, len(broken[-1]), f"{time.process_time() - start:.1f} s"])
+    table(["PWWS by", "Broken", "CPU time"], lines)
+    print(f"\n{right} of {len(texts)} texts were right. The outcomes differ on {len(broken[0] ^ broken[1])}.")

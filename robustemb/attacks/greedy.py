@@ -21,9 +21,12 @@ def pwws(goal: GoalFunction) -> Ints:
     if 2 * len(every) > goal.queries_left:
         return _in_turn(goal, goal.random.permutation(every))
     saliency = ORIGINAL_MARGIN - goal.blanked()
+    by_saliency, drop = np.argsort(-saliency, kind="stable"), np.empty(len(every))
     if 2 * goal.sizes.sum() > goal.queries_left:
-        return _in_turn(goal, np.argsort(-saliency, kind="stable"))
-    drop = ORIGINAL_MARGIN - goal.best_swaps(goal.unchanged()[None], np.zeros_like(every), every)[1]
+        return _in_turn(goal, by_saliency)
+    # One swap is often enough, and then most likely of a salient word. Asking of those first spares the other queries.
+    for slots in filter(len, np.split(by_saliency, [2, 6])):
+        drop[slots] = ORIGINAL_MARGIN - goal.best_swaps(goal.unchanged()[None], np.zeros_like(slots), slots)[1]
     # A thin margin can fall by many times itself, where the paper's probability falls by at most 1.
     return _in_turn(goal, np.argsort(-softmax(saliency.clip(-1, 1)) * drop, kind="stable"))
 
