@@ -14,7 +14,7 @@ import numpy as np
 from robustemb._utils.files import replacing
 from robustemb._utils.stored import Json
 from robustemb.data import Dataset
-from robustemb.data.dataset import folded
+from robustemb.data.labels import folded
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
 from robustemb.evaluation.checkpoint import Outcome
