@@ -79,13 +79,23 @@ class WordLevelTarget(Target):
         super().__init__(wrapper)
         self.model = wrapper.model
         self.read = lru_cache(_REMEMBERED)(self._read)
-        self.keys = lru_cache(_REMEMBERED)(self._keys)
 
     def attacked_text(self, text: Text, trigger_words: TriggerWords | None = None) -> AttackedText:
-        return AttackedText(text, self.model.preprocessor, self.keys, trigger_words or TriggerWords())
+        return AttackedText(text, self.model.preprocessor, self.typo_key, trigger_words or TriggerWords())
 
     def unknown_share(self, words: list[str]) -> float | None:
-        return sum(not any(self.keys(word)) for word in words) / len(words) if words else None
+        unknown = {word for word in set(words) if not any(map(self.model.word_key, self.read(word)))}
+        return sum(map(unknown.__contains__, words)) / len(words) if words else None
+
+    def typo_key(self, word: str) -> Hashable:
+        """Return a key by which a threat drops the typos that the model reads alike.
+
+        To ask a normalizer that corrects typos about each of a word's hundreds would take most of an attack's time,
+        so behind one, all typos count as different.
+        """
+        if self.wrapper.normalizer and self.wrapper.normalizer.typos:
+            return word.lower()
+        return self.model.word_key(self.model.preprocessor.word(word.replace("’", "'").lower()))
 
     def scorer(self, space: EditSpace) -> "WordLevelScorer":
         return WordLevelScorer(self, space)
@@ -95,9 +105,6 @@ class WordLevelTarget(Target):
         preprocessor = self.model.preprocessor
         tokens = preprocessor.tokens(preprocessor.normalised(self.wrapper.normalize([written])[0]))
         return tuple(map(preprocessor.word, tokens.body + tokens.joined))
-
-    def _keys(self, written: str) -> tuple[Hashable, ...]:
-        return tuple(map(self.model.word_key, self.read(written)))
 
 
 @dataclass

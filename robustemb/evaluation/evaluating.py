@@ -1,6 +1,5 @@
 """`measure`: clean accuracy, accuracy under attack and certified accuracy, as a typed result."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -97,9 +96,12 @@ def measure(
         other_set = held_out_set([*config.sets, *(known or ())])
         unseen = other_set and Synonyms(replace(config, sets=[other_set]))
     alone = [Threats([threat]) for threat in chosen]
-    _plan(
-        evaluator, [*alone, *[chosen] * (len(alone) > 1), *[Threats([unseen])] * bool(unseen)], attacks, asked_for_proof
-    )
+    planned = list(alone)
+    if len(alone) > 1:
+        planned.append(chosen)
+    if unseen:
+        planned.append(Threats([unseen]))
+    workload.plan(evaluator, planned, attacks, certify_all=asked_for_proof)
 
     with checkpoints.open_checkpoint(*_checkpoint_of(evaluator, checkpoint, attacks)) as evaluator.checkpoint:
         runs = [evaluator.run(each, attacks) for each in alone]
@@ -195,20 +197,6 @@ def _choose_threats(
     return Threats(ready), config
 
 
-def _plan(evaluator: Evaluator, runs: list[Threats], attacks: list[str], certify_all: bool) -> None:
-    """Draw the sample, and say how long the work should take."""
-    plan = workload.plan(evaluator, runs, attacks, certify_all=certify_all)
-    evaluator.sample, evaluator.to_certify, evaluator.max_queries = plan.sample, plan.to_certify, plan.max_queries
-    if attacks:
-        limit = f", with at most {plan.max_queries:,} queries each" if plan.max_queries else ""
-        log.info(
-            "Attacking %s of %s texts%s. Expect up to about %d minute(s) on one CPU core; `sample=` sets the number",
-            *(f"{len(rows):,}" for rows in (plan.sample, evaluator.at_risk)),
-            limit,
-            math.ceil(plan.seconds / evaluator.processes.size / 60),
-        )
-
-
 def _checkpoint_of(evaluator: Evaluator, path: StrPath | None, attacks: list[str]) -> tuple[Path | None, str]:
     """Return the checkpoint's path and the hash of the run. Only a model that can be known again has a default path."""
     if not attacks:
@@ -247,9 +235,3 @@ def _warn(messages: Iterable[str]) -> list[str]:
     for message in listed:
         warn(message)
     return listed
-
-
-def evaluate(*arguments: Any, **options: Any) -> Any:
-    import robustemb.auditing
-
-    return robustemb.auditing.evaluate(*arguments, **options)

@@ -1,5 +1,6 @@
 """Runs the attacks and the certificate on one model and one data set. Each process takes its share of the texts."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -71,10 +72,12 @@ class Evaluator:
         self.max_queries = settings.max_queries
 
         mine, answered = list(processes.my_share(np.array_split(rows, 1 + len(rows) // _TEXTS_PER_STEP))), []
+        start = time.perf_counter()
         with stage("Predicting", len(mine)) as advance:
             for part in mine:
                 answered.append((part, wrapper.answer(texts[row] for row in part)))
                 advance(1)
+        self.predict_seconds = (time.perf_counter() - start) * processes.size
         self.scores, self.predictions = np.empty((len(texts), len(wrapper.labels))), np.empty_like(self.targets)
         for part, answers in processes.gather(answered):
             self.scores[part], self.predictions[part] = answers

@@ -12,6 +12,7 @@ from robustemb.errors import RobustembError
 from robustemb.evaluation.results import SynonymCoverage
 from robustemb.inference import Classifier
 from robustemb.synonyms import SynonymSet
+from robustemb.synonyms.table import union
 from robustemb.threats import Synonyms
 
 _MAX_HELD_OUT_OVERLAP = 0.5
@@ -54,6 +55,11 @@ def coverage(target: Target, words: list[str], threat: Synonyms, known: Sequence
 
 def _overlap(sets: Sequence[SynonymSet], known: Sequence[SynonymSet]) -> float:
     """Return the share of the sets' pairs that the known sets hold too, either way round."""
-    pairs = {(word, other) for each in sets for word, others in each.table.items() for other in others}
-    shared = sum(any(b in each.table.get(a, ()) or a in each.table.get(b, ()) for each in known) for a, b in pairs)
-    return shared / max(1, len(pairs))
+    if {each.sha256 for each in sets} <= {each.sha256 for each in known}:
+        return 1.0
+    seen, total, shared = union(known), 0, 0
+    for word, others in union(sets).items():
+        unseen = set(others).difference(seen.get(word, ()))
+        total += len(others)
+        shared += len(others) - len(unseen) + sum(word in seen[other] for other in unseen if other in seen)
+    return shared / max(1, total)

@@ -1,15 +1,16 @@
 """Sizes the default sample so that an evaluation takes minutes.
 
-Work is counted from the texts, the threats and the kind of model, and never from a clock, so every machine draws the
+Work is counted from the texts, the threats and the kind of model, and not by a clock, so every machine draws the
 same sample and gets the same result. Its unit is a second on one core of an AMD EPYC.
 """
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import product
 
 import numpy as np
 
-from robustemb.embeddings import Ints
+from robustemb._utils.progress import log
 from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.settings import MAX_DEFAULT_SAMPLE
 from robustemb.text import body_of
@@ -20,65 +21,55 @@ _MIN_SAMPLE, _MIN_QUERIES = 20, 100
 _PILOT_CHARACTERS = 2000  # of the first texts, in which each threat's options are counted
 _CHARACTERS_PER_WORD = 5.5
 _POPULATION_QUERIES = 30_000  # what ga, pso and hla spend on a text that holds
+_READINGS = 50  # what a certificate without bounds tries of a text, on average
 
-_SEARCH_COST = 1e-3  # to start on one text with one threat
-_QUERY_COST = 20e-6  # with one of our shallow models, which read only the edit
-_WORD_COST = 3e-6  # with a function, which is taken to be like TF-IDF on words and letters
+_SEARCH_COST = 2e-3  # to start on one text with one threat
+_QUERY_COST = 25e-6  # with one of our shallow models, which read only the edit
+_WORD_COST = 5e-6  # for a function to read one word. It is taken to be like TF-IDF on words and letters.
 _WEIGHT_COST = 2e-11  # for one word to go through one weight of a deep model
-_BOUND_COST = 3e-6  # to bound one word under one threat
+_BOUND_COST = 25e-6  # to bound one word under one threat
 
 
-class Workload(NamedTuple):
-    """The rows to attack and to certify, the limit on queries, and the most seconds that this should take."""
-
-    sample: Ints
-    to_certify: Ints
-    max_queries: int | None
-    seconds: float
-
-
-def plan(evaluator: Evaluator, runs: Sequence[Threats], attacks: Sequence[str], *, certify_all: bool) -> Workload:
-    """Choose what the user left unsaid, for these attacks on each of these sets of threats."""
+def plan(evaluator: Evaluator, runs: Sequence[Threats], attacks: Sequence[str], *, certify_all: bool) -> None:
+    """Set the evaluator's samples and query limit, for these attacks on each set of threats. Log the time to expect."""
     settings, rows, wrapper = evaluator.settings, evaluator.at_risk, evaluator.wrapper
-    words = np.array([len(body_of(evaluator.texts[row])) / _CHARACTERS_PER_WORD + 1 for row in rows])
-    words = words.clip(max=evaluator.target.attacked_text("").preprocessor.max_tokens)
-    size, max_queries = min(len(rows), settings.sample or MAX_DEFAULT_SAMPLE), settings.max_queries
+    all_words = np.array([len(body_of(text)) / _CHARACTERS_PER_WORD + 1 for text in evaluator.texts])
+    words = all_words[rows].clip(max=evaluator.target.attacked_text("").preprocessor.max_tokens)
+    word_cost, slowness = _WEIGHT_COST * wrapper.weights_per_token, 1.0
+    if not (word_cost or wrapper.classifier):
+        word_cost = _WORD_COST
+        slowness = evaluator.predict_seconds / (word_cost * all_words.sum())  # The clock serves only the estimate.
 
-    query_cost = _QUERY_COST + words[:size] * (_WEIGHT_COST * wrapper.weights_per_token)
-    if not wrapper.classifier:
-        query_cost += words[:size] * _WORD_COST
-    threats = {threat for run in runs for threat in run if attacks}
-    options = {threat: _options_per_word(evaluator, threat) * words[:size] for threat in threats}
-    searches = [
-        sum(_queries(attack, threat, options[threat], words[:size]) for threat in run) * evaluator.correct[rows[:size]]
-        for run in runs
-        for attack in attacks
-    ]
+    options = {threat: words * _options_per_word(evaluator, threat) for run in runs for threat in run if attacks}
+    queries = np.zeros((len(runs), len(attacks), len(rows)))
+    for (n, run), (k, attack) in product(enumerate(runs), enumerate(attacks)):
+        queries[n, k] = sum(_queries(attack, threat, options[threat], words) for threat in run)
 
     def work(limit: int | None) -> np.ndarray:
         """Return the work up to each text, if no attack wins."""
-        return sum(
-            (_SEARCH_COST + np.minimum(each, limit or np.inf) * query_cost for each in searches), np.zeros(size)
-        ).cumsum()
+        searches = _SEARCH_COST + queries.clip(max=limit or math.inf) * (_QUERY_COST + words * word_cost)
+        return (searches.sum(axis=(0, 1)) * evaluator.correct[rows]).cumsum()
 
+    size, limit = min(len(rows), settings.sample or MAX_DEFAULT_SAMPLE), settings.max_queries
     if settings.sample is None:
         least = min(size, _MIN_SAMPLE)
-        if max_queries is None and work(None)[least - 1] > _ATTACK_WORK:
-            max_queries = _MIN_QUERIES
-            while work(2 * max_queries)[least - 1] <= _ATTACK_WORK:
-                max_queries *= 2
-        size = max(least, int(work(max_queries).searchsorted(_ATTACK_WORK)))
-        seconds = work(max_queries)[size - 1]
-    else:
-        seconds = work(max_queries)[-1]
+        if limit is None and work(None)[least - 1] > _ATTACK_WORK:
+            limit = _MIN_QUERIES
+            while work(2 * limit)[least - 1] <= _ATTACK_WORK:
+                limit *= 2
+        size = int(work(limit).searchsorted(_ATTACK_WORK).clip(least, size))
 
-    bounded = sum(len(evaluator.provable(run)) for run in runs if settings.certify)
-    certificate_work = (words * bounded * _BOUND_COST).cumsum()
-    to_certify = len(rows)
+    proofs = sum(len(evaluator.provable(run)) for run in runs if settings.certify)
+    proof_work = (words * proofs * (_BOUND_COST + _READINGS * word_cost)).cumsum()
+    certified = len(rows)
     if not certify_all:
-        to_certify = max(size, int(certificate_work.searchsorted(_CERTIFICATE_WORK)))
-    seconds += certificate_work[to_certify - 1]
-    return Workload(np.sort(rows[:size]), np.sort(rows[:to_certify]), max_queries, float(seconds))
+        certified = max(size, int(proof_work.searchsorted(_CERTIFICATE_WORK)))
+    evaluator.sample, evaluator.to_certify, evaluator.max_queries = np.sort(rows[:size]), rows[:certified], limit
+
+    if attacks or proofs:
+        seconds = slowness * (work(limit)[size - 1] + proof_work[certified - 1]) / evaluator.processes.size
+        counts = f"Attacking {size * bool(attacks):,} and certifying {certified * bool(proofs):,} of {len(rows):,}"
+        log.info("%s texts. Expect up to about %d minute(s) on one CPU core", counts, math.ceil(seconds / 60))
 
 
 def _options_per_word(evaluator: Evaluator, threat: Threat) -> float:

@@ -183,6 +183,8 @@ class ClassifierWrapper(ModelWrapper):
         return self.model.input_keys(texts)
 
     def truncated(self, texts: list[Text]) -> list[bool]:
+        if self.model.preprocessor.reads_whole_text:
+            return super().truncated(texts)
         return self.model.predict(self.normalize(texts)).truncated
 
     def fingerprint(self) -> str:
