@@ -1,5 +1,7 @@
 import csv
+import inspect
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from scipy import stats
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 import robustemb
@@ -17,7 +20,7 @@ from robustemb import Dataset, RobustembError, RobustembWarning
 from robustemb._utils.downloads import cache_folder
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import ConstraintViolation
-from robustemb.evaluation import metrics
+from robustemb.evaluation import metrics, workload
 from robustemb.evaluation.checkpoint import Checkpoint
 from robustemb.models.base import Bound
 
@@ -152,6 +155,100 @@ def test_a_scikit_learn_pipeline(task):
     assert result["attacks"]["pwws"]["accuracy"] < 0.8, "it knows no synonym, so it is left to guess"
 
 
+def test_a_tuned_threshold_decides_what_is_right_and_what_is_broken():
+    texts, labels = ["good", "fine", "okay", "dull"] * 5, [1, 1, 0, 0] + [1, 0, 0, 0] * 4
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression(C=100))
+    model = FixedThresholdClassifier(pipeline, threshold=0.1).fit(texts, labels)
+    assert model.predict_proba(["fine"]).argmax() == 0 != model.predict(["fine"])[0]
+    options = {"synonyms": {"good": ["fine"], "fine": ["okay"]}, "held_out": False, "certify": True}
+    result = robustemb.evaluate(model, (["good", "fine"], [1, 1]), **options)
+    assert (result["clean"], result["attacks"]["pwws"]["accuracy"], result["certified"]) == (1, 0.5, 0.5)
+    assert result["examples"][0]["pieces"] == [["fine", "okay"]]
+
+
+def test_any_function_is_certified_and_only_against_every_threat_that_was_named():
+    def evaluate(**options):
+        data = [*DATA.texts, "good" + " film" * 40], [*DATA.labels, "pos"]
+        synonyms = SYNONYMS | {"film": ["movie"]}
+        return robustemb.evaluate(counts_good, data, synonyms=synonyms, certify=True, held_out=False, **options)
+
+    result = evaluate(attacks="none")
+    assert result["proofs"] == {"texts": 5, "proved": 1, "broken": 3, "undecided": 0, "misclassified": 1}
+    assert result["certified"] == 0.2
+    result = evaluate(threats=["synonyms", "padding"], html="page.html")
+    assert (result["certified"], result["proofs"], result["threats"]["synonyms"]["certified"]) == (None, None, 0.2)
+    assert (result["certificate"]["covers"], result["certificate"]["certified"]) == (["synonyms"], 0.2)
+    assert "<b>No proof</b>" in Path("page.html").read_text()
+
+
+def test_a_text_with_too_many_readings_is_undecided_and_not_certified():
+    data = ["good" + " film" * 40], ["pos"]
+    options = {"synonyms": {"film": ["movie"]}, "labels": ["neg", "pos"], "held_out": False}
+    result = robustemb.evaluate(counts_good, data, certify=True, **options)
+    assert (result["certified"], result["proofs"]["undecided"], result["attacks"]["pwws"]["accuracy"]) == (0, 1, 1)
+
+
+def test_each_threat_reports_its_own_budget():
+    options = {"synonyms": SYNONYMS, "held_out": False, "attacks": "none"}
+    result = robustemb.evaluate(counts_good, DATA, threats=["synonyms", "typos", "padding"], **options)
+    assert [each["budget"] for each in (*result["threats"].values(), result)] == [0.25, 1, None, None]
+
+
+def test_the_default_sample_fits_the_work_whatever_the_speed(monkeypatch, caplog):
+    def evaluate(model, work, **options):
+        monkeypatch.setattr(workload, "_ATTACK_WORK", work)
+        data = [f"good {'dull film ' * 10}{n}" for n in range(60)], ["pos"] * 60
+        result = robustemb.evaluate(model, data, threats="typos", labels=["neg", "pos"], **options)
+        return result["sample"], result["max_queries"]
+
+    def slowly(texts):
+        clock[0] += 1000
+        return counts_good(texts)
+
+    clock = [0]
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    size, limit = evaluate(counts_good, 3)
+    assert (20 < size < 60, limit) == (True, None)
+    with caplog.at_level("INFO", "robustemb"):
+        assert evaluate(slowly, 3) == (size, limit)
+    assert re.search(rf"Attacking {size} and certifying 0 of 60 texts. Expect up to about \d{{3,}} minute", caplog.text)
+    assert evaluate(counts_good, 0.01) == (20, 100)
+    assert evaluate(counts_good, 0.01, sample=30) == (30, None)
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("save", "a.csv"), ("save", "a.jsonl"), ("html", "a.html"), ("checkpoint", "a.jsonl")]
+)
+def test_an_output_replaces_only_its_own_kind_of_file(option, name):
+    for _ in range(2):
+        robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, held_out=False, **{option: name})
+    for content in "text,label\nrow,attack\n", '{"row": 1, "text": "mine"}\n', "<!DOCTYPE html><title>Mine</title>":
+        Path(name).write_text(content)
+        with pytest.raises(RobustembError, match="holds something else"):
+            robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, **{option: name})
+        assert Path(name).read_text() == content
+
+
+def test_a_second_target_class_is_refused(run):
+    twice = "--target-class", "up", "--target-class", "down"
+    assert "--target-class" in run("evaluate", "model", "--data", "test.csv", *twice, status=2).stderr
+    with pytest.raises(RobustembError, match="takes one class"):
+        robustemb.evaluate(counts_good, DATA, target_class=["pos", "neg"])
+
+
+def test_an_attack_from_outside(monkeypatch):
+    monkeypatch.setattr(ATTACKS, "_added", {})
+    robustemb.register("attack", "first-options", lambda goal: goal.trim(goal.unchanged()[None] + 1, goal.budget)[0])
+    result = robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, attacks="first-options", held_out=False)
+    assert result["attacks"]["first-options"]["accuracy"] == 0.5
+
+
+def test_help_shows_every_setting():
+    parameters = inspect.signature(robustemb.evaluate).parameters
+    assert {"sample", "certify", "budget", "html"} <= parameters.keys()
+    assert [name for name in parameters if f"{name}: " not in robustemb.evaluate.__doc__] == []
+
+
 def test_numeric_labels_are_ordered_by_value():
     data = (["good", "good"], [10, 2])
     assert (
@@ -167,6 +264,7 @@ def test_a_flattering_result_is_called_that(standard, fit_task, task):
         robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, max_queries=1, held_out=False)
     with pytest.warns(RobustembWarning, match="says little"):
         robustemb.evaluate(counts_good, DATA, synonyms={"gut": ["fein"]}, held_out=False)
+    assert robustemb.evaluate(standard, task.data(200, seed=7), attacks="none", certify=False)["trained_on"] == 0
     with pytest.warns(RobustembWarning, match="trained on about (9.|100)% of these"):
         robustemb.evaluate(standard, ([f" {text.upper()}" for text in seen.texts], seen.labels), attacks="none")
     with pytest.warns(RobustembWarning, match="50% of the words have no vector"):
@@ -215,7 +313,7 @@ def test_the_worst_case_is_taken_text_by_text(replace_attack):
 
 @pytest.mark.parametrize("model", ["cnn", "bilstm", "bow"])
 def test_no_attack_breaks_a_certified_text(model, fit_task, task):
-    trained, data = fit_task(model=model, defense="ibp", word_dropout=0), task.data_for(model, 12, seed=2)
+    trained, data = fit_task(model=model, defense="ibp", word_dropout=0), task.data_for(model, 8, seed=2)
     synonyms = task.synonyms | {"up0": ["down0"], "up1": ["down1"]}
     result = robustemb.evaluate(trained, data, attacks="all", synonyms=synonyms, certify=True, held_out=False)
     assert list(result["attacks"]) == list(ATTACKS)

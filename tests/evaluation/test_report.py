@@ -93,6 +93,14 @@ def test_only_what_was_measured_has_a_section(standard, task, attacks, certify):
     assert ("Broken texts" in page, "No proof" in page, "None" in page) == (attacks != "none", not certify, False)
 
 
+def test_each_example_is_explained():
+    options = {"synonyms": {"cash": ["money"]}, "labels": list(LABELS.values()), "held_out": False}
+    data = ["cash for you", "lunch"], [LABELS["spam"], LABELS["ham"]]
+    (example,) = robustemb.evaluate(counts_cues, data, html="page.html", **options)["examples"]
+    assert example["why_label"] == [{"word": "cash", "read_as": "cash", "weight": pytest.approx(1 / 3)}]
+    assert "<bdi>cash</bdi> +0.33" in Path("page.html").read_text()
+
+
 def test_the_page_takes_the_place_of_no_other_file():
     Path("data.csv").write_text("text,label\nfree,spam\n")
     with pytest.raises(RobustembError, match="would overwrite the input"):

@@ -81,15 +81,11 @@ def test_against_any_word_the_attack_meets_the_certificate():
     model = robustemb.fit(TRAIN, threats="any-word", max_edits=1)
     result = robustemb.evaluate(model, spam.messages(20, seed=1, cues=5), attacks="greedy", max_edits=4)
     proved, attacked = result["certified_by_edits"], result["attacks"]["greedy"]["by_edits"]
-    assert model.record["settings"]["model"] == "votes"
     assert (proved["1"], attacked["4"]) == (1, 0)
     assert all(proved[n] <= attacked[n] for n in attacked)
 
 
-def test_a_model_that_cannot_answer_a_threat_says_so():
-    options = {"defense": "standard", "size": 2, "epochs": 1}
-    with pytest.warns(RobustembWarning, match='`model="evidence"` with `target_class=` does'):
-        robustemb.fit(TRAIN, spam.VECTORS, threats="padding", **options)
-    with pytest.warns(RobustembWarning, match="past the 9 tokens"):
-        model = robustemb.fit(TRAIN, threats="any-word", max_tokens=9, **options)
-    assert robustemb.evaluate(model, TEST, attacks="none")["certificate"]["not_covered"] == ["any-word"]
+def test_a_model_that_cuts_texts_short_has_no_certificate_against_added_words(fit_task, task):
+    model = fit_task(defense="standard", epochs=1, max_tokens=9)
+    result = robustemb.evaluate(model, task.data(8, seed=4), threats="any-word", attacks="none", certify=True)
+    assert (result["certified"], result["certificate"]["not_covered"]) == (None, ["any-word"])

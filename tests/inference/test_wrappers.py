@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
+import robustemb
 from robustemb import RobustembError
 from robustemb.inference.labels import LabelMatcher
 from robustemb.inference.wrappers import open_model
@@ -156,3 +158,47 @@ def test_numbered_labels(own, found, expected):
     else:
         with pytest.raises(RobustembError, match="Cannot tell"):
             matcher.matched(own)
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [
+        ("classifiers-v2/bigrams", "d9f13f415bd823e4"),
+        ("classifiers-v2/cnn-pruned", "89efe6b28977d75c"),
+        ("classifiers-v2/cnn", "cb6e9fd1ec5c1eff"),
+        ("classifiers-v2/evidence", "0da7d58721135b7a"),
+        ("classifiers-v2/votes", "5246c6d738bdd807"),
+        ("dfff27b/classifier-bert", "eb8a54a672fd4d84"),
+        ("dfff27b/classifier-bilstm", "361de43dfa6153a1"),
+        ("dfff27b/classifier-bow", "8a71b6e71efe2364"),
+        ("dfff27b/classifier-cnn", "f46f8ac1ef3ac7da"),
+        ("dfff27b/classifier-decomatt", "ea89b4e35183872c"),
+    ],
+)
+def test_a_stored_model_has_the_hash_under_which_its_evaluations_were_kept(folder, expected):
+    assert open_model(Path(__file__).parents[1] / "releases" / folder).fingerprint().startswith(expected)
+
+
+def test_an_approximate_pass_is_near_the_plain_one_and_leaves_it_as_it_was(encoder):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.from_pretrained(encoder, hidden_size=128, intermediate_size=128)
+    config.initializer_range = 0.1
+    model = transformers.AutoModelForSequenceClassification.from_config(config)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    wrapper = open_model(transformers.pipeline("text-classification", model, tokenizer=tokenizer))
+    texts = ["up0 x1 x2", "down1 x3 x9", "x5 up2"]
+    plain, rough = wrapper.answer(texts).scores, wrapper.answer(texts, approximate=True).scores
+    np.testing.assert_allclose(rough, plain, atol=0.2 * np.ptp(plain, axis=0).max())
+    np.testing.assert_array_equal(wrapper.answer(texts).scores, plain)
+
+
+def test_the_normalizer_at_a_pipelines_front_is_found_and_applied_once():
+    texts, labels = ["free cash now", "see you at lunch"] * 3, ["spam", "ham"] * 3
+    pipeline = make_pipeline(robustemb.Normalizer(), CountVectorizer(), LogisticRegression())
+    for model in pipeline.fit(texts, labels), FixedThresholdClassifier(pipeline, threshold=0.6).fit(texts, labels):
+        wrapper = open_model(model)
+        assert wrapper.normalize(["fr33 c@sh"]) == ["free cash"]
+        assert wrapper.answer(["fr33 c@sh"]).margins(1) == wrapper.answer_normalized(["free cash"]).margins(1)
+        assert wrapper.answer(["fr33 c@sh"]).margins(1) > wrapper.answer_normalized(["fr33 c@sh"]).margins(1)
+    with pytest.raises(RobustembError, match="at its front already"):
+        open_model(pipeline, normalizer=robustemb.Normalizer())
