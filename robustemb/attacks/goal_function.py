@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from robustemb.attacks.scorers import EditSpace, Target
+from robustemb.attacks.scorers import BLANK, DELETED, EditSpace, Target
 from robustemb.embeddings import Ints
 from robustemb.inference.wrappers import Answers
 
@@ -103,11 +103,11 @@ class GoalFunction:
 
     def blanked(self) -> Margins:
         """Return the original's margin with an unknown word in each one slot. Such a text is never a success."""
-        return self._ask(len(self._sizes), lambda part: self._scorer.blanked(np.arange(part.stop)))
+        return self._probe(BLANK)
 
     def deleted(self) -> Margins:
         """Return the original's margin with nothing in each one slot. Such a text is never a success."""
-        return self._ask(len(self._sizes), lambda part: self._scorer.deleted(np.arange(part.stop)))
+        return self._probe(DELETED)
 
     def trim(self, choices: Ints, most: int) -> Ints:
         """Undo swaps at random, until each choice has at most this many."""
@@ -137,6 +137,12 @@ class GoalFunction:
         except _SearchEnded as ended:
             return ended.result
         return SearchResult(choice, None, self.queries)
+
+    def _probe(self, value: int) -> Margins:
+        zeros, slots = np.zeros_like(self._sizes), np.arange(len(self._sizes))
+        return self._ask(
+            len(slots), lambda at: self._scorer.swaps(zeros[None], zeros[at], slots[at], zeros[at] + value)
+        )
 
     def _score_each(self, choices: Ints, owners: Ints, slots: Ints, values: Ints) -> Margins:
         def answers(part: slice) -> Answers:

@@ -17,10 +17,11 @@ from robustemb.threats import AttackedText, Slot, Threat, TriggerWords
 
 Words = tuple[str, ...]
 
+DELETED, BLANK = -2, -1  # Values that probe a slot with nothing, or with an unknown word. They are never a success.
+
 _UNKNOWN_WORD = "xxunkxx"
 _REMEMBERED = 1 << 19  # strings whose reading is kept
 _WORDS_AT_ONCE = 1 << 18
-_DELETED, _BLANK = -2, -1  # the values of the two variants that stand before a slot's own words
 _ATTACHED = re.compile(r"[^\s<>]*")
 
 
@@ -39,13 +40,18 @@ class EditSpace:
     def edits(self, choice: Ints) -> list[Edit]:
         changed = np.flatnonzero(choice)
         chosen = zip(map(self.slots.__getitem__, changed.tolist()), choice[changed].tolist(), strict=True)
-        return [Edit(slot.start, slot.end, slot.options[value - 1]) for slot, value in chosen]
+        return [Edit(slot.start, slot.end, _written(slot, value)) for slot, value in chosen]
 
     def render(self, choice: Ints) -> Text:
-        return self.edited(self.edits(choice))
+        return with_body(self.attacked_text.text, splice(self.attacked_text.body, self.edits(choice)))
 
-    def edited(self, edits: list[Edit]) -> Text:
-        return with_body(self.attacked_text.text, splice(self.attacked_text.body, edits))
+
+def _written(slot: Slot, value: int) -> str:
+    if value == DELETED:
+        return ""
+    if value == BLANK:
+        return _UNKNOWN_WORD if slot.start < slot.end else f" {_UNKNOWN_WORD} "
+    return slot.options[value - 1]
 
 
 class Target:
@@ -116,23 +122,14 @@ class TextScorer:
 
     def whole(self, choices: Ints) -> Answers:
         """Return the answers to these choices."""
-        return self._answer(map(self.space.edits, choices))
+        return self._answer(choices)
 
     def swaps(self, choices: Ints, owners: Ints, slots: Ints, values: Ints) -> Answers:
         """Return the answers after each one slot is set to its value in `choices[owner]`."""
-        return self._answer(map(self.space.edits, _swapped(choices, owners, slots, values)))
+        return self._answer(_swapped(choices, owners, slots, values))
 
-    def blanked(self, slots: Ints) -> Answers:
-        """Return the answers to the original with an unknown word in each one slot."""
-        spans = ((self.space.slots[n].start, self.space.slots[n].end) for n in slots)
-        return self._answer([Edit(a, b, _UNKNOWN_WORD if a < b else f" {_UNKNOWN_WORD} ")] for a, b in spans)
-
-    def deleted(self, slots: Ints) -> Answers:
-        """Return the answers to the original with nothing in each one slot."""
-        return self._answer([Edit(self.space.slots[n].start, self.space.slots[n].end, "")] for n in slots)
-
-    def _answer(self, versions: Iterable[list[Edit]]) -> Answers:
-        return self.wrapper.answer(map(self.space.edited, versions), approximate=True)
+    def _answer(self, choices: Iterable[Ints]) -> Answers:
+        return self.wrapper.answer(map(self.space.render, choices), approximate=True)
 
 
 class WordLevelScorer:
@@ -156,7 +153,7 @@ class WordLevelScorer:
                 original.append(len(variants))
             else:
                 self.pieces[piece.slot] = len(original)
-                original.append(len(variants) - _DELETED)
+                original.append(len(variants) - DELETED)
                 joining += [(original[-1] + value, neighbor) for value, neighbor in piece.joins]
             variants += piece.variants
         self.original, self.lengths = np.array(original), np.fromiter(map(len, variants), np.int64)
@@ -193,15 +190,6 @@ class WordLevelScorer:
             changed[np.arange(len(at)), slots[at]] = values[at]
             logits[at] = self._logits(changed)
         return Answers.of(logits)
-
-    def blanked(self, slots: Ints) -> Answers:
-        return self._filled(slots, _BLANK)
-
-    def deleted(self, slots: Ints) -> Answers:
-        return self._filled(slots, _DELETED)
-
-    def _filled(self, slots: Ints, value: int) -> Answers:
-        return self.swaps(np.zeros_like(self.own)[None], np.zeros_like(slots), slots, np.full_like(slots, value))
 
     def _versions(self, choices: Ints) -> Ints:
         versions = self.original[None].repeat(len(choices), axis=0)
@@ -266,9 +254,9 @@ def _pieces(target: WordLevelTarget, space: EditSpace) -> Iterator[_Piece]:
             left = body[min([start - len(before), *(slots[k].start for k in touching)]) : start]
             right = body[end : max([end + len(after), *(slots[k].end for k in touching)])]
             for value, option in enumerate(options, 1):
-                variants[value - _DELETED] = read(left + option + right)
-                if variants[value - _DELETED] == read(left + body[start:end] + right):
-                    variants[value - _DELETED] = variants[-_DELETED]
+                variants[value - DELETED] = read(left + option + right)
+                if variants[value - DELETED] == read(left + body[start:end] + right):
+                    variants[value - DELETED] = variants[-DELETED]
                 else:
                     joins += [(value, k) for k in touching]
         # Punctuation that all the variants share is no part of the slot, so that most swaps stay one word for one.

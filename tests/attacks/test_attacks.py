@@ -9,7 +9,7 @@ from helpers import swapping
 from robustemb import Classifier
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import ConstraintViolation, GoalFunction
-from robustemb.attacks.scorers import EditSpace, Target, TextScorer, WordLevelScorer
+from robustemb.attacks.scorers import DELETED, EditSpace, Target, TextScorer, WordLevelScorer
 from robustemb.inference.wrappers import Answers, FunctionWrapper, open_model
 from robustemb.normalizer import TextNormalizer
 from robustemb.text import Preprocessor, tokenize
@@ -199,7 +199,8 @@ def test_editing_words_gives_what_editing_the_text_does(model, threat, task):
     choices = random.integers(sizes + 1, size=(4, len(sizes))) * (random.random((4, len(sizes))) < 0.4)
     slots = random.integers(len(sizes), size=20)
     swaps = choices, random.integers(4, size=20), slots, random.integers(sizes[slots] + 1)
-    for name, *arguments in ("whole", choices), ("swaps", *swaps), ("deleted", np.arange(len(sizes))):
+    deletions = 0 * choices, 0 * slots, slots, np.full_like(slots, DELETED)
+    for name, *arguments in ("whole", choices), ("swaps", *swaps), ("swaps", *deletions):
         expected = getattr(plain, name)(*arguments).scores
         np.testing.assert_allclose(getattr(quick, name)(*arguments).scores, expected, atol=1e-4, err_msg=name)
 
