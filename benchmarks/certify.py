@@ -19,6 +19,7 @@ from sklearn.svm import LinearSVC
 
 import robustemb
 from robustemb.inference.wrappers import open_model
+from robustemb.refinement.groups import DEFAULT_COARSENESS
 
 
 def seconds(function, *arguments, **options):
@@ -64,6 +65,13 @@ def audit(wrapper, data, options):
             checked, strings = checked + 1, strings + len(versions)
     print(f"Brute force agrees on {checked} proved texts, in {strings:,} strings")
 
+    proved = [(text, each.label) for text, each in zip(texts, found, strict=True) if each.certified][: options.attacked]
+    if proved:
+        attack = {"attacks": ["pwws", "textfooler", "ga"], "budget": 1, "certify": False, "held_out": False}
+        results = robustemb.evaluate(wrapper, tuple(zip(*proved, strict=True)), synonyms=options.synonyms, **attack)
+        assert all(each["accuracy"] == 1 for each in results["attacks"].values())
+        print(f"No attack breaks any of {len(proved)} proved texts")
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -73,6 +81,8 @@ def main():
     parser.add_argument("--synonyms", default="counter-fitted")
     parser.add_argument("--threat", action="append")
     parser.add_argument("--groups-from", help="Put a normalizer in front, with groups that suit this training file.")
+    parser.add_argument("--coarseness", type=float, default=DEFAULT_COARSENESS)
+    parser.add_argument("--attacked", type=int, default=100, help="How many of the proved texts to attack.")
     parser.add_argument("--texts", type=int, default=500)
     parser.add_argument("--brute-force", type=int, default=1000, help="The most strings of a text to try.")
     options = parser.parse_args()
@@ -80,7 +90,7 @@ def main():
     if options.job == "speed":
         speed(options.source, data.texts, options.threat)
         return
-    normalizer = robustemb.Normalizer(synonyms=options.synonyms)
+    normalizer = robustemb.Normalizer(synonyms=options.synonyms, coarseness=options.coarseness)
     if options.job == "tfidf":
         train = robustemb.read_dataset(options.source)
         words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
