@@ -1,61 +1,52 @@
-"""A training step on a random encoder of BERT's size, in float32 and in mixed precision. It needs no download.
+"""Measures a transformer on test data: clean, certified, and under PWWS with a synonym set that it never saw.
 
-python benchmarks/encoder.py [--device cuda] [--texts 32] [--length 128]
+python benchmarks/encoder.py MODEL TEST_FILE [--certify 500] [--attack 100] [--export FOLDER]
+
+MODEL is a folder that `fit --encoder` wrote, or a Hugging Face classifier.
 """
 
 import argparse
-import itertools
+import time
+from collections import Counter
 
 import numpy as np
-import torch
-import transformers
-from common import seconds, table
+from common import table
 
-from robustemb import load_synonyms
-from robustemb._utils.devices import pick_device
-from robustemb.models.neural.batcher import Batcher
-from robustemb.models.neural.corpus import Corpus
-from robustemb.models.transformer.bert import Bert
-from robustemb.text import Preprocessor
-from robustemb.threats import Synonyms, ThreatConfig, Threats
-from robustemb.training.loop import Trainer
-from robustemb.training.recipe import resolve
-from robustemb.training.settings import FitSettings
-
-WORDS = [f"w{n}" for n in range(30_000)]
-SWAPS = Synonyms(ThreatConfig([load_synonyms({word: WORDS[n + 1 : n + 5] for n, word in enumerate(WORDS) if n % 2})]))
-
-
-def step(name: str, precision: str, device: str, texts: list[str]) -> tuple[float, float, torch.Tensor]:
-    """Its seconds, its loss, and the gradient of the encoder."""
-    torch.manual_seed(0)
-    pieces = {piece: n for n, piece in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS])}
-    encoder = transformers.BertForSequenceClassification(transformers.BertConfig())
-    model = Bert(encoder, transformers.BertTokenizer(pieces), 0, {}).eval()  # no dropout, so that the two compare
-    recipe, defense, _ = resolve(FitSettings(model="bert", defense=name, precision=precision), len(texts))
-    corpus, every = Corpus(texts, Preprocessor(recipe.max_tokens)), np.arange(len(texts))
-    defense.prepare(model, SWAPS, corpus.counts())
-    trainer = Trainer(model.to(device), defense, recipe)
-    batch = Batcher(corpus, model.vocabulary, Threats([SWAPS]), every % 2).batch(every).to(model.device)
-    loss = trainer.backpropagate(batch, 0).item()
-    gradient = torch.cat([each.grad.flatten() for each in encoder.parameters() if each.grad is not None]).double()
-    return seconds(lambda: trainer.backpropagate(batch, 0).item(), 1 if device == "cpu" else 5), loss, gradient
-
+import robustemb
+from robustemb.inference.wrappers import open_model
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--texts", type=int, default=32)
-    parser.add_argument("--length", type=int, default=128)
+    parser.add_argument("model")
+    parser.add_argument("data")
+    parser.add_argument("--certify", type=int, default=500, help="Texts to certify against counter-fitted.")
+    parser.add_argument("--attack", type=int, default=100, help="Texts to attack with each of --sets.")
+    parser.add_argument("--sets", nargs="+", default=["wordnet"])
+    parser.add_argument("--export", help="Also write this folder, and compare its answers in transformers.")
     arguments = parser.parse_args()
-    device = pick_device(arguments.device)
-    texts = list(map(" ".join, np.random.default_rng(0).choice(WORDS, (arguments.texts, arguments.length))))
+    data = robustemb.read_dataset(arguments.data)
+    model = open_model(arguments.model, data_labels=data.labels)
+    order = np.random.default_rng(0).permutation(len(data)).tolist()
 
-    def rows(name: str) -> list[list[str]]:
-        found = {precision: step(name, precision, device, texts) for precision in ("float32", "bfloat16")}
-        cosines = {key: torch.cosine_similarity(each[2], found["float32"][2], dim=0) for key, each in found.items()}
-        return [[name, key, f"{each[0]:.3g} s", f"{each[1]:.4f}", f"{cosines[key]:.4f}"] for key, each in found.items()]
+    def rows():
+        answers = model.answer(data.texts)
+        right = answers.predictions == np.array(data.targets(model.labels))
+        yield f"Clean, {len(data):,} texts", f"{right.mean():.1%}"
+        if sample := order[: arguments.certify]:
+            start = time.process_time()
+            found = robustemb.certify(model, [data.texts[n] for n in sample if right[n]], synonyms="counter-fitted")
+            for status, count in sorted(Counter(each.status for each in found).items()):
+                yield f"Right and {status}, of {len(sample)}", f"{count / len(sample):.1%}"
+            yield "CPU seconds a certificate", f"{(time.process_time() - start) / len(found):.2f}"
+        for name in arguments.sets if arguments.attack else ():
+            part = data.subset(order[: arguments.attack])
+            result = robustemb.evaluate(model, part, synonyms=name, held_out=False, certify=False, sample=len(part))
+            after = result["attacks"]["pwws"]["accuracy"]
+            yield f"Before and after PWWS with {name}, of {len(part)}", f"{result['clean']:.1%}, {after:.1%}"
+        if arguments.export:
+            model.classifier.save_transformers(arguments.export)
+            theirs = open_model(arguments.export).answer(data.texts)
+            yield "The same label in transformers", f"{(theirs.predictions == answers.predictions).mean():.2%}"
+            yield "The same logits there", f"{(np.abs(theirs.scores - answers.scores).max(axis=1) < 1e-3).mean():.2%}"
 
-    print("On", device if device == "cpu" else torch.cuda.get_device_name(device))
-    headings = ["Defense", "Precision", "Forward and backward", "Loss", "Cosine of the gradient to float32's"]
-    table(headings, itertools.chain.from_iterable(map(rows, ["standard", "ftml", "ascl"])))
+    table(["Measure", "Result"], rows())

@@ -49,10 +49,10 @@ def load_tokenizer(source: StrPath) -> Any:
         return _tokenizer(transformers, source)
 
 
-def is_classifier(source: StrPath) -> bool:
-    """Return whether the model was saved with a head for sequence classification."""
+def load_config(source: StrPath) -> Any:
+    """Return a model's configuration alone."""
     with _opening(source) as transformers:
-        return "ForSequenceClassification" in str(_config(transformers, source).architectures)
+        return _config(transformers, source)
 
 
 def most_pieces(model: Any, tokenizer: Any) -> int:

@@ -4,14 +4,26 @@
 groups at a few places, and each choice is a reading. RobEn (Jones et al. 2020) does the like for typos.
 """
 
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from robustemb.defenses.base import Defense, TaskLoss
+from robustemb.inference.certification import DEFAULT_READINGS
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
+from robustemb.synonyms.table import Replacements
+from robustemb.text import Text, body_of, tokenize
+
+_COARSENESS_STEPS = np.geomspace(0.04, 2, 16).round(3).tolist()
+_DECIDED_SHARE = 0.99
+_SAMPLE = 2000
+_RANDOM_ABOVE = 0.67  # A quarter of normal draws are higher, and those texts get a random reading.
 
 
 @dataclass
@@ -25,28 +37,56 @@ class Readings(Defense):
     worst_case_weight: float
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        clean, worst = _clean_and_worst_logits(model, batch, task)
+        clean, slopes = _clean_logits_and_slopes(model, batch)
+        # A model that met only the gradient's choices would learn to mislead the gradient.
+        noise = batch.noise()
+        is_random = noise[:, -1:, :1] > _RANDOM_ABOVE  # The last position is padding, so its noise is spare.
+        worst = _reading_logits(model, batch, task, clean, noise.where(is_random, slopes))
         return task.mean(task.each(clean).lerp(task.each(worst), self.worst_case_weight))
 
     def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
-        return _clean_and_worst_logits(model, batch, task)[1].argmax(dim=1) == batch.labels
+        clean, slopes = _clean_logits_and_slopes(model, batch)
+        logits = [_reading_logits(model, batch, task, clean, scores) for scores in (slopes, batch.noise())]
+        return (torch.stack(logits).argmax(dim=2) == batch.labels).all(dim=0)
 
 
-def _clean_and_worst_logits(model: NeuralModel, batch: Batch, task: TaskLoss) -> tuple[Tensor, Tensor]:
-    """Return the logits of the texts, and of the real readings that raise their loss most, to first order."""
-    candidates = batch.candidates[batch.words]
-    mixture = torch.zeros(candidates.shape, device=candidates.device)
+def least_coarseness(
+    groups_at: Callable[[float], Mapping[str, str]], synonyms: Replacements, texts: Sequence[Text]
+) -> float:
+    """Return the least coarseness at which nearly every text has few enough readings for `certify` to try them all.
+
+    Finer groups keep more of what the encoder knows, and training can make up for the swaps that they leave open.
+    """
+    sample = [tokenize(body_of(text)) for text in texts[:: 1 + len(texts) // _SAMPLE]]
+    words = set().union(*sample)
+
+    def is_enough(coarseness: float) -> bool:
+        groups = groups_at(coarseness)
+        choices = {word: len({groups.get(each, each) for each in (word, *synonyms.get(word, ()))}) for word in words}
+        return np.mean([math.prod(map(choices.get, text)) <= DEFAULT_READINGS for text in sample]) >= _DECIDED_SHARE
+
+    return _COARSENESS_STEPS[bisect_left(_COARSENESS_STEPS, True, hi=len(_COARSENESS_STEPS) - 1, key=is_enough)]
+
+
+def _clean_logits_and_slopes(model: NeuralModel, batch: Batch) -> tuple[Tensor, Tensor]:
+    """Return the texts' logits, and how far each candidate lowers the margin to first order [texts, positions, k]."""
+    mixture = torch.zeros(*batch.words.shape, batch.candidates.shape[1], device=batch.words.device)
     mixture[..., 0] = 1
     with torch.enable_grad():
         clean = model.logits(model.hull(batch)(mixture.requires_grad_()))
         # The loss has no gradient left where the model is sure, but the margin does.
         labels = batch.labels[:, None]
         margins = clean.gather(1, labels)[:, 0] - clean.scatter(1, labels, -torch.inf).logsumexp(dim=1)
-        (slopes,) = torch.autograd.grad(margins.sum(), mixture, retain_graph=True)
-    choices = slopes.masked_fill(~batch.distinct[batch.words], torch.inf).argmin(dim=2, keepdim=True)
+        (slopes,) = torch.autograd.grad(-margins.sum(), mixture, retain_graph=True)
+    return clean, slopes
+
+
+def _reading_logits(model: NeuralModel, batch: Batch, task: TaskLoss, clean: Tensor, scores: Tensor) -> Tensor:
+    """Return the logits of the real readings that take each position's candidate of the highest score."""
+    choices = scores.masked_fill(~batch.distinct[batch.words], -torch.inf).argmax(dim=2, keepdim=True)
     changed = (choices.flatten(1).any(dim=1) & task.attacked).nonzero()[:, 0]
     if not len(changed):
-        return clean, clean
-    token_ids = candidates.gather(2, choices)[changed, :, 0]
+        return clean
+    token_ids = batch.candidates[batch.words].gather(2, choices)[changed, :, 0]
     features = model.features(token_ids, Spans(batch.lengths[changed], batch.premises[changed]))
-    return clean, clean.index_copy(0, changed, model.logits(features))
+    return clean.index_copy(0, changed, model.logits(features))

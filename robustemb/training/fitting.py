@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -200,11 +201,17 @@ def _behind_normalizer(job: Job) -> Job:
         )
         data = replace(data, texts=normalizer.transform(data.texts))
     groups: dict[str, str] = {}
-    if job.settings.coarseness and job.synonyms:
+    if job.synonyms and (job.settings.coarseness or job.settings.defense == "readings"):
         with stage("Grouping the synonyms"):
             vectors = job.vectors or vector_sources.load(DEFAULT_VECTORS)
             texts, targets = data.part(data.training)
-            groups = form_groups(job.synonyms, vectors, texts, targets.tolist(), coarseness=job.settings.coarseness)
+            groups_at = cache(lambda at: form_groups(job.synonyms, vectors, texts, targets.tolist(), coarseness=at))
+            if job.settings.coarseness is None:
+                from robustemb.defenses.readings import least_coarseness
+
+                coarseness = least_coarseness(groups_at, union(job.synonyms), texts)
+                job = replace(job, settings=replace(job.settings, coarseness=coarseness))
+            groups = groups_at(job.settings.coarseness)
     return replace(job, data=data, normalizer=normalizer, groups=groups)
 
 

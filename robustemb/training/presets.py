@@ -25,7 +25,8 @@ ADDITIVE_DEFENSES = ("ibp", "margin", "standard")
 #   typos, any-word       the threats call for a speller, or allow free edits
 #   pairs, unbalanced     the data holds sentence pairs, or its commonest class is far commoner than the others
 #   plain-vectors         the vectors were not refined
-#   fine-tuned            the encoder is a classifier already
+#   many-classes          the data has more than ten
+#   small-encoder         the encoder is as narrow as MiniLM; or it is `fine-tuned`, with a head for these classes
 PRESETS: dict[str, dict[str, Any]] = {
     "": {"target_class": None, "min_precision": None, "balance": 0.0, "validation_share": 0.1},
     "auto unbalanced": {"balance": 0.7},
@@ -62,21 +63,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     "transformer": {"encoder": None, "epochs": 3, "batch_size": 16, "rate": 5e-5, "vector_rate": 1e-4},
     "transformer ftml": {"vector_rate": 1.5e-3},
     "transformer ascl|cl|acl|scl|ascc|atfl": {"vector_rate": 2e-3},
-    "transformer readings": {
-        "warmup": 0.06,
-        "coarseness": 0.1,
-        "worst_case_weight": 0.5,
-        "epochs": 3,
-        "batch_size": 32,
-        "rate": 1.5e-4,
-    },
-    "transformer readings fine-tuned": {"epochs": 1, "rate": 2e-5},
+    "readings": {"coarseness": None, "worst_case_weight": 0.5, "batch_size": 32, "warmup": 0.06},
+    "readings small-encoder": {"rate": 1e-4},
+    "readings many-classes": {"epochs": 4, "rate": 1e-4},
+    "readings many-classes small-encoder": {"rate": 3e-4},
+    "readings fine-tuned": {"epochs": 1, "rate": 2e-5},
 }
 
 _ALWAYS_APPLY = ("model", "defense", "device", "seed")
 _UNBALANCED = 1.5  # the commonest class, against the median of the others
+_MANY_CLASSES, _SMALL_ENCODER = 10, 512
 _AUTO_VALIDATION_TEXTS, _LEAST_VALIDATION_SHARE = 200, 0.02  # the last epoch is as a rule the best, so few texts do
-_FEWEST_STEPS, _FEWEST_TRANSFORMER_STEPS, _MOST_EPOCHS = 600, 300, 40
+_FEWEST_STEPS, _FEWEST_TRANSFORMER_STEPS, _MOST_EPOCHS = 600, 200, 40
 
 
 def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple[str, str]:
@@ -152,8 +150,13 @@ def resolve(given: FitSettings, threats: Threats, dataset: Dataset, plain_vector
         "pairs": dataset.of_pairs,
         "unbalanced": commonest >= _UNBALANCED * others[len(others) // 2],
         "plain-vectors": plain_vectors,
-        "fine-tuned": "transformer" in family_of(model) and given.encoder and huggingface.is_classifier(given.encoder),
+        "many-classes": len(others) >= _MANY_CLASSES,
     }
+    if defense == "readings" and given.encoder:
+        config = huggingface.load_config(given.encoder)
+        tags["small-encoder"] = getattr(config, "hidden_size", math.inf) <= _SMALL_ENCODER
+        is_classifier = "ForSequenceClassification" in str(config.architectures)
+        tags["fine-tuned"] = is_classifier and config.num_labels > len(others)
     values = defaults(model, defense, filter(tags.get, tags))
     if given.defense == AUTO and not given.min_precision:
         enough = max(_LEAST_VALIDATION_SHARE, _AUTO_VALIDATION_TEXTS / len(dataset))
