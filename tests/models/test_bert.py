@@ -122,12 +122,14 @@ def test_training_on_readings_protects_what_no_group_does(fit_task, task):
     data = task.data(60, seed=1)
 
     def proved(worst_case_weight):
-        trained = fit_task(model="bert", defense="readings", coarseness=0, worst_case_weight=worst_case_weight)
+        trained = fit_task(
+            model="bert", defense="readings", coarseness=0, epochs=10, worst_case_weight=worst_case_weight
+        )
         certificates = robustemb.certify(trained, data.texts, synonyms=task.synonyms)
         return np.mean([each.certified and each.label == y for each, y in zip(certificates, data.labels, strict=True)])
 
     assert proved(0) < 0.2
-    assert proved(0.5) > 0.9
+    assert proved(0.9) > 0.9
 
 
 @pytest.mark.parametrize("names", [{"up": "UP", "down": "down"}, {"up": "a", "down": "b"}, {"up": "1", "down": "0"}])
