@@ -3,9 +3,9 @@
     python benchmarks/gpu.py [--device cuda] [--only checks|times] [--small]
 
 It runs from a plain copy of the repository, with no install and no network. Beside PyTorch, transformers and the usual
-scientific packages it needs only msgspec, rapidfuzz and lazy-loader. To take those along, run this before you copy it:
+scientific packages it needs only four small ones. To take those along, run this before you copy it:
 
-    pip install --no-deps --only-binary :all: --python-version 3.12 --target deps msgspec rapidfuzz lazy-loader
+    pip install --no-deps --only-binary :all: --python-version 3.12 --target deps msgspec rapidfuzz lazy-loader platformdirs
 
 All its data is generated, so its figures are times and agreements, not accuracies. It exits with 1 if a check fails.
 """
@@ -212,6 +212,7 @@ def main() -> None:
     start, passed, threads = time.perf_counter(), True, torch.get_num_threads()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
+        os.environ["ROBUSTEMB_CACHE"] = scratch
         if arguments.only != "times":
             torch.set_num_threads(1)  # The checks' models are so small that threads only wait for each other.
             passed = run_checks(arguments.device, arguments.small)

@@ -104,7 +104,7 @@ def test_refining(task):
 
 
 def test_the_benchmark_runs_with_only_what_a_bare_machine_has():
-    lacking = "faiss gensim nltk polars pooch simplemma spacy platformdirs xopen puremagic marisa_trie".split()
+    lacking = "faiss gensim nltk polars pooch simplemma spacy xopen puremagic marisa_trie".split()
     code = f"""
 import runpy, sys
 sys.modules.update(dict.fromkeys({lacking}))
