@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import Path
 
-for requirement in tomllib.loads(Path("pyproject.toml").read_text())["project"]["dependencies"]:
+project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+for requirement in project["dependencies"] + project["optional-dependencies"]["onnx"]:
     if not requirement.startswith("torch"):
         print(requirement.replace(">=", "==", 1))

@@ -1,6 +1,6 @@
 """Loading and answering on one core, beside what a user would serve instead. Times are CPU time. It needs Linux.
 
-pip install fasttext model2vec
+pip install fasttext
 python benchmarks/serving.py SMSSpamCollection.tsv FOLDER
 
 The models are trained once, on 70% of the distinct messages, and kept in FOLDER. Each is timed in new processes,
@@ -18,10 +18,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from common import table
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -29,7 +27,7 @@ from sklearn.svm import LinearSVC
 import robustemb
 
 ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
-STATIC_MODEL = os.environ.get("STATIC_MODEL", "minishlab/potion-base-8M")  # for model2vec: a name or a folder
+RATES = {"new": "New texts a second", "again": "Again", "certify new": "Certified", "certify again": "Again"}
 
 # What follows a contender's `opening`, in a process of its own.
 TIMING = """
@@ -45,9 +43,14 @@ def seconds(texts):
 
 found = {"cold": cold, "megabytes": int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6}
 if singly:
-    found |= {key: statistics.median(seconds([text]) for text in texts) for key in ("one", "one again")}
+    found["one"] = statistics.median(seconds([text]) for text in texts)
 else:
     found |= {"new": seconds(texts), "again": min(seconds(texts) for _ in range(3))}
+    if hasattr(globals().get("model"), "certify"):
+        model.certify(["Are you free for lunch?"])
+        answer, predicting = model.certify, answer
+        found |= {"certify new": seconds(texts), "certify again": seconds(texts)}
+        answer = predicting
     found["right"] = statistics.mean(map(str.__eq__, answer(texts), labels))
 print(json.dumps(found))
 """
@@ -60,7 +63,7 @@ class Contender(NamedTuple):
 
 
 def ours(data: robustemb.Dataset, path: Path, **settings: Any) -> None:
-    robustemb.fit(data, output=path, **{"defense": "auto"} | settings)
+    robustemb.fit(data, output=path, **settings)
 
 
 def tfidf(data: robustemb.Dataset, path: Path) -> None:
@@ -76,25 +79,15 @@ def fast_text(data: robustemb.Dataset, path: Path) -> None:
     fasttext.train_supervised(str(path.with_suffix(".txt")), epoch=25, thread=1, verbose=0).save_model(str(path))
 
 
-def model_to_vec(data: robustemb.Dataset, path: Path) -> None:
-    from model2vec import StaticModel
-
-    model = StaticModel.from_pretrained(STATIC_MODEL)
-    head = LogisticRegression(C=30).fit(model.encode(data.texts), data.labels)
-    model.save_pretrained(path)
-    np.savez(path / "head.npz", weight=head.coef_[0], bias=head.intercept_, labels=head.classes_)
-
-
 OURS = """import robustemb
 model = robustemb.Classifier.load(path)
 answer = lambda texts: [label for label, _ in model.predict(texts)]"""
 FILTER = {"threats": ["synonyms", "typos", "lookalikes", "padding"], "target_class": "spam"}
-# Of the shape that `auto` gives. How it was trained has no bearing on its speed.
-QUICK = {"defense": "standard", "vectors": "robust-glove", "size": 256, "own_words": True, "epochs": 2}
+QUICK = {"model": "cnn", "defense": "standard", "epochs": 2}  # How it was trained has no bearing on its speed.
 CONTENDERS = {
-    "votes": Contender("`votes`, against any word", partial(ours, model="votes", threats="any-word"), OURS),
-    "evidence": Contender("`evidence`, against four threats", partial(ours, model="evidence", **FILTER), OURS),
-    "cnn": Contender("`cnn`, 256 filters of each width", partial(ours, model="cnn", **QUICK), OURS),
+    "default": Contender("The default model", ours, OURS),
+    "filter": Contender("The spam filter, against four threats", partial(ours, **FILTER), OURS),
+    "cnn": Contender("`cnn`", partial(ours, **QUICK), OURS),
     "tfidf": Contender(
         "scikit-learn: TF-IDF of words and pairs, linear SVM",
         tfidf,
@@ -107,13 +100,6 @@ CONTENDERS = {
 model = fasttext.load_model(path)
 answer = lambda texts: [each[0].removeprefix("__label__") for each in model.predict(list(map(str.lower, texts)))[0]]""",
     ),
-    "model2vec": Contender(
-        "model2vec, with a linear layer",
-        model_to_vec,
-        """import model2vec, numpy
-model, head = model2vec.StaticModel.from_pretrained(path), dict(numpy.load(path + "/head.npz"))
-answer = lambda texts: head["labels"][(model.encode(texts) @ head["weight"] + head["bias"] > 0).astype(int)]""",
-    ),
 }
 
 
@@ -124,20 +110,10 @@ def measure(name: str, folder: Path, texts: int, repeats: int = 3) -> list[str]:
         runs.append(
             json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=os.environ | ONE_CORE))
         )
-    cold, megabytes, one, one_again, new, again, right = (
-        min(run[key] for run in runs if key in run)
-        for key in ("cold", "megabytes", "one", "one again", "new", "again", "right")
-    )
-    rates = [f"{round(texts / each, -2):,.0f}" for each in (new, again)]
-    return [
-        CONTENDERS[name].title,
-        f"{right:.1%}",
-        f"{cold:.2f} s",
-        f"{megabytes:.0f} MB",
-        f"{1e3 * one:.2f} ms",
-        f"{1e3 * one_again:.2f} ms",
-        *rates,
-    ]
+    best = {key: min(run[key] for run in runs if key in run) for key in runs[0] | runs[1]}
+    rates = [f"{round(texts / best[key], -2):,.0f}" if key in best else "" for key in RATES]
+    costs = f"{best['cold']:.2f} s", f"{best['megabytes']:.0f} MB", f"{1e3 * best['one']:.2f} ms"
+    return [CONTENDERS[name].title, f"{best['right']:.1%}", *costs, *rates]
 
 
 if __name__ == "__main__":
@@ -154,14 +130,5 @@ if __name__ == "__main__":
     for name in arguments.only:
         if not (arguments.folder / name).exists():
             CONTENDERS[name].train(robustemb.Dataset(*parts[0::2]), arguments.folder / name)
-    headings = [
-        "NeuralModel",
-        "Accuracy",
-        "First answer",
-        "Memory",
-        "One new text",
-        "Again",
-        "New texts a second",
-        "Again",
-    ]
+    headings = ["Model", "Accuracy", "First answer", "Memory", "One text", *RATES.values()]
     table(headings, (measure(name, arguments.folder, len(parts[1])) for name in arguments.only))
