@@ -5,7 +5,7 @@
 It runs from a plain copy of the repository, with no install and no network. Beside PyTorch, transformers and the usual
 scientific packages it needs only four small ones. To take those along, run this before you copy it:
 
-    pip install --no-deps --only-binary :all: --python-version 3.12 --target deps msgspec rapidfuzz lazy-loader platformdirs
+    pip install --no-deps --python-version 3.12 --target deps msgspec rapidfuzz lazy-loader platformdirs
 
 All its data is generated, so its figures are times and agreements, not accuracies. It exits with 1 if a check fails.
 """
