@@ -133,7 +133,7 @@ def test_numbers_and_words_without_a_vector_carry_meaning():
     train, new = data(25), data(5)
     with warnings.catch_warnings(action="ignore"):
         models = [
-            fit(train, defense="ibp", own_words=each, word_dropout=0, distill=0, batch_size=16, **CNN)
+            fit(train, defense="ibp", own_words=each, word_dropout=0, distill=0, batch_size=16, **CNN | {"epochs": 20})
             for each in (False, True)
         ]
     without, with_own = (metrics.accuracy_score(new.labels, answers(model, new.texts)) for model in models)
