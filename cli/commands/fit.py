@@ -73,10 +73,10 @@ def fit(
     Most defaults depend on the model and the defense, and an option that does not apply to them is an error. A neural
     training that is cut short goes on from its last whole epoch when the same command is run again.
     """
-    columns = options.take_columns(rest)
-    dataset = robustemb.read_dataset(data, **columns)
     inputs = data, validation, vectors and vector_sources.locate(vectors), rest["encoder"], *rest["synonyms"]
     _check_outputs(output, export_vectors, export_transformers, inputs, rest)
+    columns = options.take_columns(rest)
+    dataset = robustemb.read_dataset(data, **columns)
     classifier = robustemb.fit(
         dataset,
         vectors,

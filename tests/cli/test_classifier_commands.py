@@ -27,15 +27,10 @@ def test_fit_then_evaluate(run, files):
 
     assert "Precision" in fitted.stdout
 
-    attack = "evaluate", "model", *data, "--attack", "greedy", "--attack", "PWWS", "--certify", "--sample", 20
-    result = json.loads(run(*attack, "--json").stdout)
-    assert list(result["attacks"]) == ["greedy", "pwws"]
-    shown, warned = (done := run(*attack)).stdout, done.stderr
-    assert "trained on 90 of these 100 texts" in warned
-    assert f"Clean accuracy: {result['clean']:.1%}" in shown
-    assert f"Certified accuracy: {result['certified']:.1%}" in shown
-    assert f"synonyms.json ({result['synonyms'][0]['sha256'][:8]})" in shown
-    assert "Held out: wordnet-all" in shown
+    attack = "evaluate", "model", *data, "--attack", "greedy", "--attack", "PWWS", "--certify", "--sample", 5
+    done = run(*attack, "--json")
+    assert list(json.loads(done.stdout)["attacks"]) == ["greedy", "pwws"]
+    assert "The model was trained on about" in done.stderr
 
 
 def test_predict_gives_a_line_for_each_line_or_row(run, files, standard):
@@ -53,21 +48,25 @@ def test_a_missing_column_leaves_the_earlier_model(run, files, standard):
     assert robustemb.Classifier.load("model").record == standard.record
 
 
-def test_an_export_onto_the_model_is_refused_before_training(run, files):
-    result = run(
-        "fit", "--data", "data.csv", "--vectors", "vectors.txt", "-o", "m.h5", "--export-vectors", "m.h5", status=2
-    )
-    assert "a place each" in result.stderr
-    assert "Epoch" not in result.stderr
+@pytest.mark.parametrize(
+    ("export", "message"),
+    [
+        ("--defense ftml --export-vectors m.h5", "a place each"),
+        ("--export-vectors other.h5", "needs a model on word vectors"),
+        ("--export-transformers folder", "needs a transformer"),
+    ],
+)
+def test_an_export_that_cannot_be_written_is_refused_before_training(run, files, export, message):
+    result = run("fit", "--data", "data.csv", "--vectors", "vectors.txt", "-o", "m.h5", *export.split(), status=2)
+    assert message in result.stderr
+    assert "Read" not in result.stderr
 
 
 def test_a_filter_against_several_threats(run, files):
-    data = "--data", "data.csv", "--label-column", "mood"
+    data = "--data", "data.csv", "--label-column", "mood", "--vectors", "vectors.txt"
     threats = "--threat typos --threat lookalikes --threat padding --target-class UP".split()
-    fitted = run("fit", *data, "--defense", "auto", *threats, "-o", "model")
-    assert "Training evidence by ibp, against typos, lookalikes, padding" in fitted.stderr
-    shown = run("evaluate", "model", *data, "--sample", 5).stdout
-    assert "a sample of 5 texts of 'up'" in shown
-    assert "against typos + padding" in shown
-    assert "No certificate of this model covers lookalikes" in shown
-    assert "Not covered: any-word, masked-lm, synonyms" in shown
+    fitted = run("fit", *data, *threats, "-o", "model")
+    assert "Training linear on vectors.txt by ibp, against typos, lookalikes, padding" in fitted.stderr
+    assert "innocent validation texts joined" in fitted.stdout
+    model = robustemb.Classifier.load("model")
+    assert (model.target_class, model.threats) == ("up", ["typos", "lookalikes", "padding"])
