@@ -38,7 +38,8 @@ def swapping(table, share=None):
 
 def defense_of(name, **options):
     """A defense with its usual settings, or with those of `options` that it takes."""
-    return make_defense(FitSettings(defense=name, **presets.defaults("bilstm", name) | options))
+    model = "bert" if name == "readings" else "bilstm"
+    return make_defense(FitSettings(defense=name, **presets.defaults(model, name) | options))
 
 
 def batcher_of(texts, vocabulary, synonyms=None, labels=None):

@@ -28,9 +28,14 @@ def test_fit_then_evaluate(run, files):
     assert "Precision" in fitted.stdout
 
     attack = "evaluate", "model", *data, "--attack", "greedy", "--attack", "PWWS", "--certify", "--sample", 5
-    done = run(*attack, "--json")
-    assert list(json.loads(done.stdout)["attacks"]) == ["greedy", "pwws"]
-    assert "The model was trained on about" in done.stderr
+    result = json.loads(run(*attack, "--json").stdout)
+    assert list(result["attacks"]) == ["greedy", "pwws"]
+    shown, warned = (done := run(*attack)).stdout, done.stderr
+    assert "The model was trained on about" in warned
+    assert f"Clean accuracy: {result['clean']:.1%}" in shown
+    assert f"Certified accuracy: {result['certified']:.1%}" in shown
+    assert f"synonyms.json ({result['synonyms'][0]['sha256'][:8]})" in shown
+    assert "Held out: wordnet-all" in shown
 
 
 def test_predict_gives_a_line_for_each_line_or_row(run, files, standard):
@@ -63,10 +68,13 @@ def test_an_export_that_cannot_be_written_is_refused_before_training(run, files,
 
 
 def test_a_filter_against_several_threats(run, files):
-    data = "--data", "data.csv", "--label-column", "mood", "--vectors", "vectors.txt"
+    data = "--data", "data.csv", "--label-column", "mood"
     threats = "--threat typos --threat lookalikes --threat padding --target-class UP".split()
-    fitted = run("fit", *data, *threats, "-o", "model")
+    fitted = run("fit", *data, *threats, "--vectors", "vectors.txt", "-o", "model")
     assert "Training linear on vectors.txt by ibp, against typos, lookalikes, padding" in fitted.stderr
     assert "innocent validation texts joined" in fitted.stdout
-    model = robustemb.Classifier.load("model")
-    assert (model.target_class, model.threats) == ("up", ["typos", "lookalikes", "padding"])
+    shown = run("evaluate", "model", *data, "--sample", 5).stdout
+    assert "a sample of 5 texts of 'up'" in shown
+    assert "against typos + padding" in shown
+    assert "No certificate of this model covers lookalikes" in shown
+    assert "Not covered: any-word, masked-lm, synonyms" in shown
