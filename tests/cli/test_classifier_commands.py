@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import robustemb
+import spam
 
 
 @pytest.fixture
@@ -67,14 +68,17 @@ def test_an_export_that_cannot_be_written_is_refused_before_training(run, files,
     assert "Read" not in result.stderr
 
 
-def test_a_filter_against_several_threats(run, files):
-    data = "--data", "data.csv", "--label-column", "mood"
-    threats = "--threat typos --threat lookalikes --threat padding --target-class UP".split()
+def test_a_filter_against_several_threats(run):
+    messages, data = spam.messages(100), ("--data", "data.csv")
+    Path("data.csv").write_text("text,label\n" + "".join(map("{},{}\n".format, messages.texts, messages.labels)))
+    robustemb.save(spam.VECTORS, "vectors.txt")
+    threats = "--threat typos --threat lookalikes --threat padding --target-class SPAM".split()
     fitted = run("fit", *data, *threats, "--vectors", "vectors.txt", "-o", "model")
     assert "Training linear on vectors.txt by ibp, against typos, lookalikes, padding" in fitted.stderr
+    assert "Accuracy: 100.0%" in fitted.stdout
     assert "innocent validation texts joined" in fitted.stdout
     shown = run("evaluate", "model", *data, "--sample", 5).stdout
-    assert "a sample of 5 texts of 'up'" in shown
+    assert "a sample of 5 texts of 'spam'" in shown
     assert "against typos + padding" in shown
-    assert "No certificate of this model covers lookalikes" in shown
+    assert "no certificate of this model covers lookalikes" in shown
     assert "Not covered: any-word, masked-lm, synonyms" in shown
