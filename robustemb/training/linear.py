@@ -6,11 +6,13 @@ fold into one weight for each class. The words of a group share a row, whose fea
 
 import json
 import math
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain, count
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -49,46 +51,76 @@ _BATCH_SIZE, _FEWEST_BATCHES, _FEWEST_STEPS = 1024, 8, 64
 _PRIOR_WEIGHT = 2000  # a word of rank r among the vectors counts as occurring this / (r + 10) times more
 _COMMON_WORDS = 5000  # whose mean vector is taken from all
 _LEAST_RATIO = 0.1
+_SHORT_NUMBER = re.compile(r"<[1-4] digits|\d+$")
 _JOINED, _SAMPLES = (1, 10, 20), 200
+
+
+class _Tuning(NamedTuple):
+    """What suits one read-out.
+
+    Attributes:
+        scale: The factor from weights to logits.
+        prior: The share of its naive Bayes weight at which a word or pair starts.
+        vectors: The scale of the word vectors among the features.
+        floor: The lowest weight. The nearer it is to 0, the less a typo gains by making an innocent word.
+    """
+
+    scale: float
+    prior: float
+    vectors: float
+    floor: float = -1.0
+
+
+_TUNINGS = {
+    "mean": _Tuning(scale=4.0, prior=0.1, vectors=1.0),
+    "votes": _Tuning(scale=1.2, prior=0.5, vectors=1.0),
+    "span": _Tuning(scale=5.0, prior=0.2, vectors=0.3, floor=-0.1),
+}
+_NUMBER_CEILING = 0.2
+_GRAM, _NB, _SMOOTH, _QUANTILE = 1.0, 0.5, 2.0, 0.99
 
 
 def fit_linear(job: Job) -> Trained:
     """Train an additive model on the job's training texts, and measure it on its validation texts."""
-    settings, start = job.settings, time.perf_counter()
+    settings, start, name = job.settings, time.perf_counter(), _readout_name(job)
     texts, targets = job.data.part(job.data.training)
-    classes, name = len(job.data.labels), _readout_name(job)
     with stage("Reading the words"):
         corpus = _Corpus(job, texts, name)
         data = Examples(*corpus.terms(), targets, job.data.weights[job.data.training])
-        # Only the rows that the texts or their edits reach take part in the training.
-        active, rows = np.unique(np.append(corpus.choices.rows, PAD_ID), return_inverse=True)
-        choices, words = corpus.choices._replace(rows=rows[:-1]), active[active < corpus.size]
-        ngrams, vectors = corpus.word_features()
-        rarity, own = _feature_scales(choices, data, len(active), classes)
-        own[: len(words)] *= (words != PAD_ID)[:, None] & (words < corpus.known)[:, None]
-        scales = np.ones((corpus.size, 1), np.float32)
-        scales[words, 0] = np.where(words < corpus.known, rarity[: len(words)], 1)
-        ngrams, vectors = sparse.csr_array(ngrams * scales), vectors * scales
-        features = Features(own, ngrams[words], vectors[words])
+    return _fit(job, corpus, data, name, start)
 
-    scale = _scale(name, job, data)
+
+def _fit(job, corpus, data, name, start):
+    settings, classes, tuning = job.settings, len(job.data.labels), _TUNINGS[name]
+    everything = _features(corpus, data, name, job)
+    # Only the rows that the texts or their edits reach take part in the training.
+    active, rows = np.unique(np.append(corpus.choices.rows, PAD_ID), return_inverse=True)
+    features, choices = everything.take(active), corpus.choices._replace(rows=rows[:-1])
+
+    scale = tuning.scale
+    if name == "votes":  # so small that many votes reach their limit, and no word is worth much more than they
+        scale /= math.sqrt(1 + data.lengths.mean())
     readout = READOUTS[name](scale, np.zeros(classes), job.target or 0)
-    weight = min(1, settings.worst_case_weight or 0)
+    weight = settings.worst_case_weight or 0
     objective = Objective(choices, readout, job.target, job.threats.free_edits, weight, settings.defense == "margin")
-    parameters = np.zeros((len(own) + ngrams.shape[1] + vectors.shape[1] + 1, classes), np.float32)
-    if name == "span":
-        parameters[-1, job.target] = -3 / scale
-    solver = _solver(job, len(texts))
+    parameters = np.zeros((len(active) + features.ngrams.shape[1] + features.vectors.shape[1] + 1, classes), np.float32)
+    if name == "span":  # the threshold starts above nearly all innocent texts
+        written = choices.rows[choices.starts[data.terms]]
+        evidence = readout.sums(written, features.prior.clip(*features.limits)[written], data.sizes)[:, job.target]
+        parameters[-1, job.target] = -np.quantile(evidence[data.targets != job.target], _QUANTILE) - 0.3
+    solver = _solver(job, len(data.targets))
     with stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007
             advance(1)
 
-    of_rows, of_ngrams, of_vectors, bias = features.split(parameters)
-    table = np.pad(ngrams @ of_ngrams + vectors @ of_vectors, [(0, len(corpus.pairs)), (0, 0)])
-    table[active] += own * of_rows
-    table = np.delete(table, slice(corpus.known, corpus.size), axis=0)
+    of_rows, of_ngrams, _, bias = features.split(parameters)
+    own = np.zeros_like(everything.own)
+    own[active] = of_rows
+    table = everything.table(np.vstack([own, parameters[len(active) :]]))
+    if everything.limits:
+        table = table.clip(*everything.limits)
     weights = {
-        EMBEDDING: table.clip(-1, 1) if readout.bounds_free_edits else table,
+        EMBEDDING: np.delete(table, slice(corpus.known, corpus.size), axis=0),
         "pairs": corpus.pairs,
         "readout": np.array([list(READOUTS).index(name)]),
         "target": np.arange(classes) == job.target,
@@ -97,7 +129,7 @@ def fit_linear(job: Job) -> Trained:
     }
     files = {}
     if corpus.spells:
-        weights["ngrams.weight"], files[NGRAMS_FILE] = of_ngrams.copy(), json.dumps(corpus.ngrams).encode()
+        weights["ngrams.weight"], files[NGRAMS_FILE] = _GRAM * of_ngrams, json.dumps(corpus.ngrams).encode()
     state = ModelState(weights, corpus.vocabulary.rows, files)
     model = AdditiveModel.from_state(str(settings.model), state, corpus.preprocessor)
     epoch = Epoch(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
@@ -112,15 +144,6 @@ def _readout_name(job: Job) -> str:
     if job.threats.adds_text and job.target is not None:
         return "span"
     return "votes" if job.threats.free_edits else "mean"
-
-
-def _scale(name: str, job: Job, data: Examples) -> float:
-    """Return the factor from weights to logits. Against free edits it is small, so that many votes reach 1."""
-    if name == "mean":
-        return 4.0
-    if name == "span":
-        return 1.5 if job.threats.free_edits else 5.0
-    return (1.2 if job.threats.free_edits else 4.0) / math.sqrt(1 + data.lengths.mean())
 
 
 def _solver(job: Job, texts: int) -> Solver:
@@ -245,16 +268,33 @@ def _common_pairs(texts: Sequence[Ints], most: int) -> Ints:
     return np.sort(keys[np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_TEXTS).sum())]])
 
 
-def _feature_scales(choices: Choices, data: Examples, rows: int, classes: int) -> tuple[Floats, Floats]:
-    """Return how rare each row is, and that times how much it tells of each class (Wang and Manning 2012)."""
-    cells = np.ones(len(data.terms), bool), (ragged.owners_of(data.sizes), choices.rows[choices.starts[data.terms]])
-    holds, texts = sparse.csr_array(cells, shape=(len(data.sizes), rows)), len(data.sizes)
-    inside = holds.T @ (data.targets[:, None] == np.arange(classes)).astype(np.float32)
-    total = inside.sum(axis=1, keepdims=True)
-    rarity = np.sqrt((1 + np.log((texts + 1) / (total + 1))) / (1 + math.log(texts)))
-    inside, outside = 1 + inside, 1 + total - inside
-    ratios = np.log(inside / inside.sum(axis=0) / (outside / outside.sum(axis=0)))
-    return rarity[:, 0], rarity * np.sqrt(np.abs(ratios) + _LEAST_RATIO)
+def _features(corpus: _Corpus, data: Examples, name: str, job: Job) -> Features:
+    """Return the features of all rows. A rare word, and one that tells of a class, is held less by the penalty.
+
+    The first is TF-IDF's weighting, and the second and the prior follow Wang and Manning (2012).
+    """
+    tuning, texts, classes = _TUNINGS[name], len(data.targets), np.arange(len(job.data.labels))
+    written = corpus.choices.rows[corpus.choices.starts[data.terms]]
+    cells = np.ones(len(written), bool), (written, ragged.owners_of(data.sizes))
+    holds = sparse.csr_array(cells, shape=(corpus.size + len(corpus.pairs), texts))
+    counts = holds @ (data.weights[:, None] * (data.targets[:, None] == classes))
+    counts[PAD_ID] = counts[corpus.known : corpus.size] = 0
+    totals, shares = counts.sum(axis=1, keepdims=True), (1 + counts.sum(axis=0)) / (len(classes) + counts.sum())
+    rarity = np.sqrt((1 + np.log((texts + 1) / (totals + 1))) / (1 + math.log(texts)))
+    # The log of how much commoner a row is in a class than in the others, as if it had occurred twice more at random.
+    ratios = np.log((counts / shares + _SMOOTH) / ((totals - counts) / (1 - shares) + _SMOOTH))
+    own, prior = rarity * (np.abs(ratios) + _LEAST_RATIO) ** _NB, tuning.prior * ratios / 2
+    own[PAD_ID] = own[corpus.known : corpus.size] = 0
+    ngrams, vectors = corpus.word_features()
+    rarity = rarity[: corpus.size]
+    limits = None
+    if name != "mean":
+        limits = np.full_like(own, -1), np.full_like(own, 1)
+    if name == "span":
+        prior = (prior * (classes == job.target)).clip(min=tuning.floor)
+        numbers = [row for word, row in corpus.vocabulary.rows.items() if _SHORT_NUMBER.match(word)]
+        limits[0][:, job.target], limits[1][numbers, job.target] = tuning.floor, _NUMBER_CEILING
+    return Features(own, sparse.csr_array(ngrams * (_GRAM * rarity)), tuning.vectors * rarity * vectors, prior, limits)
 
 
 def _validate(model: AdditiveModel, job: Job) -> tuple[float, float]:

@@ -16,8 +16,8 @@ from robustemb.models.linear.readouts import BestSpan, Mean, Votes
 
 _RAMP = 0.2  # the share of the training over which the worst case's weight grows
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # Adam's
-_SPAN_LEAK = 0.3
-_JOINED_TEXTS = 5
+_SPAN_LEAK = 0.05
+_JOINED_TEXTS, _JOINED_SHARE = 10, 0.3  # innocent texts in a long one, and how many of those go with each text of a batch
 
 
 class Choices(NamedTuple):
@@ -59,11 +59,20 @@ class Features(NamedTuple):
         own: The scale of each row's own parameter for each class. The larger it is, the less the penalty holds it.
         ngrams: The letter n-grams of each word.
         vectors: The vector of each word.
+        prior: The table when all parameters are 0, to which the penalty draws it.
+        limits: The lowest and the highest value of each weight, if there are any.
     """
 
     own: Floats
     ngrams: sparse.csr_array
     vectors: Floats
+    prior: Floats
+    limits: tuple[Floats, Floats] | None
+
+    def take(self, rows: Ints) -> "Features":
+        """Return the features of these rows, which are sorted."""
+        words, limits = rows[rows < len(self.vectors)], self.limits and (self.limits[0][rows], self.limits[1][rows])
+        return Features(self.own[rows], self.ngrams[words], self.vectors[words], self.prior[rows], limits)
 
     def split(self, parameters: Floats) -> list[Floats]:
         """Return the parameters of the rows, of the n-grams, of the vectors, and the bias."""
@@ -72,7 +81,7 @@ class Features(NamedTuple):
     def table(self, parameters: Floats) -> Floats:
         """Fold the parameters into one weight for each row and class."""
         own, ngrams, vectors, _ = self.split(parameters)
-        table = self.own * own
+        table = self.prior + self.own * own
         table[: len(self.vectors)] += self.ngrams @ ngrams + self.vectors @ vectors
         return table
 
@@ -212,7 +221,7 @@ class Solver:
 
     def run(self, objective: Objective, features: Features, data: Examples, parameters: Floats) -> Iterator[float]:
         """Move the parameters, and yield each epoch's mean loss."""
-        random, readout = np.random.default_rng(self.seed), objective.readout
+        random = np.random.default_rng(self.seed)
         first, second = np.zeros_like(parameters), np.zeros_like(parameters)
         texts, total = len(data.targets), self.epochs * self.steps
         for epoch in range(self.epochs):
@@ -220,11 +229,11 @@ class Solver:
             for step, indices in enumerate(np.array_split(random.permutation(texts), self.steps), epoch * self.steps):
                 batch, kept = self._batch(objective, data, indices, random)
                 table = unbounded = features.table(parameters)
-                if readout.bounds_free_edits:
-                    table = unbounded.clip(-1, 1)
+                if features.limits:
+                    table = unbounded.clip(*features.limits)
                 loss, of_table, of_bias = objective(table, parameters[-1], batch, kept, min(1, step / total / _RAMP))
-                if readout.bounds_free_edits:  # a weight at its limit may only move inward
-                    of_table *= (table == unbounded) | (of_table * table > 0)
+                if features.limits:  # a weight at its limit may only move inward
+                    of_table *= (table == unbounded) | (of_table * (unbounded - table) > 0)
                 gradient = features.gradient(of_table, of_bias)
                 gradient[:-1] += self.l2_penalty / texts * parameters[:-1]
                 first += (1 - _FIRST_DECAY) * (gradient - first)
@@ -250,9 +259,10 @@ class Solver:
 
 
 def _joined(data: Examples, indices: Ints, target: int | None, random: np.random.Generator) -> Examples:
-    """Return the innocent ones of these texts, joined in fives of one class, as examples of long innocent texts."""
-    innocent = random.permutation(indices[data.targets[indices] != target])
-    innocent = innocent[data.targets[innocent].argsort(kind="stable")][: len(innocent) // _JOINED_TEXTS * _JOINED_TEXTS]
-    parts = data.take(innocent)
-    sizes, lengths, targets, weights = (column.reshape(-1, _JOINED_TEXTS) for column in parts[1:])
-    return Examples(parts.terms, sizes.sum(axis=1), lengths.sum(axis=1), targets[:, 0], weights.mean(axis=1))
+    """Return examples of long innocent texts. Each joins random texts of one class."""
+    firsts = indices[data.targets[indices] != target][: math.ceil(_JOINED_SHARE * len(indices))]
+    by_class, counts, targets = data.targets.argsort(kind="stable"), np.bincount(data.targets), data.targets[firsts]
+    draws = random.integers(counts[targets, None], size=(len(firsts), _JOINED_TEXTS))
+    parts = data.take(by_class[ragged.starts_of(counts)[targets, None] + draws].ravel())
+    sizes, lengths, _, weights = (column.reshape(-1, _JOINED_TEXTS) for column in parts[1:])
+    return Examples(parts.terms, sizes.sum(axis=1), lengths.sum(axis=1), targets, weights.mean(axis=1))

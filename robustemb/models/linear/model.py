@@ -145,6 +145,8 @@ class AdditiveModel(Model):
     def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
         if self.readout.bounds_added_text < budget.adds_text or self.readout.bounds_free_edits < bool(budget.edits):
             return super().certify(texts, labels, budget)
+        if budget.adds_text and type(self.readout) is BestSpan:  # added text would part a premise from the rest
+            texts = [text._replace(premise=[]) for text in texts]
         targets, found = np.array(labels, np.int64), []
         for part in self._batches([len(text.positions) for text in texts]):
             found += self._certify(Lattice(self.table, texts[part], targets[part]), budget)
