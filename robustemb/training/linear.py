@@ -76,7 +76,8 @@ _TUNINGS = {
     "votes": _Tuning(scale=1.2, prior=0.5, vectors=1.0),
     "span": _Tuning(scale=5.0, prior=0.2, vectors=0.3, floor=-0.1),
 }
-_NUMBER_CEILING = 0.2
+_NUMBER_CEILING = 0.12
+_MARGIN = 0.3
 _GRAM, _NB, _SMOOTH, _QUANTILE = 1.0, 0.5, 2.0, 0.99
 
 
@@ -107,7 +108,7 @@ def _fit(job, corpus, data, name, start):
     if name == "span":  # the threshold starts above nearly all innocent texts
         written = choices.rows[choices.starts[data.terms]]
         evidence = readout.sums(written, features.prior.clip(*features.limits)[written], data.sizes)[:, job.target]
-        parameters[-1, job.target] = -np.quantile(evidence[data.targets != job.target], _QUANTILE) - 0.3
+        parameters[-1, job.target] = -np.quantile(evidence[data.targets != job.target], _QUANTILE) - _MARGIN
     solver = _solver(job, len(data.targets))
     with stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007
@@ -192,12 +193,20 @@ class _Corpus:
         sets: dict[tuple[int, ...], int] = defaultdict(count().__next__)
 
         @cache
-        def set_of(token: str) -> int:
-            reached = threats.perturbation_set(token, self.preprocessor) if job.settings.worst_case_weight else [token]
-            return sets[tuple(dict.fromkeys(map(row_of, reached)))]
+        def fixed(token: str) -> int:
+            return sets[row_of(token),]
 
-        read = (_tokens(self.preprocessor, text) for text in texts)
-        numbered = [[*(sets[row_of(token),] for token in premise), *map(set_of, body)] for premise, body in read]
+        @cache
+        def attacked(token: str) -> int:
+            if token not in words:  # its typos would take long to list, and it seldom comes again
+                return fixed(token)
+            return sets[tuple(dict.fromkeys(map(row_of, threats.perturbation_set(token, self.preprocessor))))]
+
+        numbered = []
+        for text, label in zip(texts, job.data.targets[job.data.training], strict=True):
+            premise, body = _tokens(self.preprocessor, text)
+            is_attacked = job.settings.worst_case_weight and job.target in (None, label)
+            numbered.append([*map(fixed, premise), *map(attacked if is_attacked else fixed, body)])
         self.lengths = np.fromiter(map(len, numbered), np.int64)
         self.words = np.fromiter(chain.from_iterable(numbered), np.int64)
         self.choices = _choices(np.fromiter(chain.from_iterable(sets), np.int64), np.fromiter(map(len, sets), np.int64))
@@ -302,15 +311,14 @@ def _validate(model: AdditiveModel, job: Job) -> tuple[float, float]:
     texts, targets = job.data.part(job.data.validation)
     preprocessor, threats = model.preprocessor, job.threats
     choices = cache(lambda token: tuple(map(preprocessor.word, threats.perturbation_set(token, preprocessor))))
-    sets = [
-        PerturbationSet(list(map(preprocessor.word, premise)), list(map(choices, body)), [])
-        for premise, body in (_tokens(preprocessor, text) for text in texts)
-    ]
-    budget = EditBudget(threats.free_edits * model.readout.bounds_free_edits)
     right = model.predict(texts).logits.argmax(axis=1) == targets
-    holds = np.array([bound.certified for bound in model.certify(sets, targets.tolist(), budget)])
-    is_attacked = (targets == job.target) | (job.target is None)
-    return float(right.mean()), float(np.where(is_attacked, holds, right).mean())
+    attacked = np.flatnonzero((targets == job.target) | (job.target is None))
+    read = (_tokens(preprocessor, texts[text]) for text in attacked)
+    sets = [PerturbationSet([*map(preprocessor.word, premise)], [*map(choices, body)], []) for premise, body in read]
+    bounds = model.certify(sets, targets[attacked].tolist(), EditBudget(threats.free_edits))
+    robust = right.copy()
+    robust[attacked] = [bound.certified for bound in bounds]
+    return float(right.mean()), float(robust.mean())
 
 
 def _joined_false_alarms(model: AdditiveModel, job: Job) -> dict[int, float] | None:

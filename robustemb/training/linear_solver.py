@@ -16,7 +16,8 @@ from robustemb.models.linear.readouts import BestSpan, Mean, Votes
 
 _RAMP = 0.2  # the share of the training over which the worst case's weight grows
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # Adam's
-_SPAN_LEAK = 0.05
+_SPAN_LEAK = 0.0
+_LEAST_THRESHOLD = 0.7
 _JOINED_TEXTS, _JOINED_SHARE = 10, 0.3  # innocent texts in a long one, and how many of those go with each text of a batch
 
 
@@ -240,6 +241,8 @@ class Solver:
                 second += (1 - _SECOND_DECAY) * (gradient * gradient - second)
                 correction = math.sqrt(1 - _SECOND_DECAY ** (step + 1)) / (1 - _FIRST_DECAY ** (step + 1))
                 parameters -= self.rate * (1 - step / total) * correction * first / (np.sqrt(second) + 1e-3 / texts)
+                if isinstance(objective.readout, BestSpan):
+                    parameters[-1, objective.target] = min(parameters[-1, objective.target], -_LEAST_THRESHOLD)
                 losses.append(loss)
             yield float(np.mean(losses))
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from robustemb.models.linear.readouts import READOUTS, BestSpan, DistinctWords, 
 from robustemb.models.linear.table import SHIFT, WeightTable, following, previous
 from robustemb.models.quantization import EMBEDDING, dequantize, quantize
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
-from robustemb.text import SHAPES, Preprocessor, Text
+from robustemb.text import SHAPES, Preprocessor, Text, tokenize
 from robustemb.threats import Threat
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
@@ -28,6 +28,7 @@ _ROUNDING = 1e-3  # a smaller margin proves nothing, since an exported model com
 _BATCH_WEIGHTS = 1 << 18  # positions times classes that are held at once
 _MOST_TOKENS, _LONGEST_TOKEN = 1 << 17, 40  # that are remembered, since strangers write the texts
 _UNKNOWN = -1
+_END = "\x01"  # a token that stands between texts
 
 
 class AdditiveModel(Model):
@@ -102,10 +103,8 @@ class AdditiveModel(Model):
     def predict(self, texts: Sequence[Text]) -> Output:
         output = Output(np.empty((len(texts), len(self.readout.bias))), [], [])
         for part in self._batches([len(text if isinstance(text, str) else text[1]) // 4 for text in texts]):
-            read = [self.preprocessor.tokens(self.preprocessor.normalised(text)) for text in texts[part]]
-            tokens = list(chain.from_iterable(each.premise + each.body + each.joined for each in read))
-            written = np.array([len(each.premise) + len(each.body) for each in read])
-            lengths = written + [len(each.joined) for each in read]
+            read, written, truncated = _tokenize_all(self.preprocessor, texts[part])
+            tokens, lengths = list(chain.from_iterable(read)), np.fromiter(map(len, read), np.int64)
             ids = np.fromiter(map(self._token_ids.__getitem__, tokens), np.int64, len(tokens))
             unknown = (ids == _UNKNOWN).nonzero()[0]
             ids[unknown] = PAD_ID
@@ -114,8 +113,8 @@ class AdditiveModel(Model):
                 weights[unknown] = self.table.spell([self.preprocessor.word(tokens[n]) for n in unknown.tolist()])
             output.logits[part] = self.readout.logits(self.sums(ids, weights, lengths), lengths)
             counts = np.diff(unknown.searchsorted(lengths.cumsum()), prepend=0)
-            output.unknown.extend((counts / written.clip(min=1)).tolist())
-            output.truncated.extend(each.truncated for each in read)
+            output.unknown.extend((counts / np.maximum(written, 1)).tolist())
+            output.truncated.extend(truncated)
         return output
 
     def sums(self, ids: Ints, weights: Array, lengths: Ints) -> Array:
@@ -188,6 +187,30 @@ class AdditiveModel(Model):
         batches = (np.array(lengths, np.int64) + 1).cumsum() * len(self.readout.bias) // _BATCH_WEIGHTS
         starts = np.diff(batches, prepend=-1).nonzero()[0].tolist()
         return (slice(start, end) for start, end in pairwise([*starts, len(lengths)]))
+
+
+def _tokenize_all(preprocessor: Preprocessor, texts: Sequence[Text]) -> tuple[list[list[str]], list[int], list[bool]]:
+    """Return each text's tokens, how many of them it holds as written, and whether it was cut short.
+
+    Short ASCII texts are tokenized as one string, which is twice as fast.
+    """
+    joins = preprocessor.reads_whole_text and preprocessor.form != "plain"
+    plain = [
+        joins and isinstance(text, str) and len(text) < 500 and text.isascii() and _END not in text for text in texts
+    ]
+    joined, start = tokenize(f" {_END} ".join([*compress(texts, plain), ""])), 0  # type: ignore[list-item]
+    read, written, truncated = [], [], []
+    for text, is_plain in zip(texts, plain, strict=True):
+        if is_plain:
+            end = joined.index(_END, start)
+            tokens, size, cut, start = joined[start:end], end - start, False, end + 1
+        else:
+            premise, body, more, cut = preprocessor.tokens(preprocessor.normalised(text))
+            tokens, size = premise + body + more, len(premise) + len(body)
+        read.append(tokens)
+        written.append(size)
+        truncated.append(cut)
+    return read, written, truncated
 
 
 class _TokenIds(dict[str, int]):
