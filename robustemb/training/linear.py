@@ -52,85 +52,84 @@ _PRIOR_WEIGHT = 2000  # a word of rank r among the vectors counts as occurring t
 _COMMON_WORDS = 5000  # whose mean vector is taken from all
 _LEAST_RATIO = 0.1
 _SHORT_NUMBER = re.compile(r"<[1-4] digits|\d+$")
+_SMOOTHING = 2.0
+_SHORT_TEXT = 20  # tokens
+_SPAN_FLOOR = -0.4  # the nearer it is to 0, the less a typo gains by making an innocent word
+_NUMBER_CEILING = 0.12  # so that a few times, dates and codes cannot reach the threshold by themselves
+_MARGIN = 1.0  # logits by which a span's threshold is raised, since new innocent texts score higher than trained ones
 _JOINED, _SAMPLES = (1, 10, 20), 200
 
 
 class _Tuning(NamedTuple):
-    """What suits one read-out.
+    """What suits a read-out and the data.
 
     Attributes:
         scale: The factor from weights to logits.
         prior: The share of its naive Bayes weight at which a word or pair starts.
-        vectors: The scale of the word vectors among the features.
-        floor: The lowest weight. The nearer it is to 0, the less a typo gains by making an innocent word.
+        ngrams: The scale of the letter n-grams among the features.
+        vectors: The same for the word vectors.
+        penalty: The factor on the setting `l2_penalty`.
     """
 
     scale: float
     prior: float
+    ngrams: float
     vectors: float
-    floor: float = -1.0
+    penalty: float
 
 
-_TUNINGS = {
-    "mean": _Tuning(scale=4.0, prior=0.1, vectors=1.0),
-    "votes": _Tuning(scale=1.2, prior=0.5, vectors=1.0),
-    "span": _Tuning(scale=5.0, prior=0.2, vectors=0.3, floor=-0.1),
-}
-_NUMBER_CEILING = 0.12
-_MARGIN = 0.3
-_GRAM, _NB, _SMOOTH, _QUANTILE = 1.0, 0.5, 2.0, 0.99
+def _tuning(readout: str, classes: int, mean_length: float) -> _Tuning:
+    """Return values that were chosen on validation parts of sentiment, intent, SMS and e-mail data."""
+    if readout == "mean":
+        return _Tuning(4, 0.1 / (classes - 1), 1, 1, 1 / math.sqrt(classes - 1))
+    if readout == "votes":  # many votes then reach their limit, so that no word is worth much more than they are
+        return _Tuning(1.2 / math.sqrt(1 + mean_length), 0.5, 1, 1, 0.001)
+    shrink = math.sqrt(_SHORT_TEXT / max(_SHORT_TEXT, mean_length))  # a longer span needs smaller steps
+    return _Tuning(5 * shrink, 0.2, shrink, 0.3 * shrink, 2 * shrink**2)
 
 
 def fit_linear(job: Job) -> Trained:
     """Train an additive model on the job's training texts, and measure it on its validation texts."""
-    settings, start, name = job.settings, time.perf_counter(), _readout_name(job)
+    settings, start, name, classes = job.settings, time.perf_counter(), _readout_name(job), len(job.data.labels)
     texts, targets = job.data.part(job.data.training)
     with stage("Reading the words"):
         corpus = _Corpus(job, texts, name)
         data = Examples(*corpus.terms(), targets, job.data.weights[job.data.training])
-    return _fit(job, corpus, data, name, start)
-
-
-def _fit(job, corpus, data, name, start):
-    settings, classes, tuning = job.settings, len(job.data.labels), _TUNINGS[name]
-    everything = _features(corpus, data, name, job)
+        tuning = _tuning(name, classes, float(data.lengths.mean()))
+        all_features = _features(corpus, data, name, job, tuning)
     # Only the rows that the texts or their edits reach take part in the training.
     active, rows = np.unique(np.append(corpus.choices.rows, PAD_ID), return_inverse=True)
-    features, choices = everything.take(active), corpus.choices._replace(rows=rows[:-1])
+    features, choices = all_features.take(active), corpus.choices._replace(rows=rows[:-1])
 
-    scale = tuning.scale
-    if name == "votes":  # so small that many votes reach their limit, and no word is worth much more than they
-        scale /= math.sqrt(1 + data.lengths.mean())
-    readout = READOUTS[name](scale, np.zeros(classes), job.target or 0)
-    weight = settings.worst_case_weight or 0
+    readout, weight = READOUTS[name](tuning.scale, np.zeros(classes), job.target or 0), settings.worst_case_weight or 0
     objective = Objective(choices, readout, job.target, job.threats.free_edits, weight, settings.defense == "margin")
     parameters = np.zeros((len(active) + features.ngrams.shape[1] + features.vectors.shape[1] + 1, classes), np.float32)
+    margin = (np.arange(classes) == job.target) * (name == "span") * _MARGIN / tuning.scale
     if name == "span":  # the threshold starts above nearly all innocent texts
-        written = choices.rows[choices.starts[data.terms]]
-        evidence = readout.sums(written, features.prior.clip(*features.limits)[written], data.sizes)[:, job.target]
-        parameters[-1, job.target] = -np.quantile(evidence[data.targets != job.target], _QUANTILE) - _MARGIN
-    solver = _solver(job, len(data.targets))
+        written = choices.written(data.terms)
+        evidence = readout.sums(written, features.limited(features.prior)[written], data.sizes)[:, job.target]
+        parameters[-1, job.target] = -np.quantile(evidence[targets != job.target], 0.99)
+        parameters[-1] -= margin
+    solver = _solver(job, len(texts), tuning)
     with stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007
             advance(1)
 
     of_rows, of_ngrams, _, bias = features.split(parameters)
-    own = np.zeros_like(everything.own)
+    own = np.zeros_like(all_features.own)
     own[active] = of_rows
-    table = everything.table(np.vstack([own, parameters[len(active) :]]))
-    if everything.limits:
-        table = table.clip(*everything.limits)
+    table = all_features.limited(all_features.table(np.vstack([own, parameters[len(active) :]])))
     weights = {
         EMBEDDING: np.delete(table, slice(corpus.known, corpus.size), axis=0),
         "pairs": corpus.pairs,
         "readout": np.array([list(READOUTS).index(name)]),
         "target": np.arange(classes) == job.target,
-        "output.weight": np.array([[scale]], np.float32),
-        "output.bias": scale * bias[0],
+        "output.weight": np.array([[tuning.scale]], np.float32),
+        "output.bias": (tuning.scale * (bias[0] - margin)).astype(np.float32),
     }
     files = {}
     if corpus.spells:
-        weights["ngrams.weight"], files[NGRAMS_FILE] = _GRAM * of_ngrams, json.dumps(corpus.ngrams).encode()
+        weights["ngrams.weight"], files[NGRAMS_FILE] = tuning.ngrams * of_ngrams, json.dumps(corpus.ngrams).encode()
     state = ModelState(weights, corpus.vocabulary.rows, files)
     model = AdditiveModel.from_state(str(settings.model), state, corpus.preprocessor)
     epoch = Epoch(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
@@ -147,13 +146,13 @@ def _readout_name(job: Job) -> str:
     return "votes" if job.threats.free_edits else "mean"
 
 
-def _solver(job: Job, texts: int) -> Solver:
+def _solver(job: Job, texts: int, tuning: _Tuning) -> Solver:
     settings = job.settings
     assert settings.epochs and settings.rate
     steps = max(_FEWEST_BATCHES, texts // _BATCH_SIZE, _FEWEST_STEPS // settings.epochs)
     if settings.batch_size:
         steps = math.ceil(texts / settings.batch_size)
-    penalty, dropout = settings.l2_penalty or 0, settings.word_dropout or 0
+    penalty, dropout = tuning.penalty * (settings.l2_penalty or 0), settings.word_dropout or 0
     return Solver(settings.epochs, min(steps, texts), settings.rate, penalty, dropout, settings.seed)
 
 
@@ -277,13 +276,13 @@ def _common_pairs(texts: Sequence[Ints], most: int) -> Ints:
     return np.sort(keys[np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_TEXTS).sum())]])
 
 
-def _features(corpus: _Corpus, data: Examples, name: str, job: Job) -> Features:
+def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tuning) -> Features:
     """Return the features of all rows. A rare word, and one that tells of a class, is held less by the penalty.
 
     The first is TF-IDF's weighting, and the second and the prior follow Wang and Manning (2012).
     """
-    tuning, texts, classes = _TUNINGS[name], len(data.targets), np.arange(len(job.data.labels))
-    written = corpus.choices.rows[corpus.choices.starts[data.terms]]
+    texts, classes = len(data.targets), np.arange(len(job.data.labels))
+    written = corpus.choices.written(data.terms)
     cells = np.ones(len(written), bool), (written, ragged.owners_of(data.sizes))
     holds = sparse.csr_array(cells, shape=(corpus.size + len(corpus.pairs), texts))
     counts = holds @ (data.weights[:, None] * (data.targets[:, None] == classes))
@@ -291,8 +290,8 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: Job) -> Features:
     totals, shares = counts.sum(axis=1, keepdims=True), (1 + counts.sum(axis=0)) / (len(classes) + counts.sum())
     rarity = np.sqrt((1 + np.log((texts + 1) / (totals + 1))) / (1 + math.log(texts)))
     # The log of how much commoner a row is in a class than in the others, as if it had occurred twice more at random.
-    ratios = np.log((counts / shares + _SMOOTH) / ((totals - counts) / (1 - shares) + _SMOOTH))
-    own, prior = rarity * (np.abs(ratios) + _LEAST_RATIO) ** _NB, tuning.prior * ratios / 2
+    ratios = np.log((counts / shares + _SMOOTHING) / ((totals - counts) / (1 - shares) + _SMOOTHING))
+    own, prior = rarity * np.sqrt(np.abs(ratios) + _LEAST_RATIO), tuning.prior * ratios / 2
     own[PAD_ID] = own[corpus.known : corpus.size] = 0
     ngrams, vectors = corpus.word_features()
     rarity = rarity[: corpus.size]
@@ -300,10 +299,12 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: Job) -> Features:
     if name != "mean":
         limits = np.full_like(own, -1), np.full_like(own, 1)
     if name == "span":
-        prior = (prior * (classes == job.target)).clip(min=tuning.floor)
+        prior = (prior * (classes == job.target)).clip(min=_SPAN_FLOOR)
         numbers = [row for word, row in corpus.vocabulary.rows.items() if _SHORT_NUMBER.match(word)]
-        limits[0][:, job.target], limits[1][numbers, job.target] = tuning.floor, _NUMBER_CEILING
-    return Features(own, sparse.csr_array(ngrams * (_GRAM * rarity)), tuning.vectors * rarity * vectors, prior, limits)
+        limits[0][:, job.target], limits[1][numbers, job.target] = _SPAN_FLOOR, _NUMBER_CEILING
+    return Features(
+        own, sparse.csr_array(ngrams * (tuning.ngrams * rarity)), tuning.vectors * rarity * vectors, prior, limits
+    )
 
 
 def _validate(model: AdditiveModel, job: Job) -> tuple[float, float]:

@@ -16,9 +16,9 @@ from robustemb.models.linear.readouts import BestSpan, Mean, Votes
 
 _RAMP = 0.2  # the share of the training over which the worst case's weight grows
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # Adam's
-_SPAN_LEAK = 0.0
-_LEAST_THRESHOLD = 0.7
-_JOINED_TEXTS, _JOINED_SHARE = 10, 0.3  # innocent texts in a long one, and how many of those go with each text of a batch
+_SPAN_LEAK = 0.03  # the weight in training of a target text's words outside its best span
+_LEAST_THRESHOLD = 0.6  # of the highest weight
+_JOINED_TOKENS, _JOINED_SHARE = 400, 0.15  # the length of long innocent examples, and their number beside a batch's
 
 
 class Choices(NamedTuple):
@@ -27,6 +27,10 @@ class Choices(NamedTuple):
     rows: Ints
     sizes: Ints
     starts: Ints
+
+    def written(self, sets: Ints) -> Ints:
+        """Return the first row of each of these sets."""
+        return self.rows[self.starts[sets]]
 
     def of(self, sets: Ints) -> Ints:
         """Return the rows of these sets, end to end."""
@@ -86,6 +90,10 @@ class Features(NamedTuple):
         table[: len(self.vectors)] += self.ngrams @ ngrams + self.vectors @ vectors
         return table
 
+    def limited(self, table: Floats) -> Floats:
+        """Return the table within its limits."""
+        return table.clip(*self.limits) if self.limits else table
+
     def gradient(self, of_table: Floats, of_bias: Floats) -> Floats:
         """Return the gradient of the parameters."""
         of_words = of_table[: len(self.vectors)]
@@ -97,7 +105,7 @@ class Objective:
     """The loss of a batch: cross-entropy on the texts, and on the edits that most help each text's strongest rival.
 
     Attributes:
-        readout: The read-out, whose bias is where the training starts.
+        readout: The read-out, for its kind and its scale.
         target: The only class that is attacked, if there is one.
         edits: The number of free edits.
         worst_case_weight: The worst case's share of the loss.
@@ -119,7 +127,7 @@ class Objective:
         if isinstance(self.readout, Mean):
             kept = kept / np.sqrt(batch.lengths[owners], dtype=np.float32)
         shares = ramp * self.worst_case_weight * ((batch.targets == self.target) | (self.target is None))
-        rows = self.choices.rows[self.choices.starts[batch.terms]]
+        rows = self.choices.written(batch.terms)
         logits, *found = self._loss(table, bias, batch, rows, kept, (1 - shares) * batch.weights)
         if shares.any():
             harmful = table * self._is_target if isinstance(self.readout, BestSpan) else table
@@ -193,7 +201,7 @@ class Objective:
 
     def _worst_rows(self, table: Floats, terms: Ints, labels: Ints, rivals: Ints) -> Ints:
         """Return each term's row that most helps the rival. Pairs choose apart from their words, which is a bound."""
-        classes, found = table.shape[1], self.choices.rows[self.choices.starts[terms]]
+        classes, found = table.shape[1], self.choices.written(terms)
         places = np.flatnonzero(self.choices.sizes[terms] > 1)
         cases, case_of = np.unique(((terms * classes + labels) * classes + rivals)[places], return_inverse=True)
         rows, sizes = self.choices.of(cases // classes**2), self.choices.sizes[cases // classes**2]
@@ -229,12 +237,9 @@ class Solver:
             losses = []
             for step, indices in enumerate(np.array_split(random.permutation(texts), self.steps), epoch * self.steps):
                 batch, kept = self._batch(objective, data, indices, random)
-                table = unbounded = features.table(parameters)
-                if features.limits:
-                    table = unbounded.clip(*features.limits)
+                table = features.limited(unbounded := features.table(parameters))
                 loss, of_table, of_bias = objective(table, parameters[-1], batch, kept, min(1, step / total / _RAMP))
-                if features.limits:  # a weight at its limit may only move inward
-                    of_table *= (table == unbounded) | (of_table * (unbounded - table) > 0)
+                of_table *= of_table * (unbounded - table) >= 0  # a weight at its limit may only move inward
                 gradient = features.gradient(of_table, of_bias)
                 gradient[:-1] += self.l2_penalty / texts * parameters[:-1]
                 first += (1 - _FIRST_DECAY) * (gradient - first)
@@ -265,7 +270,8 @@ def _joined(data: Examples, indices: Ints, target: int | None, random: np.random
     """Return examples of long innocent texts. Each joins random texts of one class."""
     firsts = indices[data.targets[indices] != target][: math.ceil(_JOINED_SHARE * len(indices))]
     by_class, counts, targets = data.targets.argsort(kind="stable"), np.bincount(data.targets), data.targets[firsts]
-    draws = random.integers(counts[targets, None], size=(len(firsts), _JOINED_TEXTS))
+    joined = max(2, int(_JOINED_TOKENS / max(20, data.lengths.mean())))
+    draws = random.integers(counts[targets, None], size=(len(firsts), joined))
     parts = data.take(by_class[ragged.starts_of(counts)[targets, None] + draws].ravel())
-    sizes, lengths, _, weights = (column.reshape(-1, _JOINED_TEXTS) for column in parts[1:])
+    sizes, lengths, _, weights = (column.reshape(-1, joined) for column in parts[1:])
     return Examples(parts.terms, sizes.sum(axis=1), lengths.sum(axis=1), targets, weights.mean(axis=1))

@@ -11,7 +11,7 @@ from robustemb.data import Dataset
 from robustemb.defenses import DEFENSES
 from robustemb.errors import RobustembError
 from robustemb.models import ADDITIVE_MODELS, MODELS
-from robustemb.text import WHOLE
+from robustemb.text import WHOLE, body_of
 from robustemb.threats import Threats
 from robustemb.threats.base import DEFAULT_EDITS
 from robustemb.training.settings import AUTO, FitSettings
@@ -23,6 +23,7 @@ ADDITIVE_DEFENSES = ("ibp", "margin", "standard")
 #   additive, neural      the model's family. A neural one is also `embedding` (word vectors) or `transformer`
 #   auto                  the user named no defense
 #   typos, any-word       the threats call for a speller, or allow free edits
+#   padding, long         text can be added to a target class, or the texts are long on average
 #   pairs, unbalanced     the data holds sentence pairs, or its commonest class is far commoner than the others
 #   plain-vectors         the vectors were not refined
 #   many-classes          the data has more than ten
@@ -32,11 +33,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "auto unbalanced": {"balance": 0.7},
     "any-word": {"max_edits": DEFAULT_EDITS},
     # Additive models
-    "additive": {"epochs": 12, "batch_size": None, "rate": 0.05, "l2_penalty": 8.0, "word_dropout": 0.1}
+    "additive": {"epochs": 10, "batch_size": None, "rate": 0.1, "l2_penalty": 8.0, "word_dropout": 0.1}
     | {"keep_words": 30_000, "coarseness": 0.0},
     "additive typos": {"keep_words": 10_000},
-    "additive ibp|margin": {"worst_case_weight": 0.5, "coarseness": 0.25},
+    "additive ibp|margin": {"worst_case_weight": 0.5, "coarseness": 0.5},
+    "additive ibp long": {"worst_case_weight": 0.8, "coarseness": 1.0, "word_dropout": 0.3, "l2_penalty": 3.0},
     "additive margin": {"worst_case_weight": 0.95},
+    "additive any-word": {"word_dropout": 0.0, "keep_words": 10_000},
+    "additive evidence|padding": {"rate": 0.035, "word_dropout": 0.2, "balance": 0.0, "coarseness": 0.0},
+    "additive evidence|padding ibp": {"worst_case_weight": 0.6},
+    "additive evidence|padding ibp long": {"worst_case_weight": 0.15, "l2_penalty": 8.0},
     # Neural models
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
     | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto", "warmup": 0.0},
@@ -71,6 +77,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 _ALWAYS_APPLY = ("model", "defense", "device", "seed")
+_LONG = 500  # characters in the mean text
 _UNBALANCED = 1.5  # the commonest class, against the median of the others
 _MANY_CLASSES, _SMALL_ENCODER = 10, 512
 _AUTO_VALIDATION_TEXTS, _LEAST_VALIDATION_SHARE = 200, 0.02  # the last epoch is as a rule the best, so few texts do
@@ -147,6 +154,8 @@ def resolve(given: FitSettings, threats: Threats, dataset: Dataset, plain_vector
         "auto": given.defense == AUTO,
         "typos": threats.needs_speller,
         "any-word": threats.free_edits,
+        "padding": threats.adds_text and given.target_class is not None,
+        "long": sum(len(body_of(text)) for text in dataset.texts) >= _LONG * len(dataset),
         "pairs": dataset.of_pairs,
         "unbalanced": commonest >= _UNBALANCED * others[len(others) // 2],
         "plain-vectors": plain_vectors,
