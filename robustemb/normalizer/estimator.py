@@ -12,7 +12,7 @@ from robustemb.data import as_texts
 from robustemb.embeddings.sources import PRETRAINED, VectorSource, load
 from robustemb.errors import RobustembError
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.refinement.groups import DEFAULT_COARSENESS, form_groups
+from robustemb.refinement.groups import form_groups
 from robustemb.synonyms import SynonymSources, default_sets, load_all
 from robustemb.synonyms.table import union, words_of
 from robustemb.text import Edit, Text
@@ -27,7 +27,8 @@ class Normalizer(TransformerMixin, BaseEstimator):
         vectors: Word vectors, by name or path. With these or with `synonyms`, each synonym is also written as its
             group's commonest word.
         synonyms: The synonym sets that the groups absorb. The default is those that the vectors were refined on.
-        coarseness: Higher values make larger groups, which prove more and keep less meaning.
+        coarseness: Higher values make larger groups, which prove more and keep less meaning. The default is
+            lower than `train`'s, since a user's own model is not trained against the swaps that remain.
         disguises: Whether disguises and typos are undone. Without them, only the groups are applied.
 
     Example:
@@ -40,7 +41,7 @@ class Normalizer(TransformerMixin, BaseEstimator):
         *,
         vectors: "VectorSource | None" = None,
         synonyms: SynonymSources | None = None,
-        coarseness: float = DEFAULT_COARSENESS,
+        coarseness: float = 0.3,
         disguises: bool = True,
     ) -> None:
         self.vectors = vectors

@@ -12,7 +12,7 @@ _SAMPLE = 500_000  # characters from which the margin and the telling words are 
 _PRIOR_WORDS = 50_000  # general English weighs as much as so many of the user's words, and at least half
 _FALSE_ALARMS = 0.0015  # the share of the user's words that corrections may change
 _TELLING_WORDS, _TELLING_Z = 200, 4.0
-_DISGUISE_RATIO = 20
+_DISGUISE_RATIO, _SHORT_WORD_COUNT = 20, 20
 
 
 def sensitive_cost(cost: float) -> float:
@@ -36,7 +36,7 @@ def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | No
     # The two distributions are mixed by the larger probability, so that no English word gets dearer.
     costs = dict(lexicon.costs)
     for word, count in counts.items():
-        if word.isalpha() and (len(word) > 3 or word in costs):
+        if word.isalpha() and (len(word) > 3 or word in costs or count >= _SHORT_WORD_COUNT):
             cost = round(math.log((2 * total + _PRIOR_WORDS) / count), 1)
             costs[word] = min(cost, costs.get(word, cost))
     step = 1 + sum(len(body_of(text)) for text in texts) // _SAMPLE
@@ -48,7 +48,7 @@ def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | No
     new = {
         word for word in counts.keys() | known if word.split() == [word] and word not in lexicon and word not in costs
     }
-    adapted = lexicon.extended(costs=costs, sensitive=sensitive, rare=lexicon.rare | new)
+    adapted = lexicon.extended(costs=costs, sensitive=sensitive, rare=lexicon.rare | new, has_labels=labels is not None)
     margin = _margin(adapted, sample)
     return adapted.extended(margin=margin) if margin else adapted
 

@@ -39,6 +39,7 @@ class Lexicon:
         rare: Other words and names. They are left alone, but no typo is corrected to one.
         looks: The ASCII letters that each symbol, digit or foreign letter can pass for, the likeliest first.
         margin: How much likelier than usual a correction must be. It is higher where texts hold many new words.
+        has_labels: Whether it was fitted for a classifier, which loses more by a disguise than by a changed name.
     """
 
     costs: dict[_NotEmpty, float]
@@ -46,6 +47,7 @@ class Lexicon:
     rare: frozenset[str]
     looks: dict[str, _NotEmpty]
     margin: float = 0.0
+    has_labels: bool = False
 
     @classmethod
     @cache

@@ -197,14 +197,17 @@ class Speller:
         ):
             return words
         parts = lower.replace("!", "_").split("_")
-        if len(parts) > 1 and all(part in lexicon.costs for part in parts) and max(map(len, parts)) > 3:
-            # It is a phrase, or else a name in source code or the end of a sentence.
-            is_phrase = len(parts) > 4 or sum(part in lexicon.sensitive for part in parts) > 1
-            return " ".join(parts) if self.splits and is_phrase and "!" not in word else ""
+        if len(parts) > 1 and all(part in lexicon for part in parts):
+            is_phrase = len(parts) > 4 or sum(part in lexicon.sensitive for part in parts) + lexicon.has_labels > 1
+            if is_phrase and self.splits and "!" not in word and "".join(parts) not in lexicon.targets:
+                return " ".join(parts)
+            if all(part in lexicon.costs for part in parts) and max(map(len, parts)) > 3:
+                return ""  # a name in source code, or the end of a sentence
         saving, words = self.search(word, new_word_cost(word))
         if not words or _ODD.search(lower) or _STRETCH.search(lower):
             return words
-        if all(map(lexicon.sensitive.__contains__, words.split())):
+        sensitive = [each in lexicon.sensitive for each in words.split()]
+        if all(sensitive) or (any(sensitive) and lexicon.has_labels):
             return words if saving > lexicon.margin - _SENSITIVE_MARGIN else ""
         return words if saving > lexicon.margin and not is_camel_case else ""
 

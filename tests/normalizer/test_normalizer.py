@@ -138,8 +138,10 @@ def test_fit_corrects_less_where_new_words_are_common(english):
 def test_labels_make_the_telling_words_sensitive():
     fillers = list(Lexicon.english().costs)[100:300]
     texts = [f"{word} {'tariff' if n % 2 else 'garden'}" for n, word in enumerate(fillers)]
-    assert Normalizer().fit(texts).transform(["t#r#ff"]) == ["t#r#ff"]
-    assert Normalizer().fit(texts, [n % 2 for n in range(200)]).transform(["t#r#ff"]) == ["tariff"]
+    assert Normalizer().fit(texts).changes("t#r#ff tariff_day") == []
+    assert Normalizer().fit(texts, [n % 2 for n in range(200)]).transform(["t#r#ff tariff_day"]) == [
+        "tariff tariff day"
+    ]
 
 
 def test_a_pipeline_sees_through_disguises():
