@@ -103,9 +103,10 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         except RobustembError as error:
             raise InputError(str(error)) from None
         self.classes_ = classes
-        vars(self).pop("feature_names_in_", None)
         if columns := _column_names(X):
             self.feature_names_in_ = np.array(columns, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

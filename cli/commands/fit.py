@@ -77,12 +77,13 @@ def fit(
     _check_outputs(output, export_vectors, export_transformers, inputs, rest)
     columns = options.take_columns(rest)
     dataset = robustemb.read_dataset(data, **columns)
+    del columns["weight_column"]  # the validation file need not have it
     classifier = robustemb.fit(
         dataset,
         vectors,
         output,
         synonyms=options.take_synonyms(rest, columns["encoding"]),
-        validation=validation and robustemb.read_dataset(validation, split="dev", **columns | {"weight_column": None}),
+        validation=validation and robustemb.read_dataset(validation, split="dev", **columns),
         **rest,
     )
     _say_outcome(classifier, dataset, output)

@@ -218,7 +218,7 @@ def _behind_normalizer(job: Job) -> Job:
 def _classifier(job: Job, trained: Trained, raw: TrainingData, source: str | None) -> Classifier:
     """Wrap the model, set its threshold, and see how each class fares on the validation texts as they were written."""
     settings = job.settings
-    record = {
+    record: Json = {
         "package": __version__,
         "settings": asdict(settings) | {"encoder": _name(settings.encoder)},
         "threats": job.threats.names,
@@ -232,7 +232,7 @@ def _classifier(job: Job, trained: Trained, raw: TrainingData, source: str | Non
         },
         "history": list(map(asdict, trained.history)),
         "best": asdict(trained.best or trained.history[-1]),
-        "padding": trained.padding and {str(texts): share for texts, share in trained.padding.items()},
+        "padding": {str(texts): share for texts, share in (trained.padding or {}).items()},
     }
     seen, _ = raw.part(raw.training)
     classifier = Classifier.from_training(trained.model, raw.labels, record, job.synonyms, job.normalizer, seen)

@@ -54,7 +54,7 @@ class Batcher:
         if dropout:
             random, places = np.random.default_rng(seed), np.arange(padded.shape[1])
             runs = (places + random.integers(_DROPPED_RUN, size=(len(padded), 1))) // _DROPPED_RUN
-            padded *= np.take_along_axis(random.random(size=padded.shape), runs, axis=1) >= dropout
+            padded *= np.take_along_axis(random.random(size=(len(padded), len(places))), runs, axis=1) >= dropout
         used, words = np.unique(padded, return_inverse=True)
         return Batch(
             words=torch.from_numpy(words.reshape(padded.shape)),
