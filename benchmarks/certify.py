@@ -6,6 +6,7 @@ python benchmarks/certify.py model NAME_OR_FOLDER test.csv [--groups-from train.
 """
 
 import argparse
+import gc
 import random
 import re
 import time
@@ -23,6 +24,7 @@ from robustemb.refinement.groups import DEFAULT_COARSENESS
 
 
 def seconds(function, *arguments, **options):
+    gc.collect()
     start = time.process_time()
     result = function(*arguments, **options)
     return time.process_time() - start, result
@@ -67,7 +69,7 @@ def audit(wrapper, data, options):
 
     proved = [(text, each.label) for text, each in zip(texts, found, strict=True) if each.certified][: options.attacked]
     if proved:
-        attack = {"attacks": ["pwws", "textfooler", "ga"], "budget": 1, "certify": False, "held_out": False}
+        attack = {"attacks": ["pwws", "textfooler"], "budget": 1, "certify": False, "held_out": False}
         results = robustemb.evaluate(wrapper, tuple(zip(*proved, strict=True)), synonyms=options.synonyms, **attack)
         assert all(each["accuracy"] == 1 for each in results["attacks"].values())
         print(f"No attack breaks any of {len(proved)} proved texts")

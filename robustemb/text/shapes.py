@@ -50,6 +50,13 @@ def _may_be_secret(token: str) -> bool:
     return digits >= _SHORTEST_PIN or (digits > 0 and len(token) >= _SHORTEST_PASSWORD) or len(token) > _LONGEST_WORD
 
 
+def _tells_texts_apart(token: str) -> bool:
+    if token.isalpha():
+        return True
+    is_mark = len(token) == 1 and token.isascii()
+    return not (is_mark or token.isdecimal() or _may_be_secret(token))
+
+
 def learnable_tokens(text: Text) -> list[str]:
     """Return a text's tokens, less the names in its addresses and the groups of digits in its long numbers."""
     if not isinstance(text, str):
@@ -60,7 +67,7 @@ def learnable_tokens(text: Text) -> list[str]:
 def learnable_words(texts: Iterable[Text]) -> Counter[str]:
     """Return the tokens that a saved model may hold, with how often each occurs in the distinct texts.
 
-    Texts count as one if they differ only in capitals, punctuation, word order, addresses and tokens with digits.
+    Texts count as one if they differ only in capitals, punctuation, word order, addresses, numbers and keys.
 
     Args:
         texts: Strings, or pairs of strings.
@@ -74,7 +81,7 @@ def learnable_words(texts: Iterable[Text]) -> Counter[str]:
     seen = set()
     for tokens in map(learnable_tokens, texts):
         present = set(tokens)
-        fingerprint = hash(frozenset(token for token in present if token.isalpha() or not token.isascii()))
+        fingerprint = hash(frozenset(filter(_tells_texts_apart, present)))
         if fingerprint not in seen:
             seen.add(fingerprint)
             occurrences.update(tokens)

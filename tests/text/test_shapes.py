@@ -11,6 +11,10 @@ def test_a_word_is_learnt_only_from_several_distinct_texts():
     assert learnable_words([*repeated, "my cat", ("my dog", "my home")]) == {"my": 5}
 
 
+def test_short_codes_make_texts_distinct():
+    assert learnable_words(["error E12", "error E13", "error E14"]) == {"error": 3}
+
+
 @pytest.mark.parametrize(
     ("secret", "kept"),
     [
