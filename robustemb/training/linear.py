@@ -83,7 +83,7 @@ def _tuning(readout: str, classes: int, mean_length: float) -> _Tuning:
     if readout == "mean":
         return _Tuning(4, 0.1 / (classes - 1), 1, 1, 1 / math.sqrt(classes - 1))
     if readout == "votes":  # many votes then reach their limit, so that no word is worth much more than they are
-        return _Tuning(1.2 / math.sqrt(1 + mean_length), 0.5, 1, 1, 0.001)
+        return _Tuning(1.2 / math.sqrt(1 + mean_length), 0.5, 0.5, 0.5, 0.001)
     shrink = math.sqrt(_SHORT_TEXT / max(_SHORT_TEXT, mean_length))  # a longer span needs smaller steps
     return _Tuning(5 * shrink, 0.2, shrink, 0.3 * shrink, 2 * shrink**2)
 
@@ -279,7 +279,8 @@ def _common_pairs(texts: Sequence[Ints], most: int) -> Ints:
 def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tuning) -> Features:
     """Return the features of all rows. A rare word, and one that tells of a class, is held less by the penalty.
 
-    The first is TF-IDF's weighting, and the second and the prior follow Wang and Manning (2012).
+    The first is TF-IDF's weighting, and the second and the prior follow Wang and Manning (2012). Those two fade
+    with the number of classes, whose counts are then too small to trust.
     """
     texts, classes = len(data.targets), np.arange(len(job.data.labels))
     written = corpus.choices.written(data.terms)
@@ -291,7 +292,7 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tun
     rarity = np.sqrt((1 + np.log((texts + 1) / (totals + 1))) / (1 + math.log(texts)))
     # The log of how much commoner a row is in a class than in the others, as if it had occurred twice more at random.
     ratios = np.log((counts / shares + _SMOOTHING) / ((totals - counts) / (1 - shares) + _SMOOTHING))
-    own, prior = rarity * np.sqrt(np.abs(ratios) + _LEAST_RATIO), tuning.prior * ratios / 2
+    own, prior = rarity * (np.abs(ratios) + _LEAST_RATIO) ** (0.5 / (len(classes) - 1)), tuning.prior * ratios / 2
     own[PAD_ID] = own[corpus.known : corpus.size] = 0
     ngrams, vectors = corpus.word_features()
     rarity = rarity[: corpus.size]

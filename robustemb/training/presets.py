@@ -39,7 +39,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "additive ibp|margin": {"worst_case_weight": 0.5, "coarseness": 0.5},
     "additive ibp long": {"worst_case_weight": 0.8, "coarseness": 1.0, "word_dropout": 0.3, "l2_penalty": 3.0},
     "additive margin": {"worst_case_weight": 0.95},
-    "additive any-word": {"word_dropout": 0.0, "keep_words": 10_000},
+    "additive any-word": {"rate": 0.2, "word_dropout": 0.0, "keep_words": 10_000},
     "additive evidence|padding": {"rate": 0.035, "word_dropout": 0.2, "balance": 0.0, "coarseness": 0.0},
     "additive evidence|padding ibp": {"worst_case_weight": 0.6},
     "additive evidence|padding ibp long": {"worst_case_weight": 0.15, "l2_penalty": 8.0},
