@@ -30,7 +30,7 @@ _NEW_WORD, _NEW_LETTER, _ODD_CHARACTER, _NAME_DISCOUNT, _RARE_WORD = 12.0, 1.0, 
 
 _SENSITIVE_MARGIN = 3.0  # so much of a lexicon's margin does not apply to sensitive words
 
-_LONGEST, _BEAM, _COMMON_WORD = 40, 16, 9.0
+_LONGEST, _LONGEST_RUN, _BEAM, _COMMON_WORD = 40, 200, 16, 9.0
 _UNSPACED_SCRIPTS = "\u0e00"  # Thai comes first. These stand right beside Latin words
 _SYMBOLS = "@$€£¢¥§*+|¡©®°"
 _EMOJI_MARKS = "\ufe0e\ufe0f\u200d"
@@ -87,12 +87,10 @@ class Speller:
         """
         lower, stretches = _STRETCH.subn(lambda run: run[0][:2], word.lower())
         limit += _ODD_CHARACTER * stretches
-        if not 1 < len(lower) <= _LONGEST:
-            return 0.0, ""
-        if word.isascii() and word.isalpha():
+        if word.isascii() and word.isalpha() and 1 < len(lower) <= _LONGEST_RUN:
             cost, words = self._correct(lower, limit, stretched=stretches > 0)
             return limit - cost, words
-        if _NUMBER.fullmatch(word) or not _LETTER.search(word):
+        if not 1 < len(lower) <= _LONGEST or _NUMBER.fullmatch(word) or not _LETTER.search(word):
             return 0.0, ""
         if not stretches:  # a capital can look like another letter than its lower case does
             lower = "".join([char if char in self.lexicon.looks else char.lower() for char in word])
@@ -244,11 +242,15 @@ class Speller:
         """Return two or more words that were run together, by Viterbi's algorithm, if they are cheaper than `best`."""
         targets, prefixes = self.lexicon.targets, self.lexicon.prefixes
         paths = {0: (-_MISSING_SPACE, "")}
+        if not best[1]:
+            # Few new words are very long. Nobody reads what goes to a model's speller, so there any split will do.
+            eagerness = 2 * max(0, len(letters) - 14) + (not self.typos) * (self.lexicon.margin + 8)
+            paths[0] = -_MISSING_SPACE - eagerness, ""
         for start in range(len(letters)):
             for end in range(start + 1, len(letters) + (start > 0)) if start in paths else ():
                 if (word := letters[start:end]) not in prefixes:
                     break
-                if word in targets and (len(word) > 2 or targets[word] < 7):
+                if word in targets and (len(word) > 2 or targets[word] < 7 + 2 * (not self.typos)):
                     cost, words = paths[start]
                     cost += _MISSING_SPACE * (1 + (len(word) == 1)) + targets[word]
                     if cost < paths.get(end, best)[0]:

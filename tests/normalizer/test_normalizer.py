@@ -32,6 +32,7 @@ DISGUISED = {
     "stupid": "stupd|stuuupiddd|st00pid|stpuid|stu pid|$tupid",
     "mobile": "m\u05e1bile|môbìlë|m0b1le|mobiIe",
     "free cash": "freecash|free_cash|free\u3164cash|f r e e c a s h|fr33c4sh",
+    "claim your free cash prize before it is too late": "claimyourfreecashprizebeforeitistoolate",
     "WIN": "W1N|W I N|WIIIN",
     "Prize!": "Pr!ze!|Pr ize!|ΡRize!",
     "payment": "paymnet|pyament|paymet",
