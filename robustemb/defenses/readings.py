@@ -21,7 +21,8 @@ from robustemb.synonyms.table import Replacements
 from robustemb.text import Text, body_of, tokenize
 
 _COARSENESS_STEPS = np.geomspace(0.04, 2, 16).round(3).tolist()
-_DECIDED_SHARE = 0.99
+_DECIDED_SHARE = 0.99  # Of the texts, this share must have few enough readings for `certify` to try them all.
+_OPEN_SHARE = 0.2  # The most that groups may leave of the logarithm of the number of readings.
 _SAMPLE = 2000
 _RANDOM_ABOVE = 0.67  # A quarter of normal draws are higher, and those texts get a random reading.
 
@@ -53,17 +54,22 @@ class Readings(Defense):
 def least_coarseness(
     groups_at: Callable[[float], Mapping[str, str]], synonyms: Replacements, texts: Sequence[Text]
 ) -> float:
-    """Return the least coarseness at which nearly every text has few enough readings for `certify` to try them all.
+    """Return the least coarseness whose groups absorb most swaps, and leave nearly every text few readings.
 
     Finer groups keep more of what the encoder knows, and training can make up for the swaps that they leave open.
     """
     sample = [tokenize(body_of(text)) for text in texts[:: 1 + len(texts) // _SAMPLE]]
     words = set().union(*sample)
 
-    def is_enough(coarseness: float) -> bool:
-        groups = groups_at(coarseness)
+    def log_readings(groups: Mapping[str, str]) -> np.ndarray:
         choices = {word: len({groups.get(each, each) for each in (word, *synonyms.get(word, ()))}) for word in words}
-        return np.mean([math.prod(map(choices.get, text)) <= DEFAULT_READINGS for text in sample]) >= _DECIDED_SHARE
+        return np.array([sum(math.log(choices[word]) for word in text) for text in sample])
+
+    most_open = _OPEN_SHARE * log_readings({}).sum()
+
+    def is_enough(coarseness: float) -> bool:
+        found = log_readings(groups_at(coarseness))
+        return found.sum() <= most_open and np.quantile(found, _DECIDED_SHARE) <= math.log(DEFAULT_READINGS)
 
     return _COARSENESS_STEPS[bisect_left(_COARSENESS_STEPS, True, hi=len(_COARSENESS_STEPS) - 1, key=is_enough)]
 

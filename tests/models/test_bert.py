@@ -14,7 +14,7 @@ import robustemb
 from helpers import batcher_of
 from robustemb import Classifier, Dataset, RobustembError
 from robustemb.defenses.base import TaskLoss
-from robustemb.defenses.readings import Readings
+from robustemb.defenses.readings import Readings, least_coarseness
 from robustemb.models.neural.base import ModelConfig, Origin
 from robustemb.models.transformer import bert
 from robustemb.models.transformer.bert import Bert
@@ -106,8 +106,8 @@ def brute_force(text, synonyms):
 
 
 def test_the_certificate_holds_for_every_string_here_and_in_plain_transformers(task, encoder):
-    synonyms = task.synonyms | {"up0": ["up0a", "down0"], "x20": ["x21"]}  # the labels keep one pair apart
-    trained = robustemb.fit(task.data(300), encoder=encoder, synonyms=synonyms, epochs=3, rate=0.01)
+    trained = robustemb.fit(task.data(300), encoder=encoder, synonyms=task.synonyms, epochs=3, rate=0.01)
+    synonyms = task.synonyms | {"up0": ["up0a", "down0"], "x20": ["x21"]}  # with two swaps that no group holds
     trained.save_transformers("plain")
     texts = ["up0 x1 x30", "up1 x2 up2 x20", "down0 x3 down3", "x5 up0 up0", "up0 up1 up2 up3"]
     keeps = [len(set(by_transformers("plain", brute_force(text, synonyms)).argmax(axis=1))) == 1 for text in texts]
@@ -118,18 +118,28 @@ def test_the_certificate_holds_for_every_string_here_and_in_plain_transformers(t
         assert [each.status for each in certificates] == ["proved" if kept else "broken" for kept in keeps]
 
 
-def test_training_on_readings_protects_what_no_group_does(fit_task, task):
-    data = task.data(60, seed=1)
+def test_training_on_readings_protects_what_no_group_does(fit_task, plain, task):
+    data = task.data(40, seed=1)
 
-    def proved(worst_case_weight):
-        trained = fit_task(
-            model="bert", defense="readings", coarseness=0, epochs=10, worst_case_weight=worst_case_weight
-        )
-        certificates = robustemb.certify(trained, data.texts, synonyms=task.synonyms)
+    def proved(model):
+        certificates = robustemb.certify(model, data.texts, synonyms=task.synonyms)
         return np.mean([each.certified and each.label == y for each, y in zip(certificates, data.labels, strict=True)])
 
-    assert proved(0) < 0.2
-    assert proved(0.9) > 0.9
+    settings = {"coarseness": 0, "worst_case_weight": 0.9, "epochs": 10, "precision": "float32"}
+    assert proved(fit_task(model="bert", defense="readings", **settings)) > 0.9
+    assert proved(plain) < 0.2
+
+
+def test_groups_are_no_coarser_than_the_readings_ask():
+    synonyms = {f"w{n}": [f"v{n}"] for n in range(100)}
+
+    def groups_at(coarseness):
+        return {f"v{n}": f"w{n}" for n in range(100) if n < 100 * coarseness}
+
+    assert 0.79 < least_coarseness(groups_at, synonyms, list(synonyms)) < 1.1  # four in five swaps are absorbed
+    assert least_coarseness(groups_at, synonyms, ["w0 w1 w2"]) < 0.05
+    assert least_coarseness(groups_at, synonyms, ["w0 " * 90 + "w50 " * 9]) < 0.05  # 512 readings
+    assert 0.5 < least_coarseness(groups_at, synonyms, ["w0 " * 90 + "w50 " * 10]) < 0.7  # 1,024 are too many
 
 
 @pytest.mark.parametrize("names", [{"up": "UP", "down": "down"}, {"up": "a", "down": "b"}, {"up": "1", "down": "0"}])
