@@ -37,6 +37,8 @@ class Readings(Defense):
 
     worst_case_weight: float
 
+    keeps_last_epoch = True  # Its few epochs differ by less than a few hundred validation texts can tell.
+
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         clean, slopes = _clean_logits_and_slopes(model, batch)
         # A model that met only the gradient's choices would learn to mislead the gradient.

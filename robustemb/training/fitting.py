@@ -40,7 +40,7 @@ from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_n
 from robustemb.training import presets
 from robustemb.training.job import Job, Trained, TrainingData, split
 from robustemb.training.linear import fit_linear
-from robustemb.training.settings import FitSettings
+from robustemb.training.settings import AUTO, FitSettings
 
 DEFAULT_VECTORS = "robust-glove-3"
 
@@ -109,7 +109,10 @@ def fit(
     embeddings = None if vectors is None else vector_sources.load(vectors)
     refined_on = embeddings.record.get("synonyms", ()) if embeddings else ()
     if use_sets(names) and not config.sets:
-        config = replace(config, sets=synonym_sets.default_sets(refined_on)[0])
+        sets = synonym_sets.default_sets(refined_on)[0]
+        if model == "bert" and given.defense in (AUTO, "readings"):
+            del sets[1:]  # Groups that absorb two sets are so coarse that the encoder loses its lead.
+        config = replace(config, sets=sets)
     if embeddings:
         warn_of_foreign(config.sets, embeddings)
 
