@@ -27,6 +27,8 @@ Input = tuple[tuple[int, ...], ...]  # one text's token ids, and then the tokeni
 class HuggingFaceWrapper(ModelWrapper):
     """No text is padded, so each gets the logits that it would get alone. Equal inputs share one pass."""
 
+    max_tokens: int
+
     def __init__(self, source: Any, matcher: LabelMatcher, device: str, precision: str) -> None:
         if isinstance(source, str | os.PathLike):
             with stage(f"Loading {source}"):
