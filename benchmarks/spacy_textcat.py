@@ -1,4 +1,4 @@
-"""Train a spaCy text classifier with spaCy's own commands, as docs/spacy.md does, and attack it.
+"""Train a spaCy text classifier with spaCy's own commands, as docs/vectors.md does, and attack it.
 
 python benchmarks/spacy_textcat.py static|stock --data imdb --work FOLDER
 """

@@ -11,7 +11,7 @@ GLOVE = click.argument("glove", type=click.Path(exists=True, dir_okay=False, pat
 
 @click.group()
 def build() -> None:
-    """Rebuild shipped data in place. See docs/development.md."""
+    """Rebuild shipped data in place. See docs/architecture.md."""
 
 
 @build.command("wordnet")

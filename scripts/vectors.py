@@ -25,6 +25,7 @@ def recipe() -> dict[str, Any]:
 
 
 def build(glove: Path, names: Iterable[str]) -> None:
+    """Refine the source by the recipe of each name, and write its file."""
     book = recipe()
     for name in names:
         each = book["vectors"][name]
@@ -36,7 +37,7 @@ def build(glove: Path, names: Iterable[str]) -> None:
 
 
 def select(refined: Embeddings, each: Mapping[str, Any]) -> Embeddings:
-    """The commonest rows, every word of the synonym sets in every case that it has, and short numbers.
+    """Return the commonest rows, every word of the synonym sets in every case that it has, and short numbers.
 
     The source ranks numbers of two digits or more among its rarest words, though "10" is one of a review's commonest.
     """

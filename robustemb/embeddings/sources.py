@@ -20,7 +20,9 @@ class Pretrained(NamedTuple):
     refine_on: tuple[str, ...] = ()  # the synonym sets that `train` takes for it, where not the default ones
 
 
+DEFAULT_VECTORS = "robust-glove-4"
 PRETRAINED = {
+    DEFAULT_VECTORS: Pretrained(),
     "robust-glove-3": Pretrained(),
     "robust-glove": Pretrained(),
     "robust-glove-strict": Pretrained(),

@@ -14,7 +14,7 @@ import numpy as np
 
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case
 from robustemb.embeddings.geometry import unit
-from robustemb.embeddings.sources import PRETRAINED, load
+from robustemb.embeddings.sources import DEFAULT_VECTORS, load
 from robustemb.errors import RobustembError, listing
 from robustemb.hardening.tokenizing import token_forms, unknown_id, with_tokens
 from robustemb.refinement.corpus import WordCounts
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _RARE = 200_000  # The rank of a word that no vocabulary has.
 _TENSION = 0.2
+_FINER_WITH_LABELS = 0.25  # Labels lower the price of meaning, which suits only a model that is trained again.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def fuse_table(encoder: Encoder, synonyms: Replacements, counts: WordCounts, coa
 
     rows = np.stack([_as_one_row(encoder.table[pieces[form]], encoder.static) for form in named])
     graph = WordGraph.of(list(named.values()), rows, _ranks(named, tokenizer), swaps, counts)
+    if graph.has_labels:
+        coarseness *= _FINER_WITH_LABELS
     group = merge(graph, coarseness)
     vectors = dict(zip(named, _group_vectors(graph, group), strict=True))
     # A word that the tokenizer cannot spell has no row to start from, and takes that of a synonym.
@@ -107,6 +110,6 @@ def _as_one_row(pieces: Floats, static: bool) -> Floats:
 
 def _ranks(words: Mapping[str, str], tokenizer: Tokenizer) -> Ints:
     """Estimate how common the word of each token is, by its rank in English or else in the tokenizer."""
-    english = rows_by_lower_case(load(next(iter(PRETRAINED))).words, set(words.values()))
+    english = rows_by_lower_case(load(DEFAULT_VECTORS).words, set(words.values()))
     vocabulary = tokenizer.get_vocab()
     return np.array([english.get(word, vocabulary.get(form, _RARE)) for form, word in words.items()])

@@ -38,7 +38,7 @@ class TrainSettings(Settings):
         if has_labels:  # Stiff springs would close what the labels keep apart.
             stiffest, steps = 7, 30
         elif self.keep_meaning:
-            stiffest, steps = 10, 30
+            stiffest, steps = 40, 30
         derived = {
             "alpha": (0.8 - 0.3 * self.strength) * typical_distance,
             "pull": 0.42 * (1 - self.strength) ** 2,

@@ -8,6 +8,13 @@ from helpers import SHARED, needs_shared
 from robustemb._utils.files import sha256
 from robustemb.embeddings import sources as vector_sources
 
+RELEASED = {
+    "robust-glove-3": "7d7885b9cabd69c5",
+    "robust-glove": "f9bff6dd8ea79e65",
+    "robust-glove-strict": "fe94130942667e45",
+    "sample": "54e1be4b0ce5110b",
+}
+
 
 def test_the_index_and_cards_describe_the_files():
     entries = robustemb.available()
@@ -18,7 +25,7 @@ def test_the_index_and_cards_describe_the_files():
         assert entry["sha256"] in Path(entry["card"]).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["robust-glove-3", "robust-glove", "robust-glove-strict"])
+@pytest.mark.parametrize("name", ["robust-glove-4", "robust-glove-3", "robust-glove", "robust-glove-strict"])
 def test_synonyms_share_a_row_and_opposites_do_not(name):
     vectors = robustemb.load(name)
     assert len(vectors) >= 50_000
@@ -28,8 +35,20 @@ def test_synonyms_share_a_row_and_opposites_do_not(name):
     assert [set(each) for each in vectors.record["synonyms"]] == [{"name", "sha256"}] * len(vectors.record["synonyms"])
 
 
-def test_robust_glove_3_keeps_apart_what_most_tasks_need():
-    vectors = robustemb.load("robust-glove-3")
+def test_the_released_names_keep_their_values():
+    assert {name: sha256(vector_sources.locate(name))[:16] for name in RELEASED} == RELEASED
+
+
+def test_the_default_vectors_keep_meaning():
+    vectors = robustemb.load(vector_sources.DEFAULT_VECTORS)
+    assert vectors.to_gensim().similarity("not", "something") < 0.69  # as in GloVe
+    assert vectors.to_gensim().similarity("card", "map") < 0.6
+    assert vector_sources.locate(vector_sources.DEFAULT_VECTORS).stat().st_size <= 11_000_000
+
+
+@pytest.mark.parametrize("name", ["robust-glove-4", "robust-glove-3"])
+def test_what_most_tasks_need_stays_apart(name):
+    vectors = robustemb.load(name)
     apart = ["not something", "please phone", "t your", "monday friday", "two three", "june july", "love hate"]
     assert [pair for pair in apart if np.array_equal(*(vectors[word] for word in pair.split()))] == []
     assert all(word in vectors for word in ("i'm", "can't", "£", "500"))
