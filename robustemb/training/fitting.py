@@ -23,6 +23,7 @@ from robustemb.defenses import DEFENSES
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.patch import provenance
+from robustemb.embeddings.sources import DEFAULT_VECTORS
 from robustemb.errors import RobustembError, listing, warn
 from robustemb.evaluation.metrics import class_report
 from robustemb.inference import Classifier
@@ -41,8 +42,6 @@ from robustemb.training import presets
 from robustemb.training.job import Job, Trained, TrainingData, split
 from robustemb.training.linear import fit_linear
 from robustemb.training.settings import AUTO, FitSettings
-
-DEFAULT_VECTORS = "robust-glove-3"
 
 
 @takes_settings(FitSettings)
