@@ -76,12 +76,14 @@ class Defense:
         uses_threat: Whether batches should hold the candidates that the threats can put in each place.
         needs_bounds: Whether it trains only models that have `bounds`.
         has_adversary: Whether `withstands` should count when the best epoch is picked.
+        keeps_last_epoch: Whether the last epoch is kept, whatever the validation texts say.
         refines: Whether the model's word vectors come out robust by themselves.
     """
 
     uses_threat: ClassVar[bool] = True
     needs_bounds: ClassVar[bool] = False
     has_adversary: ClassVar[bool] = True
+    keeps_last_epoch: ClassVar[bool] = False
     refines: ClassVar[bool] = False
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:

@@ -64,7 +64,7 @@ class Trainer:
             if self.defense.has_adversary:
                 line += f", {epoch.robust:.1%} against its own adversary"
             log.info("Epoch %d of %d: %s", epoch.epoch, epochs, line)
-            if _best(checkpoint.history) is epoch:
+            if self._best(checkpoint.history) is epoch:
                 checkpoint.keep("best", learned)
             if path and epoch.epoch < epochs and self.processes.leads:
                 checkpoint.keep("last", learned)
@@ -72,7 +72,7 @@ class Trainer:
                 checkpoint.save(path)
 
         model.load_state_dict(checkpoint.part("best"), strict=False)
-        return _best(checkpoint.history)
+        return self._best(checkpoint.history)
 
     def backpropagate(self, batch: Batch, progress: float) -> torch.Tensor:
         """Leave the gradient of the whole batch's loss in the model of every process, and return that loss."""
@@ -138,7 +138,8 @@ class Trainer:
             raise RobustembError(f"The loss stopped being a finite number in epoch {number + 1}. Lower `rate=`.")
         return total.item() / len(groups)
 
-
-def _best(history: Sequence[Epoch]) -> Epoch:
-    """Return the epoch with the highest sum of clean and robust accuracy. Of equals, the later has trained more."""
-    return max(reversed(history), key=lambda epoch: epoch.accuracy + epoch.robust)
+    def _best(self, history: Sequence[Epoch]) -> Epoch:
+        """Return the epoch with the highest sum of clean and robust accuracy. Of equals, the later has trained more."""
+        if self.defense.keeps_last_epoch:
+            return history[-1]
+        return max(reversed(history), key=lambda epoch: epoch.accuracy + epoch.robust)
