@@ -103,12 +103,12 @@ def test_weights_that_fit_no_rows_are_refused():
 @pytest.mark.parametrize("settings", [CNN, {"model": "evidence"}], ids=["cnn", "evidence"])
 def test_a_wanted_precision_is_met_and_the_certificate_keeps_to_it(settings):
     held, options = noisy(300, 1), {"defense": "standard", "target_class": "spam", **settings}
-    plain, strict = (fit(noisy(300, 0), validation=held, min_precision=each, **options) for each in (None, 0.95))
+    plain, strict = (fit(noisy(300, 0), validation=held, min_precision=each, **options) for each in (None, 0.98))
     predicted = answers(strict, held.texts)
     expected = metrics.precision_recall_fscore_support(held.labels, predicted, pos_label="spam", average="binary")[:3]
     found = strict.record["validation"]["classes"]["spam"]
     assert [found[key] for key in ("precision", "recall", "f1")] == pytest.approx(expected)
-    assert plain.record["validation"]["classes"]["spam"]["precision"] < 0.95 <= found["precision"]
+    assert plain.record["validation"]["classes"]["spam"]["precision"] < 0.98 <= found["precision"]
     fixed = strict.certify(held.texts, synonyms={"nothing": ["here"]})
     assert [each.label for each in fixed if each.certified] == predicted
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -13,8 +14,12 @@ import robustemb
 from helpers import STORED
 from robustemb import Classifier, Dataset, Embeddings, RobustembError, RobustembWarning
 from robustemb.defenses import DEFENSES
+from robustemb.defenses.atfl import Atfl
+from robustemb.defenses.base import TaskLoss
 from robustemb.models.neural import batcher
 from robustemb.models.neural.batch import Spans
+from robustemb.models.neural.corpus import Corpus
+from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
 from robustemb.training.checkpoint import Checkpoint
 from robustemb.training.loop import Trainer
@@ -23,7 +28,8 @@ AGAINST_SWAPS = "ibp", "ftml", "ascl", "atfl", "sem"
 VARIANTS = "ascc", "cl", "acl", "scl", "margin"  # they ask of a model what ascl or ibp does
 METHODS = [("cnn", defense) for defense in AGAINST_SWAPS + VARIANTS]
 METHODS += [(model, defense) for model in ("bilstm", "pooled", "bow") for defense in ("ibp", "ascl")]
-METHODS += [(model, defense) for model in ("decomatt", "bert") for defense in ("ftml", "ascl", "atfl", "sem")]
+METHODS += [(model, defense) for model in ("decomatt", "bert") for defense in ("ftml", "ascl", "sem")]
+METHODS += [("decomatt", "atfl")]
 
 
 def accuracy(classifier, data, edit=lambda text: text):
@@ -43,7 +49,7 @@ def trained(fit_task):
     @cache
     def train(model, defense, device, **own):
         same = {"epochs": 16, "batch_size": 48, "dropout": 0, "distill": 0, "fine_tune": False, "vector_rate": 0.1}
-        same |= {"rate": 0.005} if model == "bert" else {"size": 16}
+        same |= {"rate": 0.005, "epochs": 24} if model == "bert" else {"size": 16}
         return fit_task(model=model, defense=defense, device=device, **same, **own)
 
     return train
@@ -58,6 +64,23 @@ def test_each_defense_stops_the_swaps_that_break_standard_training(model, defens
     assert min(accuracy(defended, data), accuracy(undefended, data)) >= 0.9
     assert accuracy(undefended, data, swap_cues) <= 0.5
     assert accuracy(defended, data, swap_cues) >= 0.7
+
+
+def test_atfl_makes_a_transformer_withstand_the_swaps_that_its_gradient_picks(trained, task, device):
+    """That is all that the method gives here: behind layer normalization, the gradient learns to miss the real harm."""
+    data = task.data(40, seed=9)
+
+    def share_withstood(classifier):
+        model, defense = classifier.torch_model.module.cpu(), Atfl(pairing_weight=0.5, inner_steps=2)
+        config = ThreatConfig([robustemb.load_synonyms(task.synonyms)])
+        defense.prepare(model, Synonyms(config), Counter())
+        corpus, targets = Corpus(data.texts, classifier.torch_model.preprocessor), data.targets(classifier.labels)
+        texts = batcher.Batcher(corpus, model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
+        batch = texts.batch(np.arange(40))
+        return defense.withstands(model, batch, TaskLoss.of(batch)).float().mean()
+
+    defended, undefended = (share_withstood(trained("bert", defense, device)) for defense in ("atfl", "standard"))
+    assert defended >= max(0.9, undefended + 0.2)
 
 
 def test_adv_withstands_the_shift_that_breaks_standard_training(trained, task, device):

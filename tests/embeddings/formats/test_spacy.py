@@ -53,7 +53,7 @@ def test_refused():
 
 
 def test_the_shipped_config_trains_and_sees_only_the_vectors(task):
-    robustemb.train(task.vectors, "vectors", synonyms=task.synonyms, format="spacy")
+    robustemb.train(task.vectors, "vectors", synonyms=task.synonyms, format="spacy", keep_meaning=False)  # fuses all
     data, blank = task.data(200), spacy.blank("en")
     docs = [blank(text.lower()) for text in data.texts]
     for doc, label in zip(docs, data.labels, strict=True):
