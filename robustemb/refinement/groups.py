@@ -30,6 +30,7 @@ _MEANING_PRICE = 2.0  # The log readings that one unit of Ward's loss is worth, 
 _MEANING_PRICE_WITH_LABELS = 0.5
 _LABEL_PRICE = 1.4  # The same for information about the labels, as a share of their entropy.
 _MIN_DISTANCE = 0.05
+_MIN_DISTANCE_WITH_LABELS = 0.3  # Refined vectors call words equal that a task may need apart.
 _UNKNOWN_COSINE = 0.5  # Synonyms that lack vectors are taken to be about as alike as the others.
 _MAX_LISTED_DISTANCE = 0.65  # Two equally common words that a set pairs then merge, whatever their vectors say.
 _UNRELATED_COSINE = 0.45
@@ -172,7 +173,9 @@ def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
         return group
     mass, counts, heads = graph.frequency, graph.label_counts, group
     sums = unit(graph.vectors) * mass[:, None].astype(np.float32)
-    price = _MEANING_PRICE_WITH_LABELS if graph.has_labels else _MEANING_PRICE
+    price, nearest = _MEANING_PRICE, _MIN_DISTANCE
+    if graph.has_labels:
+        price, nearest = _MEANING_PRICE_WITH_LABELS, _MIN_DISTANCE_WITH_LABELS
     for threshold in np.geomspace(_FIRST_THRESHOLD, 1 / 4, _ROUNDS).clip(min=1):
         rank = np.argsort(np.argsort(mass[::-1], kind="stable"))[::-1]
         links = _gains(graph, group)
@@ -181,7 +184,7 @@ def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
         pairs, gain = pairs[allowed], links.data[allowed]
         # Ward's loss lets a rare word join a common one readily, and two common ones seldom.
         farthest = np.where(graph.listed(heads[pairs]), _MAX_LISTED_DISTANCE, np.inf)
-        meaning = (1 - _cosines(unit(sums), pairs)).clip(_MIN_DISTANCE, farthest) / (1 / mass[pairs]).sum(axis=1)
+        meaning = (1 - _cosines(unit(sums), pairs)).clip(nearest, farthest) / (1 / mass[pairs]).sum(axis=1)
         worth = coarseness * gain / (price * meaning + _LABEL_PRICE * _information_lost(counts, pairs))
         worth[graph.unrelated(heads[pairs])] = 0
         best_first = pairs[np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > threshold)]]
