@@ -80,11 +80,11 @@ class _Tuning(NamedTuple):
 
 def _tuning(readout: str, classes: int, mean_length: float) -> _Tuning:
     """Return values that were chosen on validation parts of sentiment, intent, SMS and e-mail data."""
+    shrink = math.sqrt(_SHORT_TEXT / max(_SHORT_TEXT, mean_length))  # long texts need less help from shared features
     if readout == "mean":
-        return _Tuning(4, 0.1 / (classes - 1), 1, 1, 1 / math.sqrt(classes - 1))
+        return _Tuning(4, 0.1 / (classes - 1), shrink, shrink, 1 / math.sqrt(classes - 1))
     if readout == "votes":  # many votes then reach their limit, so that no word is worth much more than they are
         return _Tuning(1.2 / math.sqrt(1 + mean_length), 0.5, 0.5, 0.5, 0.001)
-    shrink = math.sqrt(_SHORT_TEXT / max(_SHORT_TEXT, mean_length))  # a longer span needs smaller steps
     return _Tuning(5 * shrink, 0.2, shrink, 0.3 * shrink, 2 * shrink**2)
 
 

@@ -33,16 +33,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     "auto unbalanced": {"balance": 0.7},
     "any-word": {"max_edits": DEFAULT_EDITS},
     # Additive models
-    "additive": {"epochs": 10, "batch_size": None, "rate": 0.1, "l2_penalty": 8.0, "word_dropout": 0.1}
+    "additive": {"epochs": 20, "batch_size": None, "rate": 0.1, "l2_penalty": 10.0, "word_dropout": 0.1}
     | {"keep_words": 30_000, "coarseness": 0.0},
     "additive typos": {"keep_words": 10_000},
-    "additive ibp|margin": {"worst_case_weight": 0.5, "coarseness": 0.5},
-    "additive ibp long": {"worst_case_weight": 0.8, "coarseness": 1.0, "word_dropout": 0.3, "l2_penalty": 3.0},
+    "additive ibp|margin": {"worst_case_weight": 0.4, "coarseness": 0.5},
+    "additive ibp long": {"worst_case_weight": 1.0, "coarseness": 1.0, "word_dropout": 0.3, "l2_penalty": 3.0},
+    "additive ibp long typos|any-word": {"worst_case_weight": 0.8},
     "additive margin": {"worst_case_weight": 0.95},
-    "additive any-word": {"rate": 0.2, "word_dropout": 0.0, "keep_words": 10_000},
-    "additive evidence|padding": {"rate": 0.035, "word_dropout": 0.2, "balance": 0.0, "coarseness": 0.0},
+    "additive any-word": {"epochs": 10, "rate": 0.2, "word_dropout": 0.0, "keep_words": 10_000},
+    "additive evidence|padding": {"epochs": 10, "rate": 0.035, "l2_penalty": 8.0, "word_dropout": 0.2}
+    | {"balance": 0.0, "coarseness": 0.0},
     "additive evidence|padding ibp": {"worst_case_weight": 0.6},
-    "additive evidence|padding ibp long": {"worst_case_weight": 0.15, "l2_penalty": 8.0},
+    "additive evidence|padding ibp long": {"worst_case_weight": 0.15},
     # Neural models
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
     | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto", "warmup": 0.0},
