@@ -52,12 +52,18 @@ class TextNormalizer:
         disguises: bool = True,
         typos: bool = True,
         boundaries: bool = True,
+        eager: bool = False,
     ) -> Self:
-        """Make a normalizer that knows English, the words of these texts, the `known` words and those of the groups."""
+        """Make a normalizer that knows English, the words of these texts, the `known` words and those of the groups.
+
+        An `eager` one takes any reading over an unknown word, which suits a model that is trained behind it. One that
+        leaves typos to the model is always eager.
+        """
         groups = {word: head for word, head in (groups or {}).items() if word != head}
         lexicon = _NO_WORDS
         if disguises:
-            lexicon = adapt(Lexicon.english(), texts, labels, {*known, *groups, *groups.values()})
+            known = {*known, *groups, *groups.values()}
+            lexicon = adapt(Lexicon.english(), texts, labels, known, eager=eager or not typos)
         return cls(lexicon, groups, disguises, typos, boundaries)
 
     @cached_property

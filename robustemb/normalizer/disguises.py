@@ -13,25 +13,27 @@ import regex
 
 from robustemb.normalizer.joining import NO_PIECE, Join, best_joins, is_word, letters_of, possible_joins
 from robustemb.normalizer.lexicon import Lexicon
-from robustemb.normalizer.spelling import Speller, cased_like
+from robustemb.normalizer.spelling import PUNCTUATION, Speller, cased_like
 from robustemb.text import Edit
 
 Span = tuple[int, int]
 
 WORD = regex.compile(r"\w+(?:['’](?![sS](?![\w'’]))\w+)*")  # as the tokenizer has it
-OPENING, CLOSING = tuple("([{"), tuple(")]}")
 
 _UNIT = regex.compile(
-    r"[[\w\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}'’\u2018@$€£¢¥§*+|!¡©®°™℠#%]--[\s\x1c-\x1f\x80-\x9f]]+", regex.V1
+    rf"[[\w\p{{Default_Ignorable_Code_Point}}\p{{Cf}}\p{{Cc}}{regex.escape(PUNCTUATION)}]--[\s\x1c-\x1f\x80-\x9f]]+",
+    regex.V1,
 )
 _ASCII = "".join(map(chr, range(128)))
 _GAPS_TO_SPACES = bytes(code if _UNIT.match(chr(code)) else 32 for code in range(256))
 _ASCII_UNIT = re.compile(f"[{re.escape(''.join(_UNIT.findall(_ASCII)))}]+")
 
 # This depends on punctuation alone, so that no swap of one word for another changes what it finds.
-_CODE_MARK = regex.compile(r"[.=(\[\\](?<=\w.)\w|://|::(?<=\w..)\w|\((?<=\w.)\)|`|/[^/\s]++/\w")
+_CODE_MARK = regex.compile(r"[.=\\](?<=\w.)\w|://|::(?<=\w..)\w|\((?<=\w.)\)|`|/[^/\s]++/\w")
 _NAME = re.compile(r"[A-Z]\.|\w*[a-z]\W+[A-Z]")  # N.A.S.A., Wal-Mart
 _APOSTROPHES = "`", "\xb4", "\x92", ";"  # as people and broken encodings write them
+_OUTER_MARKS = re.compile(r"(?s)^([(\[{]*)(.+?)([)\]}!]*)\Z")
+_BRACKET = re.compile(r"[()\[\]{}]")
 _CHUNK = re.compile(r"\S+")
 
 MOST_CACHED, _LONGEST_CACHED, _WIDEST_GAP = 100_000, 64, 3
@@ -58,7 +60,7 @@ class Disguises:
 
     def __init__(self, lexicon: Lexicon, *, typos: bool, boundaries: bool) -> None:
         self.lexicon, self.boundaries = lexicon, boundaries
-        self._speller = Speller(lexicon, typos, boundaries)
+        self.speller = Speller(lexicon, typos, boundaries)
         self._readings, self._pieces = _Cache(self._reading), _Cache(partial(letters_of, lexicon=lexicon))
 
     def spans(self, text: str) -> list[Span]:
@@ -106,7 +108,7 @@ class Disguises:
         """Return nothing for an ordinary word, so that one test passes a whole text of them."""
         if len(unit) > 4 and unit.isascii() and unit[1:].islower() and unit.lower() in self.lexicon.costs:
             return ""
-        reading = self._speller.read(unit)
+        reading = self.speller.read(unit)
         if reading != unit and (self.boundaries or WORD.fullmatch(reading)):
             return reading
         if not self.boundaries or (unit.isascii() and unit.isdigit()) or is_word(self._pieces[unit], self.lexicon):
@@ -119,7 +121,8 @@ class Disguises:
         gaps = [text[spans[n][1] : spans[n + 1][0]] for n in places[:-1]]
         if any(len(gap) > _WIDEST_GAP or "\n" in gap or gap in _APOSTROPHES for gap in gaps):
             return False
-        if join.word not in self.lexicon.sensitive and _NAME.match(text, spans[join.first][0], spans[join.last][1]):
+        keeps_names = not self.lexicon.is_eager and join.word not in self.lexicon.sensitive
+        if keeps_names and _NAME.match(text, spans[join.first][0], spans[join.last][1]):
             return False
         if len(join.word) == len(places):  # lone letters
             return True
@@ -134,12 +137,9 @@ class Disguises:
 
 
 def _joined(text: str, start: int, end: int, word: str) -> Edit:
-    """A bracket beside the pieces goes too, if its partner is among them."""
+    """Brackets around the pieces stay, unless each piece has its own."""
     written = text[start:end]
-    brackets = [char for char in written if char in OPENING + CLOSING]
-    new = cased_like(word, written) + written[len(written.rstrip("!")) :]
-    if brackets and brackets[0] in CLOSING and text.endswith(OPENING, 0, start):
-        start -= 1
-    if brackets and brackets[-1] in OPENING and text.startswith(CLOSING, end):
-        end += 1
-    return Edit(start, end, new)
+    before, inner, after = _OUTER_MARKS.split(written)[1:-1]
+    if _BRACKET.search(inner):
+        before, after = "", _BRACKET.sub("", after)
+    return Edit(start, end, before + cased_like(word, written) + after)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from robustemb.normalizer.lexicon import LONGEST_JOIN, Lexicon
 
 NO_PIECE = "\n"
+_NO_BRACKETS = str.maketrans("", "", "()[]{}")
 
 # Costs in nats: of the cuts, and the most that a piece of each kind costs if it stays apart
-_FIRST_CUT, _FURTHER_CUT, _LOST_VOWEL = 8.0, 3.0, 2.0
+_FIRST_CUT, _FURTHER_CUT, _FURTHER_LETTER, _LOST_VOWEL = 8.0, 3.0, 1.0, 2.0
 _LONE_SYMBOL, _LONE_LETTER, _FRAGMENT = 3.0, 9.0, 13.0
 _WORD_COSTS = {1: 6.5, 2: 11.0}  # by length: a string that costs more is not counted as a word
 _PIECE_COSTS = {1: 0.0, 2: 0.0, 3: 0.0, 4: 11.0}  # by length: a word that costs less is never a piece
@@ -29,7 +30,7 @@ def letters_of(unit: str, lexicon: Lexicon) -> str:
     """Return what a unit would add to a joined word. A long word adds nothing, which keeps ordinary words apart."""
     letters = unit.lower()
     if not (unit.isascii() and unit.isalpha()) and letters not in lexicon.costs:
-        core = unit.lstrip("\ufe0f\u200d").rstrip("!") or unit
+        core = unit.lstrip("\ufe0f\u200d").rstrip("!").translate(_NO_BRACKETS) or unit
         if len(core) >= LONGEST_JOIN or (len(core) > 1 and core.isascii() and not any(map(str.isalpha, core))):
             return NO_PIECE
         letters = "".join([lexicon.looks.get(char, char.lower())[0] for char in core])
@@ -51,12 +52,16 @@ def gain_of(units: Sequence[str], pieces: Sequence[str], lexicon: Lexicon) -> in
     for unit, piece in zip(units, pieces, strict=True):
         if len(unit) == 1 and unit.isascii() and not unit.isalpha():
             apart += _LONE_SYMBOL
+        elif len(piece) > 3 and piece not in lexicon:
+            apart, has_fragment = apart + _FRAGMENT + len(piece), True
         else:
             apart += min(lexicon.costs.get(piece, _FRAGMENT), _LONE_LETTER if len(piece) == 1 else _FRAGMENT)
             has_fragment = has_fragment or not is_word(piece, lexicon)
-    together = lexicon.targets[word] + _FIRST_CUT + _FURTHER_CUT * (len(pieces) - 2) + _LOST_VOWEL * (word != letters)
-    if word not in lexicon.sensitive:
-        together += lexicon.margin
+    together = lexicon.targets[word] + _FIRST_CUT + _LOST_VOWEL * (word != letters)
+    if len(pieces) == len(word):
+        together += _FURTHER_LETTER * (len(pieces) - 2)
+    else:
+        together += _FURTHER_CUT * (len(pieces) - 2) + max(0, lexicon.margin) * (word not in lexicon.sensitive)
     return round(10 * (apart - together)) * has_fragment
 
 

@@ -11,6 +11,7 @@ from robustemb.text import Text, body_of, learnable_words, tokenize
 _SAMPLE = 500_000  # characters from which the margin and the telling words are estimated
 _PRIOR_WORDS = 50_000  # general English weighs as much as so many of the user's words, and at least half
 _FALSE_ALARMS = 0.0015  # the share of the user's words that corrections may change
+_EAGER_MARGIN = -8.0
 _TELLING_WORDS, _TELLING_Z = 200, 4.0
 _DISGUISE_RATIO, _SHORT_WORD_COUNT = 20, 20
 
@@ -20,7 +21,9 @@ def sensitive_cost(cost: float) -> float:
     return round(min(cost, 4.5 + cost / 4), 1)
 
 
-def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | None, known: Set[str]) -> Lexicon:
+def adapt(
+    lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | None, known: Set[str], *, eager: bool
+) -> Lexicon:
     """Return a lexicon that also knows the `known` words and those that occur in several of the texts.
 
     With labels, the words that tell the classes apart count as sensitive, since those are the ones that get disguised.
@@ -36,7 +39,7 @@ def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | No
     # The two distributions are mixed by the larger probability, so that no English word gets dearer.
     costs = dict(lexicon.costs)
     for word, count in counts.items():
-        if word.isalpha() and (len(word) > 3 or word in costs or count >= _SHORT_WORD_COUNT):
+        if word.isalpha() and (len(word) > 3 or word in costs or eager or count >= _SHORT_WORD_COUNT):
             cost = round(math.log((2 * total + _PRIOR_WORDS) / count), 1)
             costs[word] = min(cost, costs.get(word, cost))
     step = 1 + sum(len(body_of(text)) for text in texts) // _SAMPLE
@@ -49,7 +52,7 @@ def adapt(lexicon: Lexicon, texts: Sequence[Text], labels: Sequence[object] | No
         word for word in counts.keys() | known if word.split() == [word] and word not in lexicon and word not in costs
     }
     adapted = lexicon.extended(costs=costs, sensitive=sensitive, rare=lexicon.rare | new, has_labels=labels is not None)
-    margin = _margin(adapted, sample)
+    margin = _EAGER_MARGIN if eager else _margin(adapted, sample)
     return adapted.extended(margin=margin) if margin else adapted
 
 

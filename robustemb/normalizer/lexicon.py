@@ -38,7 +38,8 @@ class Lexicon:
         sensitive: The lower costs of the words that people have a reason to disguise, such as insults.
         rare: Other words and names. They are left alone, but no typo is corrected to one.
         looks: The ASCII letters that each symbol, digit or foreign letter can pass for, the likeliest first.
-        margin: How much likelier than usual a correction must be. It is higher where texts hold many new words.
+        margin: How much likelier than usual a correction must be. It is higher where texts hold many new words,
+            and negative where only a model reads the result, so that a changed name costs nothing.
         has_labels: Whether it was fitted for a classifier, which loses more by a disguise than by a changed name.
     """
 
@@ -75,6 +76,10 @@ class Lexicon:
 
     def __contains__(self, word: str) -> bool:
         return word in self.costs or word in self.rare
+
+    @property
+    def is_eager(self) -> bool:
+        return self.margin < 0
 
     @cached_property
     def targets(self) -> dict[str, float]:
@@ -169,5 +174,5 @@ def _sound(letters: str) -> bytes:
 
 def _ends(letters: str, length: int) -> tuple[tuple[int, str], ...]:
     """One edit of a word of this length leaves one of these ends as it was, unless it swaps the middle letters."""
-    kept = min(3, length // 2)
+    kept = length // 2
     return (length, letters[:kept]), (-length, letters[-kept:])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.normalizer.disguises import MOST_CACHED, OPENING, Span
+from robustemb.normalizer.disguises import MOST_CACHED, Span
 from robustemb.normalizer.joining import NO_PIECE, gain_of, is_word
 from robustemb.text import Edit, splice
 
@@ -21,8 +21,7 @@ MOST_VARIANTS = 20_000
 
 _CHUNK = re.compile(r"(?:[^\s<]+|<br />|<)+\s*|\s+")
 _LETTERS = regex.compile(r"\w+")
-_NOT_PLAIN = re.compile(r"[^a-z]|(.)\1\1")
-_PLAIN_WORD = re.compile(r"""["'(]*([A-Za-z]+)[!"'),.:;?\s]*""")
+_PLAIN_WORD = re.compile(r"""["']*([A-Za-z]+)[!"'),.:;?\s]*""")
 
 
 class Variant(NamedTuple):
@@ -184,7 +183,7 @@ class Segmenter:
         cuts, reached = [0], 0
         for start, end in spans:
             if 0 < reached < start and start in starts and chunk[start - 1] not in "'’":
-                cuts.append(start - chunk.endswith(OPENING, 0, start))
+                cuts.append(start)
             reached = max(reached, end)
         is_code = bool(self._disguises.protected(chunk, units))
         cells, remaining = [], spans[::-1]
@@ -250,9 +249,9 @@ class Segmenter:
         are_known = all(word.isascii() and word.isalpha() and word.lower() in self._lexicon for word in words)
         if self._normalizer.typos or not plain or plain.span(1) != span or not are_known:
             return typos
-        infixes, groups = self._lexicon.infixes, self._normalizer.groups
+        infixes, groups, is_plain = self._lexicon.infixes, self._normalizer.groups, self._disguises.speller.is_plain
         pairs = zip(typos, map(str.lower, typos), strict=True)
-        return [typo for typo, low in pairs if low in infixes or low in groups or _NOT_PLAIN.search(low)]
+        return [typo for typo, low in pairs if low in infixes or low in groups or not is_plain(typo)]
 
 
 def _are_few(choices: Sequence[Sequence[object]]) -> bool:

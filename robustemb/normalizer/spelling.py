@@ -23,7 +23,8 @@ _DOUBLING, _SIMILAR_LETTER, _LOST_VOWEL, _SWAP, _LOST_CONSONANT, _OTHER_TYPO = 2
 _FIRST_LETTER = 1.5  # people seldom get it wrong
 _DOUBLED_RARE_WORD = 21.0  # with the word's own cost. Many names differ in one doubled letter
 _SIMILAR = {"zs", "vu", "kc", "ck", "qk", "qg", "yi", "iy", "li", "il"}  # as written, then as meant
-_RESPELLINGS = {"ph": "f", "vv": "w", "rn": "m", "x": "ck"}
+_RESPELLINGS = {"ph": "f", "vv": "w", "rn": "m", "x": "ck", "k": "c", "z": "s"}
+_RESPELT, _OTHER_SOUNDS = re.compile("^(?:ph|vv|k|z)|z$"), re.compile("ph|vv|rn|x")
 
 # The costs of leaving a string as it is
 _NEW_WORD, _NEW_LETTER, _ODD_CHARACTER, _NAME_DISCOUNT, _RARE_WORD = 12.0, 1.0, 3.0, 2.0, 15.0
@@ -32,13 +33,17 @@ _SENSITIVE_MARGIN = 3.0  # so much of a lexicon's margin does not apply to sensi
 
 _LONGEST, _LONGEST_RUN, _BEAM, _COMMON_WORD = 40, 200, 16, 9.0
 _UNSPACED_SCRIPTS = "\u0e00"  # Thai comes first. These stand right beside Latin words
-_SYMBOLS = "@$€£¢¥§*+|¡©®°"
+_SYMBOLS = "@$€£¢¥§*+|¡©®°(\u00d7"
 _EMOJI_MARKS = "\ufe0e\ufe0f\u200d"
-_PUNCTUATION = _SYMBOLS + _EMOJI_MARKS + "!'’\u2018_#%™℠"
+PUNCTUATION = _SYMBOLS + _EMOJI_MARKS + "!'’\u2018_#%™℠)[]{}"
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{M}]+")
 _STYLED = regex.compile(r"[\u02b0-\u02ff\u1d2c-\u1d6a\u2102-\u2149\u24b6-\u24ea\uff10-\uff5a\U0001d400-\U0001f149]")
 _TRADEMARK = re.compile(r"[™℠®](?<=\w\w.)(?!\w)")
 _SPACED = re.compile(r"[^\W_]([_*|+])[^\W_](?:\1[^\W_])+")
+_BRACKETED = re.compile(r"(?!\(s\)\W*$)[(\[{]([^\W\d_]{1,3})[)\]}]")  # but not friend(s)
+_CALL = re.compile(r"[\[\]{})]")  # brackets that stand for no letter
+_BESIDE_NUMBER = re.compile(r"^[A-Za-z]{2,}(?=[\d£$€])|(?<=\d)[A-Za-z]{3,}$")
+_PARTING = re.compile(r"(?<=[^\W_])_+(?=[^\W_])")
 _CLITIC = re.compile(r"(?i)['’\u2018](?:s|d|m|t|ll|re|ve)$")
 _STRETCH = re.compile(r"([^\d*])\1\1+")
 _DOUBLED = re.compile(r"(.)\1")
@@ -51,9 +56,12 @@ _LATIN = regex.compile(r"\p{Latin}")
 
 # Strings that hide no word, and strings that are likelier to be innocent than to hide an ordinary one
 _NUMBER = re.compile(
-    r"(?i)\d+(?:st|nd|rd|th|ft|in|[ap]m|lbs?|[kmg]?[bglms]|[dkptx]|[hy]rs?)|\d+°.|.\+.|.*\d{4}.*|[\d!-@_£€]*", re.ASCII
+    r"(?i)\d+(?:st|nd|rd|th|ft|in|[ap]m|lbs?|[kmg]?[bglms]|[dkptx]|[hy]rs?)|\d+°.|.\+.|.*(?:2|\d{5}).*|[\d!-@_£€]*",
+    re.ASCII,
 )
-_CODE = re.compile(r"\d+[A-Za-z]+|[A-Za-z]+\d\d+|[A-Z\d]*\d[A-Z\d]?|[A-Z][a-z]+\d|.*[+#%'’\u2018].*|.\*.?")
+_CODE = re.compile(
+    r"\d+[A-Za-z]+|[A-Za-z]+\d\d+|[A-Z\d]*\d[A-Z\d]?|[A-Z][a-z]+\d|\w+[+(]\w*|.*[#%'’\u2018].*|.*\+\+|.\*.?"
+)
 _FOREIGN = regex.compile(
     r"[\u0400-\u045f]+|\p{Greek}+|[\u0530-\u139f]+|(?=.*[ơư\u1ea4-\u1eb7\u1ebe-\u1ec7\u1ed0-\u1ef1]).{1,4}"
 )
@@ -72,8 +80,8 @@ class Speller:
         word = unit.rstrip("!").removesuffix("'s")
         if word.isascii() and word.lower() in self.lexicon and (word[1:].islower() or word.isupper()):
             return unit
-        if not word.isalpha() and _NUMBER.fullmatch(word.lstrip("£€$")):
-            return unit
+        if not word.isalpha() and (amount := word.lstrip("£€")).isascii() and _NUMBER.fullmatch(amount.lstrip("$")):
+            return self._read_parts(unit)
         if unit.isascii():
             return self._read_visible(unit)
         composed = unicodedata.normalize("NFC", unit) if len(unit) <= _LONGEST else unit
@@ -90,18 +98,19 @@ class Speller:
         if word.isascii() and word.isalpha() and 1 < len(lower) <= _LONGEST_RUN:
             cost, words = self._correct(lower, limit, stretched=stretches > 0)
             return limit - cost, words
-        if not 1 < len(lower) <= _LONGEST or _NUMBER.fullmatch(word) or not _LETTER.search(word):
+        if not 1 < len(lower) <= _LONGEST or _NUMBER.fullmatch(word) or _CALL.search(word) or not _LETTER.search(word):
             return 0.0, ""
         if not stretches:  # a capital can look like another letter than its lower case does
             lower = "".join([char if char in self.lexicon.looks else char.lower() for char in word])
         odd, accents = len(_ODD.findall(lower)), len(_ACCENTED.findall(lower))
         is_code, is_foreign = _CODE.fullmatch(word), not word.isascii() and _FOREIGN.fullmatch(word)
+        is_numbered = len(lower) > 5 and lower.rstrip("0123456789") in self.lexicon.costs  # as in Power5
         is_name = accents == 1 and not (odd or stretches or word.islower())
 
         # Symbols explain a reading that they spell exactly, but make no typo in a short word or a code likelier.
         typo_limit = 0.0
         if (
-            (odd or stretches)
+            (odd or stretches or self.lexicon.is_eager)
             and len(lower) >= odd * (7 if is_code else 2.5)
             and not (exact or is_foreign or "_" in word)
         ):
@@ -113,9 +122,18 @@ class Speller:
             is_guess = "*" in letters and "*" not in word
             if (exact and len(letters) < len(lower)) or ((is_guess or is_foreign) and len(letters) < 4):
                 continue
-            is_common = words == letters and word.islower() and price < _COMMON_WORD and len(words) > 2
+            is_long = len(words) > 4 and price < _COMMON_WORD + 2 * (len(words) - 4)
+            is_common = words == letters and (is_long or (word.islower() and price < _COMMON_WORD and len(words) > 2))
             is_short_typo = odd and len(letters) < 6 and letters.isalpha() and words != letters
-            if (is_code and not is_common) or is_foreign or is_name or is_guess or is_short_typo or "**" in letters:
+            if (
+                (is_code and not is_common)
+                or is_numbered
+                or is_foreign
+                or is_name
+                or is_guess
+                or is_short_typo
+                or "**" in letters
+            ):
                 # The shorter a doubtful string is, the more of a reason there must be to disguise the word.
                 cheapest = min(self.lexicon.sensitive.get(each, 99) for each in words.split())
                 if cheapest >= 5.5 + len(letters) or (is_guess and is_foreign):
@@ -123,15 +141,26 @@ class Speller:
             best = min(best, (cost + price, words))
         return limit - best[0], best[1]
 
+    def is_plain(self, word: str) -> bool:
+        """Return whether a string shows no sign of a disguise, so that a typo in it may be left to a model."""
+        lower = word.lower()
+        if not (word.isascii() and word.isalpha()) or _STRETCH.search(lower):
+            return False
+        respelt = _RESPELT.sub(lambda found: _RESPELLINGS[found[0]], lower)
+        return respelt == lower or respelt not in self.lexicon.costs
+
     def _decodings(self, word: str, typo_limit: float, *, stretched: bool) -> Iterator[tuple[float, str, float, str]]:
         """Yield letters that the characters can stand for, and words that those can be, each after its cost."""
         lexicon = self.lexicon
-        for rank, (cost, letters) in enumerate(self._spellings(word)):
+        corrections = 2  # only the likeliest spellings may hold a typo too
+        for cost, letters in self._spellings(word):
             for each in lexicon.matching(letters):
                 yield cost, letters, lexicon.targets[each], each
             if letters in lexicon.rare and len(letters) >= max(4, len(word)) and _ODD.search(word):
                 yield cost, letters, _RARE_WORD, letters
-            if typo_limit and rank < 2 and not _ODD.search(letters) and (stretched or letters not in lexicon.targets):
+            corrections -= letters.isascii()
+            may_hold_typo = typo_limit and corrections >= 0 and letters.isascii() and letters.isalpha()
+            if may_hold_typo and (stretched or letters not in lexicon.targets):
                 price, words = self._correct(letters, typo_limit - cost)
                 if words:
                     yield cost, letters, price, words
@@ -141,7 +170,11 @@ class Speller:
         body = unit.lstrip(_EMOJI_MARKS)
         lead = unit[: len(unit) - len(body)]
         plain = _STYLED.sub(_unstyled, body)
-        if body.islower() or _TRADEMARK.sub("", body.lower()).rstrip("!") in self.lexicon.sensitive:
+        if (
+            self.lexicon.is_eager
+            or body.islower()
+            or _TRADEMARK.sub("", body.lower()).rstrip("!") in self.lexicon.sensitive
+        ):
             plain = _TRADEMARK.sub("", plain)
         parts = _INVISIBLE.split(plain)
         if not _LATIN.search(plain):  # other scripts need their marks and joiners
@@ -152,8 +185,13 @@ class Speller:
         return [lead + "".join(parts)]
 
     def _read_visible(self, unit: str) -> str:
-        start = len(unit) - len(unit.lstrip(_PUNCTUATION))
-        core = unit[start:].rstrip(_PUNCTUATION)
+        if not unit.isalpha() and (bare := _BRACKETED.sub(r"\1", unit)) != unit:
+            word = bare.strip(PUNCTUATION).lower()
+            is_likely = word in self.lexicon.sensitive or all(len(each) == 1 for each in _BRACKETED.findall(unit))
+            if is_likely and len(word) > 2 and word in self.lexicon.costs and word != unit.strip(PUNCTUATION).lower():
+                return bare
+        start = len(unit) - len(unit.lstrip(PUNCTUATION))
+        core = unit[start:].rstrip(PUNCTUATION)
         if not core.isalpha():
             core = _CLITIC.sub("", core)
         before, after = unit[:start], unit[start + len(core) :]
@@ -161,23 +199,38 @@ class Speller:
             return unit
         if (before or after) and (reading := self._read_with_symbols(before, core, after)):
             return reading
-        if before.endswith("@") or not (words := self._read_word(core)):
+        if before.endswith("@"):
             return unit
-        is_plain = core.isalpha() and core.isascii() and not _STRETCH.search(core.lower())
-        if is_plain and not self.typos and self.lexicon.is_inner_typo(core.lower()):
+        if not (words := self._read_word(core)):
+            return before + self._read_parts(core) + after
+        if not self.typos and self.is_plain(core) and self.lexicon.is_inner_typo(core.lower()):
             return unit
         return before + cased_like(words, core) + after
+
+    def _read_parts(self, unit: str) -> str:
+        """Part the words that underscores or a number hold together, if the lexicon is eager."""
+        if not (self.lexicon.is_eager and self.splits) or unit.isalpha() or unit.lower() in self.lexicon:
+            return unit
+        if len(parts := _PARTING.split(unit)) > 1:
+            return " ".join(self.read(part) for part in parts if part.strip("_"))
+        found = _BESIDE_NUMBER.search(unit)
+        if not found or found[0].lower() not in self.lexicon.costs:
+            return unit
+        return " ".join(filter(None, [unit[: found.start()], found[0], unit[found.end() :]]))
 
     def _read_with_symbols(self, before: str, core: str, after: str) -> str:
         """Return the reading in which the symbols at a word's ends are letters too, as in $ale, if it is likely."""
         lead, trail, costs = before.rstrip(_SYMBOLS + "!"), after.lstrip(_SYMBOLS), self.lexicon.costs
+        if before.startswith("(") and (")" in after or (before == "(" and core.lower() in self.lexicon)):
+            lead = lead or "("
         word = before.removeprefix(lead) + core + after.removesuffix(trail)
         if word == core or word[0] == word[-1] == "*":
             return ""
         limit = max(_COMMON_WORD, costs.get(core.lower(), _RARE_WORD)) + _ODD_CHARACTER * (len(word) - len(core)) - 2
         _, words = self.search(word, limit, exact=True)
         is_common = costs.get(words, 99) < _COMMON_WORD and not ("*" in word and core.lower() in costs)
-        is_likely = words in self.lexicon.sensitive or is_common or (len(core) > 3 and core.lower() not in costs)
+        is_odd = (len(word) > len(core) + 1 and "*" not in word) or (len(core) > 3 and core.lower() not in costs)
+        is_likely = words in self.lexicon.sensitive or is_common or is_odd
         return lead + cased_like(words, core) + trail if is_likely and len(words) > max(2, len(core)) else ""
 
     def _read_word(self, word: str) -> str:
@@ -201,8 +254,8 @@ class Speller:
                 return " ".join(parts)
             if all(part in lexicon.costs for part in parts) and max(map(len, parts)) > 3:
                 return ""  # a name in source code, or the end of a sentence
-        saving, words = self.search(word, new_word_cost(word))
-        if not words or _ODD.search(lower) or _STRETCH.search(lower):
+        saving, words = self.search(word, new_word_cost(word) - min(0, lexicon.margin) * bool(_ACCENTED.search(word)))
+        if not words or lexicon.is_eager or _ODD.search(lower) or _STRETCH.search(lower):
             return words
         sensitive = [each in lexicon.sensitive for each in words.split()]
         if all(sensitive) or (any(sensitive) and lexicon.has_labels):
@@ -212,9 +265,9 @@ class Speller:
     def _correct(self, letters: str, limit: float, *, stretched: bool = False) -> Reading:
         """Find the cheapest words of which plain letters are a misspelling, or that were run together."""
         lexicon, targets, best = self.lexicon, self.lexicon.targets, (limit, "")
-        words = lexicon.sounding_like(letters)
+        words = list(lexicon.sounding_like(letters))
         if self.typos and len(letters) > 2:
-            words = [*words, *lexicon.one_edit_from(letters)]
+            words += lexicon.one_edit_from(letters)
         # A short string is one edit from many words, and an ordinary word is seldom disguised.
         shortness = max(0, 5 - len(letters))
         doubt = 0.5 + 3 * max(0, shortness - 1)
@@ -222,19 +275,17 @@ class Speller:
             cost = targets[word] if word in lexicon.sensitive else max(targets[word], 6) + doubt
             if word == letters:
                 best = min(best, (targets[word], word)) if stretched else best
-            elif (
-                len(word) > 1
-                and cost + _DOUBLING * OSA.distance(word, letters) < best[0]
-                and (self.typos or set(word) == set(letters))
-            ):
+            elif len(word) > 1 and cost + _DOUBLING * OSA.distance(word, letters) < best[0]:
                 best = min(best, (cost + _edit_cost(word, letters, _OTHER_TYPO + shortness), word))
-        for written, meant in _RESPELLINGS.items():
-            if written in letters and (word := letters.replace(written, meant)) in targets:
-                best = min(best, (targets[word] + _SIMILAR_LETTER, word))
+        for written in _OTHER_SOUNDS.findall(letters)[:3]:
+            respelt = letters.replace(written, _RESPELLINGS[written])
+            for word in lexicon.sounding_like(respelt):
+                if targets[word] + _SIMILAR_LETTER + _DOUBLING * OSA.distance(word, respelt) < best[0]:
+                    best = min(best, (targets[word] + _SIMILAR_LETTER + _edit_cost(word, respelt, 99), word))
         for doubled in _DOUBLED.finditer(letters) if best[0] > _DOUBLED_RARE_WORD else ():
             if (word := letters[: doubled.start()] + letters[doubled.start() + 1 :]) in lexicon.rare:
                 best = _DOUBLED_RARE_WORD, word
-        if self.splits and len(letters) > 5:
+        if self.splits and len(letters) > 5 - 2 * lexicon.is_eager:
             return self._split(letters, best)
         return best
 
@@ -243,14 +294,13 @@ class Speller:
         targets, prefixes = self.lexicon.targets, self.lexicon.prefixes
         paths = {0: (-_MISSING_SPACE, "")}
         if not best[1]:
-            # Few new words are very long. Nobody reads what goes to a model's speller, so there any split will do.
-            eagerness = 2 * max(0, len(letters) - 14) + (not self.typos) * (self.lexicon.margin + 8)
-            paths[0] = -_MISSING_SPACE - eagerness, ""
+            # Few new words are very long.
+            paths[0] = -_MISSING_SPACE - 2 * max(0, len(letters) - 14) + min(0, self.lexicon.margin), ""
         for start in range(len(letters)):
             for end in range(start + 1, len(letters) + (start > 0)) if start in paths else ():
                 if (word := letters[start:end]) not in prefixes:
                     break
-                if word in targets and (len(word) > 2 or targets[word] < 7 + 2 * (not self.typos)):
+                if word in targets and (len(word) > 2 or targets[word] < 7 + 3 * self.lexicon.is_eager):
                     cost, words = paths[start]
                     cost += _MISSING_SPACE * (1 + (len(word) == 1)) + targets[word]
                     if cost < paths.get(end, best)[0]:
@@ -263,6 +313,9 @@ class Speller:
         for part in _PARTS.findall(word):
             options = [(0.0, part)] if "a" <= part[0] <= "z" else self._letters_for(part)
             beam = sorted([(cost + more, letters + new) for cost, letters in beam for more, new in options])[:_BEAM]
+        if len(beam) == _BEAM and not word.isascii():  # it is full of accents that were kept
+            likeliest = "".join([self.lexicon.looks.get(char, char)[0] for char in word])
+            beam.append((beam[-1][0], likeliest))
         return [(cost, letters) for cost, letters in beam if letters.strip("*")]
 
     def _letters_for(self, part: str) -> list[Reading]:
@@ -272,7 +325,7 @@ class Speller:
         options = [(_LOOKALIKE + n / 4, letter) for n, letter in enumerate(letters)]
         if part.isalpha():  # a foreign letter that the table lacks may be any letter
             return options or [(0.0, part.lower()), *[(_WILDCARD + _LOOKALIKE, "*")] * (part < _UNSPACED_SCRIPTS)]
-        if part.isdigit():
+        if part.isdigit() or part == "(":
             return options or [(0.0, part)]
         return [*options, (_DROPPED_SYMBOL - (part == "_"), ""), (_WILDCARD + _DROPPED_SYMBOL * (part != "*"), "*")]
 
@@ -294,9 +347,12 @@ def _edit_cost(word: str, written: str, other_typo: float) -> float:
     if len(edits) == 2 and OSA.distance(word, written) == 1:
         return _SWAP
     cost = _FIRST_LETTER * (word[0] != written[0] and written[0] + word[0] not in _SIMILAR)
+    similar = _SIMILAR_LETTER
     for kind, meant, place in edits:
-        if kind == "replace":
-            cost += _SIMILAR_LETTER if written[place] + word[meant] in _SIMILAR else other_typo
+        if kind == "replace" and written[place] + word[meant] in _SIMILAR:
+            cost, similar = cost + similar, _DOUBLING  # whoever respells one letter is likely to respell more
+        elif kind == "replace":
+            cost += other_typo
         elif kind == "insert":
             cost += _DOUBLING if written[place] * 2 in written[max(0, place - 1) : place + 2] else other_typo
         elif word[meant] * 2 in word[max(0, meant - 1) : meant + 2] or word.startswith("ck", meant):

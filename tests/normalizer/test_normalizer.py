@@ -33,6 +33,11 @@ DISGUISED = {
     "mobile": "m\u05e1bile|môbìlë|m0b1le|mobiIe",
     "free cash": "freecash|free_cash|free\u3164cash|f r e e c a s h|fr33c4sh",
     "claim your free cash prize before it is too late": "claimyourfreecashprizebeforeitistoolate",
+    "tones": "(t)ones|[t]ones|to(n)es|t0n35",
+    "discover": "d¡$(°ver|di5c0v3r|dizkover",
+    "artificial": "ärtĩfîcìál|artyphycial",
+    "gas": "g a s|g/a/s",
+    "(free)": "(fr33)|(f r e e)|(fr ee)",
     "WIN": "W1N|W I N|WIIIN",
     "Prize!": "Pr!ze!|Pr ize!|ΡRize!",
     "payment": "paymnet|pyament|paymet",
@@ -47,6 +52,7 @@ INNOCENT = [
     "Привет, как дела? сор нет Schöne Grüße, naïve café, tiếng thế İstanbul",
     "שלום مرحبا नमस्ते می\u200cخواهم 日本語です free的 한국어",
     "❤️you 1️⃣ 👨\u200d👩\u200d👧 🇫🇷 m² ½ " + unicodedata.normalize("NFD", "Gäste café"),
+    "(all of it) (an old hat, f(x), len(s), a[i], 2\u00d73, Power5, model5",
     "u r in the pen is a b c d, don't ca n't that\x92s",
     "",
     " \t\n",
@@ -106,7 +112,14 @@ def test_without_boundaries_each_token_is_read_alone_as_one_token():
 
 def test_typos_can_be_left_to_the_model():
     normalizer = TextNormalizer.learn(typos=False)
-    assert normalizer.normalize("paymnet prizze freeee fr33") == "paymnet prizze free free"
+    assert normalizer.normalize("paymnet prizze freeee fr33 ztop kall") == "paymnet prizze free free stop call"
+
+
+def test_an_eager_normalizer_restores_lost_spaces(english):
+    text = "Call09090900040 to69888 secret_admirer newTones Windows™ 150p"
+    eager = TextNormalizer.learn(["some text"], eager=True)
+    assert eager.normalize(text).lower() == "call 09090900040 to 69888 secret admirer new tones windows 150p"
+    assert english.changes(text) == []
 
 
 def test_the_index_finds_every_word_one_edit_away():

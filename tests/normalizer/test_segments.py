@@ -12,7 +12,9 @@ from robustemb.text import splice
 
 WORD = re.compile(r"[^\W_]+")
 COMPOUND = re.compile(r"[^\W_]+(?:[-'][^\W_]+)*")
-WORDS = "f r e ee fr fre c a sh ca l aim pr ize w in ner the big Big free freee fr33 c@sh freecash it's of or".split()
+WORDS = (
+    "f r e ee fr fre c a sh ca l aim pr ize w in ner the big Big free freee fr33 c@sh freecash it's of or kill".split()
+)
 GAPS = [" "] * 8 + [
     "-",
     ".",
@@ -99,6 +101,7 @@ def test_readings_are_exactly_what_the_swapped_texts_become(normalizer):
 
 def test_every_typo_is_a_reading_or_one_inner_edit_from_its_words():
     normalizer = TextNormalizer.learn(groups=GROUPS, typos=False)
+    assert normalizer.lexicon.is_eager
     rng, segmenter = random.Random(1), Segmenter(normalizer, compound_swaps, swapped_typos)
 
     def covers(reading, actual):
