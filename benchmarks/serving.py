@@ -76,7 +76,8 @@ def fast_text(data: robustemb.Dataset, path: Path) -> None:
 
     lines = (f"__label__{label} {text.lower()}\n" for text, label in zip(data.texts, data.labels, strict=True))
     path.with_suffix(".txt").write_text("".join(lines))
-    fasttext.train_supervised(str(path.with_suffix(".txt")), epoch=25, thread=1, verbose=0).save_model(str(path))
+    # With fewer than ten threads, fastText 0.9.2 can stop with "Encountered NaN".
+    fasttext.train_supervised(str(path.with_suffix(".txt")), epoch=25, thread=10, verbose=0).save_model(str(path))
 
 
 OURS = """import robustemb
