@@ -3,8 +3,8 @@
 pip install fasttext
 python benchmarks/serving.py SMSSpamCollection.tsv FOLDER
 
-The models are trained once, on 70% of the distinct messages, and kept in FOLDER. Each is timed in new processes,
-and the best of three is given.
+The models are trained once, on 70% of the distinct messages, and kept in FOLDER. Each answers the other 30% in new
+processes: at once, after it has served the training messages, and a second time. The best of some runs is given.
 """
 
 import argparse
@@ -27,14 +27,14 @@ from sklearn.svm import LinearSVC
 import robustemb
 
 ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
-RATES = {"new": "New texts a second", "again": "Again", "certify new": "Certified", "certify again": "Again"}
+RATES = {"start": "Texts a second, at the start", "later": "Later", "again": "Again"}
 
-# What follows a contender's `opening`, in a process of its own.
+# What follows a contender's `opening`, in a process of its own. The first text calls on every table that is built late.
 TIMING = """
-answer(["Are you free for lunch?"])
+answer(["Are you fr33 for lucnh, or f r e e tomorow? Callme, xqzjvw"])
 import json, statistics, time
 cold, status = time.process_time(), open("/proc/self/status").read()
-texts, labels = json.load(open("test.json"))
+earlier, texts, labels = json.load(open("test.json"))
 
 def seconds(texts):
     start = time.process_time()
@@ -42,17 +42,10 @@ def seconds(texts):
     return time.process_time() - start
 
 found = {"cold": cold, "megabytes": int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6}
-if singly:
-    found["one"] = statistics.median(seconds([text]) for text in texts)
-else:
-    found |= {"new": seconds(texts), "again": min(seconds(texts) for _ in range(3))}
-    if hasattr(globals().get("model"), "certify"):
-        model.certify(["Are you free for lunch?"])
-        answer, predicting = model.certify, answer
-        found |= {"certify new": seconds(texts), "certify again": seconds(texts)}
-        answer = predicting
-    found["right"] = statistics.mean(map(str.__eq__, answer(texts), labels))
-print(json.dumps(found))
+if phase == "later":
+    answer(earlier)
+found |= {phase: seconds(texts), "again": seconds(texts), "one": statistics.median(seconds([t]) for t in texts[:200])}
+print(json.dumps(found | {"right": statistics.mean(map(str.__eq__, answer(texts), labels))}))
 """
 
 
@@ -104,15 +97,15 @@ answer = lambda texts: [each[0].removeprefix("__label__") for each in model.pred
 }
 
 
-def measure(name: str, folder: Path, texts: int, repeats: int = 3) -> list[str]:
+def measure(name: str, folder: Path, texts: int, repeats: int) -> list[str]:
     runs = []
-    for singly in [True, False] * repeats:
-        code = f"path, singly = {name!r}, {singly}\n{CONTENDERS[name].opening}\n{TIMING}"
+    for phase in ["start", "later"] * repeats:
+        code = f"path, phase = {name!r}, {phase!r}\n{CONTENDERS[name].opening}\n{TIMING}"
         runs.append(
             json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=os.environ | ONE_CORE))
         )
     best = {key: min(run[key] for run in runs if key in run) for key in runs[0] | runs[1]}
-    rates = [f"{round(texts / best[key], -2):,.0f}" if key in best else "" for key in RATES]
+    rates = [f"{round(texts / best[key], -2):,.0f}" for key in RATES]
     costs = f"{best['cold']:.2f} s", f"{best['megabytes']:.0f} MB", f"{1e3 * best['one']:.2f} ms"
     return [CONTENDERS[name].title, f"{best['right']:.1%}", *costs, *rates]
 
@@ -122,14 +115,15 @@ if __name__ == "__main__":
     parser.add_argument("messages")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     read = robustemb.read_dataset(arguments.messages)
     distinct = dict(zip(read.texts, read.labels, strict=True))
     parts = train_test_split(list(distinct), list(distinct.values()), test_size=0.3, random_state=0)
     arguments.folder.mkdir(exist_ok=True)
-    (arguments.folder / "test.json").write_text(json.dumps(parts[1::2]))
+    (arguments.folder / "test.json").write_text(json.dumps([parts[0], *parts[1::2]]))
     for name in arguments.only:
         if not (arguments.folder / name).exists():
             CONTENDERS[name].train(robustemb.Dataset(*parts[0::2]), arguments.folder / name)
     headings = ["Model", "Accuracy", "First answer", "Memory", "One text", *RATES.values()]
-    table(headings, (measure(name, arguments.folder, len(parts[1])) for name in arguments.only))
+    table(headings, (measure(name, arguments.folder, len(parts[1]), arguments.repeats) for name in arguments.only))

@@ -1,33 +1,37 @@
 """Proving that no attack changes an answer: by a model's bounds where it has them, and else by trying every reading."""
 
-import weakref
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.stored import Json
 from robustemb.data import as_texts
 from robustemb.errors import RobustembError
-from robustemb.inference.enumeration import Status, Verdict, enumerate_readings
-from robustemb.inference.prediction import predict
+from robustemb.inference.enumeration import Verdict, enumerate_readings
+from robustemb.inference.prediction import Prediction, predict
 from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
-from robustemb.text import Text
+from robustemb.models.base import Model
+from robustemb.text import Text, body_of, with_body
 from robustemb.threats import Threat, ThreatConfig, Threats
+from robustemb.threats.base import DEFAULT_EDITS
 from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
-from robustemb.threats.perturbations import EditBudget, Perturbations, TooManyVersionsError, WordPerturbations
+from robustemb.threats.perturbations import Perturbations, WordPerturbations
 
 if TYPE_CHECKING:
     from robustemb.inference.classifier import Classifier
 
 DEFAULT_READINGS = 1000
 
+Status = Literal["proved", "broken", "undecided"]
+
 _WEAK_SPOTS = 5
 _TEXTS_AT_ONCE = 1024
+_PASSAGES = 8, 16, 32, 64  # words
 _FORGET_AFTER = 50_000_000  # characters: strangers write the texts, and a word can be of any length
-_remembered: "weakref.WeakKeyDictionary[Classifier, tuple[object, WordPerturbations]]" = weakref.WeakKeyDictionary()
+_remembered: "WeakKeyDictionary[Classifier, tuple[object, WordPerturbations]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -106,16 +110,13 @@ def certify(
         ('spam', 'broken', 'Win money')
     """
     texts, asked = as_texts(texts), threat_names(threats)
-    normalizer = getattr(normalizer, "text_normalizer", normalizer)
     wrapper = open_model(model, labels=labels, normalizer=normalizer, device=device)
-    names, config = asked or DEFAULT_THREATS, ThreatConfig(synonym_sets.load_all(synonyms))
+    names, sets, edits = asked or DEFAULT_THREATS, synonym_sets.load_all(synonyms), DEFAULT_EDITS
     if classifier := wrapper.classifier:
-        names = asked or classifier.threats
-        config = ThreatConfig(config.sets or classifier.synonyms, max_edits=classifier.max_edits)
-    if use_sets(names) and not config.sets:
-        config = replace(config, sets=synonym_sets.default_sets()[0])
-    if max_edits is not None:
-        config = replace(config, max_edits=max_edits)
+        names, sets, edits = asked or classifier.threats, sets or classifier.synonyms, classifier.max_edits
+    if use_sets(names) and not sets:
+        sets = synonym_sets.default_sets()[0]
+    config = ThreatConfig(sets, max_edits=edits if max_edits is None else max_edits)
     return prove(wrapper, texts, Threats.of(names, config), max_readings, require_all=bool(asked))
 
 
@@ -148,18 +149,26 @@ def prove(
         part = texts[start : start + _TEXTS_AT_ONCE]
         predictions = predict(wrapper, part)
         labels = [wrapper.labels.index(label) for label, _ in predictions]
-        for prediction, verdict in zip(
-            predictions, _verdicts(wrapper, part, labels, covered, max_readings), strict=True
-        ):
-            if prediction.truncated:
-                verdict = verdict._replace(certified=False, radius=verdict.radius and 0, proved_swaps=None)
-            if require_all and not_covered:
-                verdict = verdict._replace(certified=False)
-            answer = *prediction, prediction.truncated, prediction.unknown
-            weak_spots = tuple(dict.fromkeys(verdict.weak_spots))[:_WEAK_SPOTS]
-            proof = verdict.certified, verdict.radius, covers, not_covered, weak_spots, verdict.status
-            certificates.append(Certificate(*answer, *proof, verdict.counterexample, verdict.proved_swaps))
+        verdicts = _verdicts(wrapper, part, labels, covered, max_readings).values()
+        for prediction, verdict in zip(predictions, verdicts, strict=True):
+            certificates.append(_certificate(prediction, verdict, covers, not_covered, require_all))
     return certificates
+
+
+def _certificate(
+    prediction: Prediction, verdict: Verdict, covers: tuple[str, ...], not_covered: tuple[str, ...], require_all: bool
+) -> Certificate:
+    certified, radius, words, counterexample, proved_swaps = verdict
+    if prediction.truncated:
+        certified, radius, proved_swaps = False, radius and 0, None
+    if require_all and not_covered:
+        certified = False
+    status: Status = "undecided" if counterexample is None else "broken"
+    answer = prediction.label, prediction.probability, prediction.truncated, prediction.unknown
+    weak_spots, status = tuple(dict.fromkeys(words))[:_WEAK_SPOTS], "proved" if certified else status
+    return Certificate(
+        *answer, certified, radius, covers, not_covered, weak_spots, status, counterexample, proved_swaps
+    )
 
 
 def _can_prove(wrapper: ModelWrapper, threat: Threat) -> bool:
@@ -176,57 +185,61 @@ def _can_prove(wrapper: ModelWrapper, threat: Threat) -> bool:
 
 def _verdicts(
     wrapper: ModelWrapper, texts: Sequence[Text], labels: list[int], threats: Threats, max_readings: int | None
-) -> list[Verdict]:
-    verdicts = [Verdict(radius=0 if threats.free_edits else None)] * len(texts)
+) -> dict[int, Verdict]:
+    """Ask the model's bounds, and try the readings of the texts that they leave open."""
     indices = list(range(len(texts)))
+    verdicts = dict.fromkeys(indices, Verdict(radius=0 if threats.free_edits else None))
     if classifier := wrapper.classifier:
-        words = _word_perturbations(classifier, wrapper.normalizer, threats)
-        if threats.adds_text and classifier.target_class:  # added spam rightly makes any other text spam
+        model, words = classifier.model, _word_perturbations(classifier, wrapper.normalizer, threats)
+        if threats.adds_text and classifier.target_class:  # Added spam rightly makes any other text spam.
             indices = [n for n in indices if classifier.labels[labels[n]] == classifier.target_class]
-        if classifier.model.preprocessor.joins_letters:
+        if model.preprocessor.joins_letters:
             indices = [n for n in indices if not words.may_change_joined_letters(texts[n])]
-        if all(map(classifier.model.bounds, threats)):
-            for n, verdict in _bound(classifier, words, {n: texts[n] for n in indices}, labels):
-                verdicts[n] = verdict
-            if classifier.model.has_tight_bounds and max_readings is None:
+        if all(map(model.bounds, threats)):
+            for size in _PASSAGES if threats.adds_text and not threats.free_edits else ():
+                long = [n for n in indices if not verdicts[n].certified and body_of(texts[n]).count(" ") >= size]
+                passages = {n: _strongest_passage(wrapper, texts[n], labels[n], size) for n in long}
+                verdicts |= _bound(model, words, passages, labels)
+            verdicts |= _bound(model, words, {n: texts[n] for n in indices if not verdicts[n].certified}, labels)
+            if model.has_tight_bounds and max_readings is None:
                 return verdicts
     if threats.free_edits or threats.adds_text:
         return verdicts
-    indices = [n for n in indices if not verdicts[n].certified]
     perturbations = Perturbations(threats, wrapper.normalizer)
-    remaining = [texts[n] for n in indices], [labels[n] for n in indices]
-    found = enumerate_readings(wrapper, perturbations, *remaining, max_readings or DEFAULT_READINGS)
-    for n, verdict in zip(indices, found, strict=True):
+    left = {n: (texts[n], labels[n]) for n in indices if not verdicts[n].certified}
+    found = enumerate_readings(wrapper, perturbations, left.values(), max_readings or DEFAULT_READINGS)
+    for n, verdict in zip(left, found, strict=True):
         verdicts[n] = verdict._replace(weak_spots=verdicts[n].weak_spots or verdict.weak_spots)
     return verdicts
 
 
-def _bound(
-    classifier: "Classifier", words: WordPerturbations, texts: dict[int, Text], labels: list[int]
-) -> Iterable[tuple[int, Verdict]]:
-    """Yield the verdict of the model's bounds, on each text that no attack can make too long for the model."""
-    model, sets = classifier.model, {}
-    for n, text in texts.items():
-        with suppress(TooManyVersionsError):
-            found = words.perturbation_set(text)
-            if len(found.premise) + len(found.positions) <= model.preprocessor.max_tokens:
-                sets[n] = found
-    # Where lone letters are joined, a new one is a word itself and can complete another.
-    budget = EditBudget(words.threats.free_edits, 1 + model.preprocessor.joins_letters, words.threats.adds_text)
-    bounds = model.certify(list(sets.values()), [labels[n] for n in sets], budget) if sets else []
-    for (n, found), (certified, radius, weak_spots) in zip(sets.items(), bounds, strict=True):
-        written = [found.written[position] for position in weak_spots]
-        yield n, Verdict(bool(certified), radius and max(int(radius), 0), written)
+def _bound(model: Model, words: WordPerturbations, texts: dict[int, Text], labels: list[int]) -> dict[int, Verdict]:
+    """Return the verdict of the model's bounds on each text whose attacked versions can be listed."""
+    sets = {n: found for n, text in texts.items() if (found := words.perturbation_set(text))}
+    bounds = model.certify(list(sets.values()), [labels[n] for n in sets], words.budget)
+    return {
+        n: Verdict(certified, radius and max(radius, 0), [sets[n].written[position] for position in weak_spots])
+        for n, (certified, radius, weak_spots) in zip(sets, bounds, strict=True)
+    }
+
+
+def _strongest_passage(wrapper: ModelWrapper, text: Text, label: int, size: int) -> Text:
+    """Return the `size` words in a row that speak most for the label.
+
+    If they are proved against added text, then so is the whole, since all the rest is such text. That is far quicker
+    than to list the edits of every word, and passes by a word that has too many to list.
+    """
+    words = body_of(text).split(" ")
+    passages = [with_body(text, " ".join(words[n : n + size])) for n in range(0, len(words), size // 4)]
+    return passages[wrapper.answer(passages).margins(label).argmax()]
 
 
 def _word_perturbations(classifier: "Classifier", normalizer: Any, threats: Threats) -> WordPerturbations:
     """Return the same object as in the last call with these threats, since it remembers the words that it has met."""
-    key = normalizer, classifier.model, [(type(threat), threat.identity()) for threat in threats]
+    model = classifier.model
+    key = normalizer, model, [(type(threat), threat.identity()) for threat in threats]
     known = _remembered.get(classifier)
     if known is None or known[0] != key or known[1].characters_read > _FORGET_AFTER:
-        model = classifier.model
-        known = _remembered[classifier] = (
-            key,
-            WordPerturbations(threats, normalizer, model.preprocessor, model.word_key),
-        )
+        known = key, WordPerturbations(threats, normalizer, model.preprocessor, model.word_key)
+        _remembered[classifier] = known
     return known[1]

@@ -100,7 +100,7 @@ class Classifier:
         Example:
             >>> classifier.save("model")
         """
-        storage.save(self.contents, Path(folder))
+        storage.save(self, Path(folder))
 
     def predict(self, texts: Iterable[Text]) -> list[Prediction]:
         """Return the likeliest label of each text.
@@ -258,7 +258,7 @@ class Classifier:
 
     def trained_share(self, texts: Iterable[Text]) -> tuple[float, float] | None:
         """Return an estimate of the share of the texts that it was trained on and its standard error, if known."""
-        return self.seen_texts and self.seen_texts.share(texts)
+        return self.seen_texts.share(texts) if self.seen_texts else None
 
     def with_state(self, state: ModelState, preprocessor: Preprocessor) -> Self:
         """Return the same classifier with other weights."""
@@ -274,12 +274,8 @@ class Classifier:
             return model
         return TorchModel.from_state(model.state(), model.preprocessor, self.labels, self.record["settings"], "cpu")
 
-    @property
-    def contents(self) -> storage.Contents:
-        return storage.Contents(*(getattr(self, name) for name in storage.Contents._fields))
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (storage.to_files(self.contents),)
+        return _unpickle, (storage.to_files(self),)
 
     def __repr__(self) -> str:
         return "<Classifier: {model}, {defense}, {0} classes>".format(len(self.labels), **self.record["settings"])

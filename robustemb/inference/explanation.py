@@ -1,13 +1,14 @@
 """`explain`: each word's share of an answer."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from robustemb.data import as_texts
 from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
+from robustemb.models.linear import AdditiveModel
 from robustemb.text import Edit, Text, body_of, spans, splice, with_body
 
 _MOST_OCCLUSIONS = 512  # A text with more words loses them in runs, whose words share the effect equally.
@@ -66,45 +67,34 @@ def _explain(wrapper: ModelWrapper, text: Text, scores: np.ndarray, direction: n
     if wrapper.classifier:
         model = wrapper.classifier.model
         words = [model.preprocessor.word(word.replace("’", "'").lower()) for word in words]
-        [whole] = wrapper.normalize([text])
-        premise, tokens, joined, _ = model.preprocessor.tokens(model.preprocessor.normalised(whole))
+        read, premise = model.words(wrapper.normalize([text])[0])
         # An older model may drop characters before it tokenizes, and then its tokens have no place in the text.
-        if list(map(model.preprocessor.word, tokens + joined)) == words:
-            shares = model.contributions([*map(model.preprocessor.word, premise), *words])
+        if isinstance(model, AdditiveModel) and read[premise:] == words:
+            shares = model.contributions(read)[premise:] @ direction
 
     # Words that were written as one, as in "freecash", have one span and are given together.
-    written = _original_spans(places, changes)
+    origins = _origins(len(body), changes)
+    written = [(origins[start][0], origins[end - 1][1]) for start, end in places]
     groups = {span: list(indices) for span, indices in groupby(range(len(words)), written.__getitem__)}
     if shares is None:
         weights = _occlusions(wrapper, text, list(groups), scores, direction)
     else:
-        leads = shares[len(shares) - len(words) :] @ direction
-        weights = [float(leads[indices].sum()) for indices in groups.values()]
+        weights = [float(shares[indices].sum()) for indices in groups.values()]
     return [
         WordWeight(start, end, " ".join(words[n] for n in indices), weight)
         for ((start, end), indices), weight in zip(groups.items(), weights, strict=True)
     ]
 
 
-def _original_spans(places: list[tuple[int, int]], changes: list[Edit]) -> list[tuple[int, int]]:
-    """Return where spans of a normalized text were before the changes. One that touches a change covers all of it."""
-    pending, shift, found = changes[::-1], 0, []
-
-    def pass_changes_before(position: int) -> Edit | None:
-        nonlocal shift
-        while pending and pending[-1].start + shift + len(pending[-1].new) <= position:
-            change = pending.pop()
-            shift += len(change.new) - (change.end - change.start)
-        if pending and pending[-1].start + shift <= position:
-            return pending[-1]
-        return None
-
-    for start, end in places:
-        inside = pass_changes_before(start)
-        first = inside.start if inside else start - shift
-        inside = pass_changes_before(end - 1)
-        found.append((first, inside.end if inside else end - shift))
-    return found
+def _origins(length: int, changes: list[Edit]) -> list[tuple[int, int]]:
+    """Return the span that each character of a normalized text comes from. One in a change comes from all of it."""
+    origins: list[tuple[int, int]] = []
+    done = 0
+    for start, end, new in [*changes, (length, length, "")]:
+        origins += pairwise(range(done, start + 1))
+        origins += [(start, end)] * len(new)
+        done = end
+    return origins
 
 
 def _occlusions(

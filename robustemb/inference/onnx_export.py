@@ -140,18 +140,13 @@ def _rules(classifier: Classifier, graph: bytes) -> Json:
     vocabulary, ngrams = Vocabulary(dict(model.state().vocabulary)), {}
     if isinstance(model, AdditiveModel):
         ngrams = {ngram: model.table.ngram_weights[row].tolist() for ngram, row in model.table.ngrams.items()}
-
-    def rows(text: str) -> list[int]:
-        _, body, joined, _ = preprocessor.tokens(preprocessor.normalised(text))
-        return [vocabulary.row(preprocessor.word(token)) for token in body + joined]
-
     return {
         **FORMAT.header,
         "sha256": hashlib.sha256(graph).hexdigest(),
         "labels": classifier.labels,
         "pattern": TOKEN.pattern,
         "max_tokens": classifier.max_tokens,
-        "examples": [{"text": text, "rows": rows(text)} for text in _EXAMPLES],
+        "examples": [{"text": text, "rows": list(map(vocabulary.row, model.words(text)[0]))} for text in _EXAMPLES],
         **preprocessor.stored(),
         "vocabulary": vocabulary.rows,
         "ngrams": ngrams,

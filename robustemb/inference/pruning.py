@@ -1,7 +1,7 @@
 """`prune`: the same classifier in fewer bytes."""
 
+import json
 from bisect import bisect_right
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,9 @@ from robustemb.inference.certification import provable
 from robustemb.inference.classifier import Classifier, as_classifier
 from robustemb.models.base import Model, ModelState
 from robustemb.models.linear import AdditiveModel
-from robustemb.models.quantization import EMBEDDING, PEAKS, dequantize, quantize
+from robustemb.models.linear.model import NGRAMS_FILE
+from robustemb.models.linear.table import SHIFT
+from robustemb.models.quantization import EMBEDDING, dequantize, quantize
 from robustemb.models.vocabulary import PAD_ID
 from robustemb.synonyms.table import Replacements, edges, undirected, union
 from robustemb.text import SHAPES
@@ -75,18 +77,22 @@ def _within(limit: float, whole: Classifier, table: Replacements) -> Classifier:
     """Return the classifier with as many of its rows as fit in `limit` bytes."""
     if _size(whole) <= limit:
         return replace(whole)
-    model = whole.model
-    pruned = model.pruned if isinstance(model, AdditiveModel) else _vector_pruner(model, table)
+    model, lexicon = whole.model, whole.model.preprocessor.lexicon
+    weights, ids, _ = model.state()
+    commonest_first = [*SHAPES, "n't", *(lexicon.words if lexicon else ()), *ids]
+    order = list(dict.fromkeys([PAD_ID, *(ids.get(word, PAD_ID) for word in commonest_first)]))
+    vectors = dequantize(weights)[EMBEDDING]
+    stand_ins = _stand_ins(vectors, edges(table, dict(ids)))
 
     def keeping(count: int) -> Classifier:
-        state, preprocessor = pruned(count), model.preprocessor
-        if lexicon := preprocessor.lexicon:
+        state, preprocessor = keep_rows(model, np.sort(order[:count]), stand_ins), model.preprocessor
+        if lexicon:
             words = [word for word in lexicon.words if word in state.vocabulary]
             preprocessor = replace(preprocessor, lexicon=replace(lexicon, words=words))
         return whole.with_state(state, preprocessor)
 
-    rows, dim = model.state().weights[EMBEDDING].shape
-    count = bisect_right(range(1, min(rows, int(limit) // dim) + 1), limit, key=lambda count: _size(keeping(count)))
+    most = min(len(order), int(limit) // vectors.shape[1])
+    count = bisect_right(range(1, most + 1), limit, key=lambda count: _size(keeping(count)))
     if count <= 1:
         least = (_size(keeping(2)) + _RECORD_BYTES) / _FULL / 1e6
         raise RobustembError(
@@ -96,28 +102,32 @@ def _within(limit: float, whole: Classifier, table: Replacements) -> Classifier:
     return keeping(count)
 
 
-def _vector_pruner(model: Model, table: Replacements) -> Callable[[int], ModelState]:
-    """Return a function that keeps the commonest rows. A dropped word is read as its nearest synonym that stays."""
-    state, lexicon = model.state(), model.preprocessor.lexicon
-    exact, ids = dequantize(state.weights), dict(state.vocabulary)
-    rounded = quantize(exact)
-    commonest_first = [*SHAPES, "n't", *(lexicon.words if lexicon else ()), *ids]
-    order = list(dict.fromkeys([PAD_ID, *(ids.get(word, PAD_ID) for word in commonest_first)]))
-    stand_ins = _stand_ins(exact[EMBEDDING], edges(table, ids))
+def keep_rows(model: Model, kept: Ints, stand_ins: Ints) -> ModelState:
+    """Return a model's state with only these sorted rows, rounded to bytes.
 
-    def pruned(count: int) -> ModelState:
-        kept = order[:count]
-        new_ids = np.full(len(exact[EMBEDDING]), _DROPPED)
-        new_ids[kept] = range(len(kept))
-        dropped = new_ids[stand_ins] == _DROPPED
-        possible = stand_ins[dropped[:, 0] & ~dropped[:, 1]]
-        merged, nearest = np.unique(possible[:, 0], return_index=True)
-        new_ids[merged] = new_ids[possible[nearest, 1]]
-        moved = zip(ids, new_ids[list(ids.values())].tolist(), strict=True)
-        weights = rounded | {name: rounded[name][kept] for name in (EMBEDDING, PEAKS)}
-        return ModelState(weights, {word: new for word, new in moved if new != _DROPPED}, state.files)
+    A dropped word is read as the first of its `stand_ins` that stays. An additive model keeps the pairs among the
+    rows, and as large a share of its n-grams.
+    """
+    stored, ids, files = model.state()
+    weights = dict(dequantize(stored))
+    new_ids = np.full(len(weights[EMBEDDING]), _DROPPED)
+    new_ids[kept] = range(len(kept))
+    if isinstance(model, AdditiveModel):
+        table = model.table
+        left, right = new_ids[np.stack(divmod(table.pairs, 1 << SHIFT))]
+        stays = np.flatnonzero((left != _DROPPED) & (right != _DROPPED))
+        ngrams = list(table.ngrams)[: len(table.ngrams) * len(kept) // len(table.words)]
+        weights["pairs"] = left[stays] << SHIFT | right[stays]
+        weights["ngrams.weight"] = table.ngram_weights[1 : 1 + len(ngrams)].astype(np.float16)
+        kept, files = np.append(kept, len(table.words) + stays), {NGRAMS_FILE: json.dumps(ngrams).encode()}
+    weights[EMBEDDING] = weights[EMBEDDING][kept]
 
-    return pruned
+    dropped = new_ids[stand_ins] == _DROPPED
+    possible = stand_ins[dropped[:, 0] & ~dropped[:, 1]]
+    merged, nearest = np.unique(possible[:, 0], return_index=True)
+    new_ids[merged] = new_ids[possible[nearest, 1]]
+    moved = zip(ids, new_ids[list(ids.values())].tolist(), strict=True)
+    return ModelState(quantize(weights), {word: new for word, new in moved if new != _DROPPED}, files)
 
 
 def _stand_ins(vectors: Floats, synonyms: Ints) -> Ints:
@@ -131,7 +141,7 @@ def _stand_ins(vectors: Floats, synonyms: Ints) -> Ints:
 
 
 def _size(classifier: Classifier) -> int:
-    return sum(map(len, storage.to_files(classifier.contents).values()))
+    return sum(map(len, storage.to_files(classifier).values()))
 
 
 def _figures(classifier: Classifier, table: Replacements, dataset: Dataset | None) -> Json:

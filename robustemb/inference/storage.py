@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import safetensors.numpy
@@ -23,6 +22,9 @@ from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
 from robustemb.text import WHOLE, Preprocessor
 from robustemb.threats import THREATS
+
+if TYPE_CHECKING:
+    from robustemb.inference.classifier import Classifier
 
 FORMAT = StoredFormat("robustemb-classifier", version=3)
 MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS = "classifier.json", "weights.safetensors", "vocabulary.json", "synonyms.json"
@@ -67,17 +69,6 @@ class _Manifest(msgspec.Struct):
     record: _Record
 
 
-class Contents(NamedTuple):
-    """The fields of a `Classifier`."""
-
-    model: Model
-    labels: list[str]
-    record: Json
-    packed_synonyms: bytes
-    normalizer: TextNormalizer | None
-    seen_texts: SeenTexts | None
-
-
 def pack_synonyms(sets: Iterable[SynonymSet]) -> bytes:
     return json.dumps([{**each.identity(), "table": each.table} for each in sets], separators=(",", ":")).encode()
 
@@ -101,22 +92,22 @@ def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[st
     return TorchModel.from_state(state, preprocessor, labels, record["settings"], pick_device(device))
 
 
-def to_files(contents: Contents) -> dict[str, bytes]:
+def to_files(classifier: "Classifier") -> dict[str, bytes]:
     """Return the content of each file in the folder."""
-    state, preprocessor = contents.model.state(), contents.model.preprocessor
+    state, preprocessor = classifier.model.state(), classifier.model.preprocessor
     tables = {VOCABULARY: state.vocabulary, PREPROCESSOR: preprocessor.stored()}
-    if contents.seen_texts:
-        tables[SEEN] = {"bits": contents.seen_texts.bits.hex()}
-    if contents.normalizer:
-        tables[NORMALIZER] = contents.normalizer.to_dict()
+    if classifier.seen_texts:
+        tables[SEEN] = {"bits": classifier.seen_texts.bits.hex()}
+    if classifier.normalizer:
+        tables[NORMALIZER] = classifier.normalizer.to_dict()
     files = {name: json.dumps(table, separators=(",", ":")).encode() for name, table in tables.items()}
-    files |= {WEIGHTS: safetensors.numpy.save(state.weights), SYNONYMS: contents.packed_synonyms, **state.files}
+    files |= {WEIGHTS: safetensors.numpy.save(state.weights), SYNONYMS: classifier.packed_synonyms, **state.files}
     hashes = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
-    manifest = {**FORMAT.header, "labels": contents.labels, "sha256": hashes, "record": contents.record}
+    manifest = {**FORMAT.header, "labels": classifier.labels, "sha256": hashes, "record": classifier.record}
     return files | {MANIFEST: json.dumps(manifest, indent=2).encode()}
 
 
-def from_files(files: Mapping[str, bytes], device: str) -> Contents:
+def from_files(files: Mapping[str, bytes], device: str) -> tuple[Any, ...]:
     """Build a classifier's fields from the files of a folder of any version."""
     manifest = json.loads(files[MANIFEST])
     labels, record = manifest["labels"], {"threats": ["synonyms"]} | manifest["record"]
@@ -130,21 +121,23 @@ def from_files(files: Mapping[str, bytes], device: str) -> Contents:
     normalizer = None
     if NORMALIZER in files:
         normalizer = TextNormalizer.from_dict(json.loads(files[NORMALIZER]))
-    return Contents(model, labels, record, files[SYNONYMS], normalizer, _seen(json.loads(files.get(SEEN, "[]"))))
+    return model, labels, record, files[SYNONYMS], normalizer, _seen(json.loads(files.get(SEEN, "[]")))
 
 
-def save(contents: Contents, folder: Path) -> None:
+def save(classifier: "Classifier", folder: Path) -> None:
+    """Write a classifier's folder, which replaces an earlier one only when it is whole."""
     check_output(folder, marker=MANIFEST)
     with replacing(folder) as new:
-        for name, content in to_files(contents).items():
+        for name, content in to_files(classifier).items():
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             (new / name).write_bytes(content)
 
 
-def load(folder: Path, device: str) -> Contents:
+def load(folder: Path, device: str) -> tuple[Any, ...]:
+    """Return a classifier's fields from a folder, once every file has passed its checksum."""
     if not (folder / MANIFEST).is_file():
         raise RobustembError(f"{folder} is not a model folder: it has no {MANIFEST}. `robustemb fit` writes one.")
-    with _reporting_damage(folder):
+    try:
         files = {MANIFEST: (folder / MANIFEST).read_bytes()}
         for name, expected in _checked_manifest(json.loads(files[MANIFEST]), folder / MANIFEST).sha256.items():
             if Path(name).is_absolute() or ".." in Path(name).parts:
@@ -153,6 +146,11 @@ def load(folder: Path, device: str) -> Contents:
             if hashlib.sha256(files[name]).hexdigest() != expected:
                 raise ValueError(f"{name} has changed since it was saved")
         return from_files(files, device)
+    except KeyError as error:
+        raise RobustembError(f"The model in {folder} is damaged (it lacks {error}). Copy it again.") from error
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError, msgspec.MsgspecError) as error:
+        cause = str(error).partition("\n")[0]
+        raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error
 
 
 def _checked_manifest(given: Json, path: Path) -> _Manifest:
@@ -181,14 +179,3 @@ def _seen(stored: Json | list[int]) -> SeenTexts | None:
     if isinstance(stored, dict):
         return SeenTexts(bytes.fromhex(stored["bits"]))
     return SeenTexts.from_checksums(stored) if stored else None
-
-
-@contextmanager
-def _reporting_damage(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except KeyError as error:
-        raise RobustembError(f"The model in {folder} is damaged (it lacks {error}). Copy it again.") from error
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError, msgspec.MsgspecError) as error:
-        cause = str(error).partition("\n")[0]
-        raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error

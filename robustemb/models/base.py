@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from robustemb.threats import Threat
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
 Logits = NDArray[np.float64]  # shaped [texts, classes]
+
+ROUNDING = 1e-3  # A bound must leave this much room for the rounding of float32.
 
 
 class Output(NamedTuple):
@@ -45,14 +47,31 @@ class ModelState(NamedTuple):
     files: Mapping[str, bytes]
 
 
-class WordScorer(Protocol):
+class WordScorer(ABC):
     """Scores many versions of one text for an attack. A version is an array of indices into the scorer's words."""
 
+    positions = 1 << 18  # The most that are read at once.
+
+    @abstractmethod
     def texts(self, texts: Ints) -> Logits:
         """Return the logits of versions of one length, shaped [texts, positions]."""
 
     def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Logits:
-        """Return the logits after each single swap, which is made in the version `texts[owner]`."""
+        """Return the logits after each single swap, which is made in the version `texts[owner]`.
+
+        This reads each text again. A subclass that knows a quicker way overrides it.
+        """
+        found = []
+        for part in self.parts(len(owners), texts.shape[1]):
+            edited = texts[owners[part]]
+            edited[np.arange(len(edited)), positions[part]] = replacements[part]
+            found.append(self.texts(edited))
+        return np.concatenate(found)
+
+    def parts(self, count: int, length: int) -> list[slice]:
+        """Return slices of `count` texts of this length, each of which can be read at once."""
+        step = max(1, self.positions // length)
+        return [slice(start, start + step) for start in range(0, count, step)]
 
 
 class Model(ABC):
@@ -77,26 +96,22 @@ class Model(ABC):
     def scorer(self, words: Sequence[str], premise: int) -> WordScorer:
         """Return a scorer of texts made of these words, whose first `premise` positions are the premise."""
 
-    def input_keys(self, texts: Sequence[Text]) -> list[Hashable]:
-        """Return a key for each text, which is equal for the texts that are the same input to the model."""
-        keys: list[Hashable] = []
-        for text in texts:
-            premise, body, joined, _ = self.preprocessor.tokens(self.preprocessor.normalised(text))
-            words = map(self.preprocessor.word, premise + body + joined)
-            keys.append((len(premise), *map(self.word_key, words)))
-        return keys
+    @abstractmethod
+    def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
+        """Return whether each text keeps its label in the worst case, under threats that the model `bounds`."""
 
     def bounds(self, threat: Threat) -> bool:
         """Return whether `certify` accounts for this threat."""
-        return False
+        return not threat.free_edits and not threat.adds_text
 
-    def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
-        """Return whether each text keeps its label in the worst case. A model without bounds proves nothing."""
-        return [Bound(certified=False)] * len(texts)
+    def words(self, text: Text) -> tuple[list[str], int]:
+        """Return the words that the model reads in a text, and how many of the first are its premise."""
+        premise, body, joined, _ = self.preprocessor.tokens(self.preprocessor.normalised(text))
+        return list(map(self.preprocessor.word, premise + body + joined)), len(premise)
 
-    def contributions(self, words: Sequence[str]) -> NDArray[np.float64] | None:
-        """Return what each word adds to each logit [words, classes], or None if the model is not additive."""
-        return None
+    def input_keys(self, texts: Sequence[Text]) -> list[Hashable]:
+        """Return a key for each text, which is equal for the texts that are the same input to the model."""
+        return [(premise, *map(self.word_key, words)) for words, premise in map(self.words, texts)]
 
 
 def margins(logits: np.ndarray, labels: int | Ints) -> np.ndarray:

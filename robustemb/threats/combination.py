@@ -1,7 +1,6 @@
 """The threats by name, and several of them at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from robustemb._utils.registry import Registry
@@ -27,22 +26,13 @@ DEFAULT_THREATS = ["synonyms"]
 ThreatNames = str | Sequence[str] | None
 
 
-@dataclass(frozen=True)
-class Threats:
+class Threats(tuple[Threat, ...]):
     """Several threats, of which each acts on what those before it have left: a swapped word may get a typo."""
-
-    each: Sequence[Threat] = ()
 
     @classmethod
     def of(cls, names: Iterable[str], config: ThreatConfig) -> Self:
         """Make the threats of these names."""
         return cls([THREATS[name](config) for name in names])
-
-    def __iter__(self) -> Iterator[Threat]:
-        return iter(self.each)
-
-    def __len__(self) -> int:
-        return len(self.each)
 
     @property
     def names(self) -> list[str]:

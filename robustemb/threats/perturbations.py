@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, islice, product, zip_longest
+from itertools import chain, groupby, islice, product, zip_longest
 from typing import NamedTuple
 
 import regex
@@ -143,12 +143,22 @@ class WordPerturbations(Perturbations):
         else:
             super().__init__(threats, normalizer, _ASCII_MARK_AT_END if preprocessor.form == "plain" else _MARK_AT_END)
         self.preprocessor, self._word_key = preprocessor, word_key
+        # Where lone letters are joined, a new one is a word itself and can complete another.
+        self.budget = EditBudget(threats.free_edits, 1 + preprocessor.joins_letters, threats.adds_text)
         self.characters_read = 0
         self._positions = lru_cache(_CACHED)(self._list_positions)
+        self._read = lru_cache(_CACHED)(self._read_token)
         self._with_typos = lru_cache(_CACHED)(self._list_with_typos)
 
-    def perturbation_set(self, text: Text) -> PerturbationSet:
-        """Return a text's perturbation set, or raise TooManyVersionsError."""
+    def perturbation_set(self, text: Text) -> PerturbationSet | None:
+        """Return a text's perturbation set, or None if it is too large to list or can outgrow what the model reads."""
+        try:
+            found = self._perturbation_set(text)
+        except TooManyVersionsError:
+            return None
+        return found if len(found.premise) + len(found.positions) <= self.preprocessor.max_tokens else None
+
+    def _perturbation_set(self, text: Text) -> PerturbationSet:
         body, read = body_of(text), self.preprocessor.word
         self.characters_read += len(body)
         segments = self.segments(body)
@@ -224,13 +234,15 @@ class WordPerturbations(Perturbations):
     def _distinct_words(self, column: Iterable[Position]) -> Position:
         """Return one word for each that the model can tell apart."""
         distinct: dict[Hashable, str | None] = {}
-        for token in dict.fromkeys(token for tokens in column for token in tokens):
-            if token is None:
-                distinct[None] = None
-            else:
-                word = self.preprocessor.word(token)
-                distinct.setdefault(self._word_key(word), word)
+        for key, word in map(self._read, chain.from_iterable(column)):
+            distinct.setdefault(key, word)
         return tuple(distinct.values())
+
+    def _read_token(self, token: str | None) -> tuple[Hashable, str | None]:
+        if token is None:
+            return None, None
+        word = self.preprocessor.word(token)
+        return self._word_key(word), word
 
 
 def _words(text: str) -> list[regex.Match[str]]:

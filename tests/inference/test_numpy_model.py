@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from releases.version_2 import FOLDER, TEXTS, load, odd_texts
+from robustemb.models import word_level
 from robustemb.models.base import margins
-from robustemb.models.neural import numpy_model
+from robustemb.models.neural import numpy_model, swaps
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustemb.errors.TruncationWarning")
@@ -40,8 +41,8 @@ def test_a_text_of_any_length_answers_as_in_torch(trained, task, positions, monk
 
 def perturbation_sets(task):
     texts = [text.lower().rstrip(".").split() for text in task.data(60, seed=2, length=5).texts]
-    swaps = task.synonyms | {"x20": ["down0", "x21"], "x21": ["up0"], "x22": ["up1"], "x23": ["down1"]}
-    return [PerturbationSet([], [(word, *swaps.get(word, ())) for word in text]) for text in texts]
+    table = task.synonyms | {"x20": ["down0", "x21"], "x21": ["up0"], "x22": ["up1"], "x23": ["down1"]}
+    return [PerturbationSet([], [(word, *table.get(word, ())) for word in text]) for text in texts]
 
 
 def test_the_bounds_are_those_of_torch_and_hold_for_every_choice(trained, task):
@@ -62,7 +63,7 @@ def test_weak_spots_come_in_the_order_of_their_worst_swap(trained, task):
             versions = [" ".join([*written[:n], word, *written[n + 1 :]]) for word in words]
             after = margins(trained.model.predict(versions).logits, 0)
             harms.append(after[0] - after.min())
-        found = numpy_model.weak_spots(trained.model, text, 0)
+        found = swaps.weak_spots(trained.model, text, 0)
         assert [harms[n] for n in found] == pytest.approx(
             sorted((h for h in harms if h > 1e-4), reverse=True), abs=1e-4
         )
@@ -79,7 +80,7 @@ def test_an_answer_is_the_same_in_any_batch_and_however_little_is_remembered(nam
     texts = odd_texts(200)
     together = load(name).predict(texts)
     monkeypatch.setattr(numpy_model, "_CACHE_BYTES", 1000)
-    monkeypatch.setattr(numpy_model, "_CACHED_TOKENS", 5)
+    monkeypatch.setattr(word_level, "_CACHED_TOKENS", 5)
     model = load(name)
     assert [model.predict([text])[0] for text in texts] == model.predict(texts) == together
 

@@ -16,6 +16,7 @@ import pytest
 
 from releases.version_2 import FOLDER, load, odd_texts
 from robustemb import Classifier
+from robustemb.models import word_level
 from robustemb.models.neural import numpy_model
 from serving_page import code_under
 
@@ -31,7 +32,7 @@ def in_full(batches):
 def restless(monkeypatch):
     """Threads take turns at every chance, and clear away each other's remembered words."""
     monkeypatch.setattr(numpy_model, "_CACHE_BYTES", 1000)
-    monkeypatch.setattr(numpy_model, "_CACHED_TOKENS", 5)
+    monkeypatch.setattr(word_level, "_CACHED_TOKENS", 5)
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     yield

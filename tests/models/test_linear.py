@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from robustemb.inference.pruning import keep_rows
 from robustemb.models.base import ModelState, margins
 from robustemb.models.linear import AdditiveModel
 from robustemb.text import WHOLE, Preprocessor
@@ -214,7 +215,9 @@ def test_a_premise_is_no_shelter_from_added_text():
 
 def test_pruning_keeps_the_pairs_of_the_words_that_stay():
     model = make("mean")
-    small = AdditiveModel.from_state("linear", model.pruned(4), model.preprocessor)
+    small = AdditiveModel.from_state(
+        "linear", keep_rows(model, np.arange(4), np.zeros((0, 2), int)), model.preprocessor
+    )
     texts = [list(words) for words in product(["a", "bee", "c"], repeat=3)]
     assert logits_of(small, texts) == pytest.approx(logits_of(model, texts), abs=0.03)
     assert small.predict(["a d e c"]).unknown == [0.5]

@@ -10,9 +10,12 @@ from robustemb.models import MODELS
 from robustemb.models.neural.batch import Spans
 from robustemb.models.neural.cnn import Cnn, PlainCnn
 from robustemb.models.neural.intervals import Interval, worst_logits
+from robustemb.models.neural.numpy_model import NUMPY_MODELS
 from robustemb.models.neural.pairs import Bow, DecomAtt
 from robustemb.models.neural.pooled import Pooled
+from robustemb.models.neural.torch_model import TorchModel
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.text import Preprocessor
 
 SYNONYMS = {"w0": ["w1", "w2", "nowhere"], "w3": ["w4"], "w5": ["w0", "two words"], "lost": ["w6"]}
 TEXTS = ["w0 w3 w7 w5 lost w8 w0 w9 w10", "", "w3", "unknown w5 w11", ("w0 w3", "w0 w12"), ("w7", "w5 w3 w0")]
@@ -136,19 +139,25 @@ def test_padding_changes_nothing(name):
 
 
 @pytest.mark.parametrize("length", [1, 2, 5, 17])
+@pytest.mark.parametrize("kind", [Cnn, Pooled])
 @torch.no_grad()
-def test_one_swap_is_rescored_as_if_the_text_were_read_again(length):
+def test_one_swap_is_rescored_as_if_the_text_were_read_again(kind, length):
     random = np.random.default_rng(length)
     rows, texts = np.arange(21)[::-1].copy(), random.integers(21, size=(4, length))
     swaps = random.integers([[3], [length], [21]], size=(3, 8 * length))
     owners, positions, replacements = swaps
     edited = texts[owners]
     edited[np.arange(len(edited)), positions] = replacements
-    model, plain = build(Cnn)[0], build(PlainCnn)[0]
-    model.positions = 20  # so that they are read in several passes
-    expected = plain.logits(plain.features(torch.from_numpy(rows[edited]), spans([length] * len(edited), 0)))
-    torch.testing.assert_close(model.reader(rows, 0).swaps(texts, *swaps), expected, atol=1e-5, rtol=1e-4)
-    torch.testing.assert_close(model.reader(rows, 0).texts(edited), expected, atol=1e-5, rtol=1e-4)
+    model, plain = build(kind)[0], build(PlainCnn if kind is Cnn else kind)[0]
+    model.positions, model.vocabulary = 20, Vocabulary({str(row): row for row in range(21)})  # several passes
+    expected = plain.logits(
+        plain.features(torch.from_numpy(rows[edited]), spans([length] * len(edited), [0] * len(edited)))
+    )
+    in_torch = TorchModel(model, Preprocessor(99))
+    for each in in_torch, NUMPY_MODELS[kind.__name__.lower()](in_torch.state(), in_torch.preprocessor):
+        scorer = each.scorer(list(map(str, rows)), 0)
+        np.testing.assert_allclose(scorer.swaps(texts, *swaps), expected, atol=1e-5, rtol=1e-4)
+        np.testing.assert_allclose(scorer.texts(edited), expected, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name in ON_VECTORS if MODELS[name].has_bounds()])

@@ -9,7 +9,7 @@ import numpy as np
 from robustemb.embeddings import Ints
 from robustemb.models.linear import ragged
 from robustemb.models.linear.ragged import Array
-from robustemb.models.linear.table import WeightTable, following, previous
+from robustemb.models.linear.table import WeightTable, previous
 from robustemb.models.vocabulary import PAD_ID
 from robustemb.threats.perturbations import PerturbationSet
 
@@ -39,7 +39,7 @@ class Lattice:
         self.choices = np.fromiter(map(distinct.__getitem__, positions), np.int64)
         keys = {word: table.key(word or "") for word in set(chain.from_iterable(distinct))} | {None: PAD_ID}
         options = [dict.fromkeys(map(keys.__getitem__, words)) for words in distinct]
-        ids, weights = table.look_up(list(chain.from_iterable(options)))
+        ids, weights = table.look_up(chain.from_iterable(options))
         sizes = np.fromiter(map(len, options), np.int64)
 
         self.optional = np.array([None in words for words in distinct], bool)[self.choices]
@@ -73,7 +73,8 @@ class Lattice:
             nodes = ragged.ranges(self.firsts[level], self.sizes[level])
             before = np.repeat(level - 1, self.sizes[level])
             sources = ragged.ranges(self.firsts[before], self.sizes[before])
-            edges = self._pair_leads(self.ids[sources], self.ids[np.repeat(nodes, self.sizes[before])], sources)
+            pairs = self.table.of_pairs(self.ids[sources], self.ids[np.repeat(nodes, self.sizes[before])])
+            edges = self._over_label(pairs, sources)
             if depth:
                 edges += scores[sources]
             scores[nodes] += ragged.reduce(np.maximum, edges, self.sizes[before])
@@ -88,15 +89,12 @@ class Lattice:
 
     def harms(self, rivals: Ints, *, removable: bool) -> Array:
         """Return how much the worst single edit at each position helps its text's rival class."""
-        leads, nodes, written = self.leads, np.arange(len(self.ids)), self.ids[self.firsts]
-        if len(self.table.pairs):
-            left, right = (np.repeat(side(written, self.lengths), self.sizes) for side in (previous, following))
-            leads = leads + self._pair_leads(left, self.ids, nodes) + self._pair_leads(self.ids, right, nodes)
+        nodes, written = np.arange(len(self.ids)), self.ids[self.firsts]
+        sides = previous(written, self.lengths), previous(written[::-1], self.lengths[::-1])[::-1]
+        left, right = np.repeat(sides, self.sizes, axis=1)
+        leads = self._over_label(self.weights + self.table.between(left, self.ids, right), nodes)
         leads = leads[nodes, rivals[self.node_owners]]
         return self.highest(leads).clip(min=0 if removable else None) - leads[self.firsts]
-
-    def _pair_leads(self, left: Ints, right: Ints, nodes: Ints) -> Array:
-        return self._over_label(self.table.of_pairs(left, right), nodes)
 
     def _over_label(self, weights: Array, nodes: Ints) -> Array:
         own = weights[np.arange(len(nodes)), self.labels[self.node_owners[nodes]]]

@@ -1,6 +1,6 @@
 """The weights of words, of pairs of neighbours, and of the letter n-grams by which an unknown word is read."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -50,25 +50,26 @@ class WeightTable:
             return word
         return self.vocabulary.row(word)
 
-    def look_up(self, keys: Sequence[Hashable]) -> tuple[Ints, Floats]:
+    def look_up(self, keys: Iterable[Hashable]) -> tuple[Ints, Floats]:
         """Return the id and the weights of each of these results of `key`."""
+        keys = list(keys)
         spelled = {place: key for place, key in enumerate(keys) if isinstance(key, str)}
         ids = np.array([PAD_ID if isinstance(key, str) else key for key in keys], np.int64)
         weights = self.words[ids]
-        if spelled:
-            weights[list(spelled)] = self.spell(list(spelled.values()))
+        weights[list(spelled)] = self.spell(spelled.values())
         return ids, weights
 
-    def ngram_ids(self, word: str) -> list[int]:
-        """Return the row of each of the word's n-grams, with 0 for those that have none."""
-        return list(map(self.ngrams.get, letter_ngrams(word), repeat(0)))
-
-    def spell(self, words: Sequence[str]) -> Floats:
+    def spell(self, words: Iterable[str]) -> Floats:
         """Return the weights of unknown words: the sum of their n-grams' weights over the root of their number."""
-        ids = list(map(self.ngram_ids, words))
-        counts = np.fromiter(map(len, ids), np.int64, len(ids))
-        weights = self.ngram_weights.take(np.fromiter(chain.from_iterable(ids), np.int64), axis=0)
-        return ragged.on_grid(ragged.reduce(np.add, weights, counts) / np.sqrt(counts.clip(min=1))[:, None])
+        ngrams = list(map(letter_ngrams, words))
+        counts = np.fromiter(map(len, ngrams), np.int64)
+        ids = np.fromiter(map(self.ngrams.get, chain.from_iterable(ngrams), repeat(0)), np.int64)
+        sums = ragged.reduce(np.add, self.ngram_weights.take(ids, axis=0), counts)
+        return ragged.on_grid(sums / np.sqrt(np.maximum(counts, 1))[:, None])
+
+    def between(self, left: Ints, ids: Ints, right: Ints) -> ragged.Array:
+        """Return the weights of the two pairs that each id makes with its neighbours, added up."""
+        return np.add(self.of_pairs(left, ids), self.of_pairs(ids, right), dtype=np.float64)
 
     def of_pairs(self, left: Ints, right: Ints) -> Floats:
         """Return the weights of the pairs of these ids."""
@@ -82,8 +83,3 @@ def previous(ids: Ints, lengths: Ints) -> Ints:
     found = np.append(PAD_ID, ids)
     found[ragged.starts_of(lengths)] = PAD_ID
     return found[:-1]
-
-
-def following(ids: Ints, lengths: Ints) -> Ints:
-    """Return the id after each id of some texts, which is `PAD_ID` at a text's end."""
-    return previous(ids[::-1], lengths[::-1])[::-1]

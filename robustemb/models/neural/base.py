@@ -6,21 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from robustemb._utils.stored import Json
 from robustemb.embeddings import Embeddings, Floats, Ints
+from robustemb.models.base import ROUNDING
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.intervals import Interval, worst_logits
 from robustemb.models.vocabulary import PAD_ID, Vocabulary
 from robustemb.text import Text
 
 Hull = Callable[[Tensor | None], Tensor]
-
-_ROUNDING = 1e-3  # the room that a bound must leave for float32's rounding
 
 
 class ModelConfig(NamedTuple):
@@ -187,43 +185,4 @@ class NeuralModel(nn.Module):
         """Return which texts keep their label under any swaps."""
         with torch.autocast(self.device.type, enabled=False):
             _, worst = self.worst_case(batch, batch.labels)
-        return worst.scatter(1, batch.labels[:, None], -torch.inf).amax(dim=1) < -_ROUNDING
-
-    def reader(self, token_ids: Ints, premise: int) -> "Reader":
-        """Return a scorer of texts that are made of these tokens."""
-        return Reader(self, token_ids, premise)
-
-
-class Reader(NamedTuple):
-    """Gives the logits of many versions of one text, whose first `premise` words are its premise.
-
-    A version is an array of indices into `token_ids`.
-    """
-
-    model: NeuralModel
-    token_ids: Ints
-    premise: int
-
-    def texts(self, texts: Ints) -> Tensor:
-        """Return the logits of versions of one length [texts, positions]."""
-        return torch.cat([self._read(texts[part]) for part in self._parts(*texts.shape)])
-
-    def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Tensor:
-        """Return the logits after each single swap, which is made in the version `texts[owner]`."""
-        found = []
-        for part in self._parts(len(owners), texts.shape[1]):
-            edited = texts[owners[part]]
-            edited[np.arange(len(edited)), positions[part]] = replacements[part]
-            found.append(self._read(edited))
-        return torch.cat(found)
-
-    def _parts(self, count: int, length: int) -> list[slice]:
-        step = max(1, self.model.positions // max(1, length))
-        return [slice(start, start + step) for start in range(0, count, step)]
-
-    def _read(self, texts: Ints) -> Tensor:
-        # Where synonyms share a token id, most versions are the same to the model.
-        distinct, at = np.unique(np.pad(self.token_ids[texts], [(0, 0), (0, 1)]), axis=0, return_inverse=True)
-        token_ids = torch.from_numpy(distinct).to(self.model.device)
-        spans = Spans(*(token_ids.new_full([len(token_ids)], count) for count in (texts.shape[1], self.premise)))
-        return self.model.logits(self.model.features(token_ids, spans))[at.ravel()]
+        return worst.scatter(1, batch.labels[:, None], -torch.inf).amax(dim=1) < -ROUNDING

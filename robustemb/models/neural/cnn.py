@@ -13,7 +13,9 @@ from robustemb.models.neural import windows
 from robustemb.models.neural.base import Hull, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.intervals import Interval, over_candidates
-from robustemb.models.neural.windows import MARGIN, TAPS, WIDTHS
+from robustemb.models.neural.numpy_model import MARGIN, TAPS, WIDTHS
+
+_SHARES = 2  # Threads that add to the vectors' gradient need a copy each.
 
 
 class PlainCnn(NeuralModel):
@@ -101,11 +103,8 @@ class Cnn(PlainCnn):
 
     def distinct(self, token_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Return the vectors of the distinct token ids, the blank's first, and where each id is among them."""
-        used = torch.zeros(self.embedding.num_embeddings, dtype=torch.bool).index_fill(0, token_ids.flatten(), 1)
-        used[0] = True
-        found = torch.from_numpy(np.flatnonzero(used))
-        places = torch.empty(len(used), dtype=torch.int64).index_copy_(0, found, torch.arange(len(found)))
-        return self.embed(found), places[token_ids]
+        found, places = functional.pad(token_ids.flatten(), (1, 0)).unique(return_inverse=True)
+        return self.embed(found), places[1:].view_as(token_ids)
 
 
 class Projection:
@@ -128,21 +127,17 @@ class Projection:
         margins = 0, 0, MARGIN, MARGIN
         weights = functional.pad(torch.ones(words.shape) if weights is None else weights, margins).contiguous()
         model = (self.vectors.detach(), self.taps.detach()) if weights.requires_grad else (self.vectors, self.taps)
-        arrays = self.table, self.sources, functional.pad(words, margins).contiguous().numpy(), lengths.numpy()
-        return _Pool.apply(*model, weights, *arrays)
+        return _Pool.apply(*model, weights, self, functional.pad(words, margins).contiguous().numpy(), lengths.numpy())
 
 
 class _Pool(torch.autograd.Function):
-    """Max-pooling over projected words, by the numba kernels."""
+    """Max-pooling over projected words, by the numba kernels. Only the winning windows carry a gradient."""
 
     @staticmethod
-    def forward(ctx: Any, vectors: Tensor, taps: Tensor, weights: Tensor, *arrays: Any) -> Tensor:
-        ctx.table, ctx.sources, ctx.words, ctx.lengths = arrays
+    def forward(ctx: Any, vectors: Tensor, taps: Tensor, weights: Tensor, *others: Any) -> Tensor:
+        ctx.projection, ctx.words, lengths = others
         ctx.save_for_backward(vectors, taps, weights)
-        if weights.shape[2] == 1:
-            tops, ctx.starts = windows.winners(ctx.table, ctx.words.reshape(weights.shape[:2]), ctx.lengths)
-        else:
-            tops, ctx.starts = windows.mixed_winners(ctx.table, ctx.words, weights.detach().numpy(), ctx.lengths)
+        tops, ctx.starts = windows.winners(ctx.projection.table, ctx.words, lengths, weights.detach().numpy())
         return torch.from_numpy(tops)
 
     @staticmethod
@@ -151,7 +146,11 @@ class _Pool(torch.autograd.Function):
         for_vectors, _, for_weights = ctx.needs_input_grad[:3]
         won = ctx.starts, upstream.contiguous().numpy()
         if for_weights:
-            by_weights = windows.mixture_gradient(ctx.table, ctx.words, *won)
-            return None, None, torch.from_numpy(by_weights), *[None] * 4
-        by_vectors, by_taps = windows.model_gradients(vectors, taps, ctx.words, weights, ctx.sources, *won, for_vectors)
-        return torch.from_numpy(by_vectors) if for_vectors else None, torch.from_numpy(by_taps), *[None] * 5
+            by_weights = np.zeros_like(weights)
+            if weights.shape[2] > 1:
+                windows.mixture_gradient(ctx.projection.table, ctx.words, *won, by_weights)
+            return None, None, torch.from_numpy(by_weights), None, None, None
+        shares, rows = (_SHARES, len(vectors)) if for_vectors else (taps.shape[1], 0)
+        by_vectors, by_taps = np.zeros((shares, rows, vectors.shape[1]), np.float32), np.zeros_like(taps)
+        windows.model_gradients(vectors, taps, ctx.words, weights, ctx.projection.sources, *won, by_vectors, by_taps)
+        return torch.from_numpy(by_vectors.sum(axis=0)) if for_vectors else None, torch.from_numpy(by_taps), *[None] * 4

@@ -1,7 +1,8 @@
 """Texts that are tokenized once, for many passes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import count
 
 import numpy as np
 
@@ -21,17 +22,16 @@ class Corpus:
     """
 
     def __init__(self, texts: Iterable[Text], preprocessor: Preprocessor) -> None:
-        free, fixed = _Numbering(), _Numbering()
+        free: dict[str, int] = defaultdict(count(1).__next__)
+        fixed: dict[str, int] = defaultdict(count(-1, -1).__next__)
         numbered, premises, truncated = [], [], []
         self.preprocessor, self.pairs = preprocessor, 0
         for text in map(preprocessor.normalised, texts):
             read = preprocessor.tokens(text)
-            body = free.of(read.body)
+            body = _numbered(read.body, free)
             if inside := sorted(in_addresses(body_of(text), len(body))):
-                body[inside] = -fixed.of([read.body[n] for n in inside])
-            if read.premise or read.joined:
-                body = np.concatenate([-fixed.of(read.premise), body, -fixed.of(read.joined)])
-            numbered.append(body)
+                body[inside] = _numbered([read.body[n] for n in inside], fixed)
+            numbered.append(np.concatenate([_numbered(read.premise, fixed), body, _numbered(read.joined, fixed)]))
             premises.append(len(read.premise))
             truncated.append(read.truncated)
             self.pairs += not isinstance(text, str)
@@ -46,16 +46,10 @@ class Corpus:
     def counts(self) -> Counter[str]:
         """Return how often each token occurs."""
         found: Counter[str] = Counter()
-        for token, count in zip(self.tokens, np.bincount(np.concatenate(self.texts)).tolist(), strict=False):
-            found[token] += count
+        for token, times in zip(self.tokens, np.bincount(np.concatenate(self.texts)).tolist(), strict=False):
+            found[token] += times
         return +found
 
 
-class _Numbering(dict[str, int]):
-    """Numbers tokens from 1, in the order in which they are first seen."""
-
-    def of(self, tokens: list[str]) -> np.ndarray:
-        return np.fromiter(map(self.__getitem__, tokens), np.int32, len(tokens))
-
-    def __missing__(self, token: str) -> int:
-        return self.setdefault(token, len(self) + 1)
+def _numbered(tokens: list[str], numbers: dict[str, int]) -> np.ndarray:
+    return np.fromiter(map(numbers.__getitem__, tokens), np.int32, len(tokens))

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -17,10 +17,10 @@ from robustemb.errors import RobustembError
 from robustemb.models import MODELS
 from robustemb.models.base import Bound, Logits, Model, ModelState, Output, WordScorer
 from robustemb.models.neural.base import ModelConfig, NeuralModel
-from robustemb.models.neural.batch import Batch
+from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.batcher import Batcher
 from robustemb.models.neural.corpus import Corpus
-from robustemb.models.neural.numpy_model import token_id_choices, weak_spots
+from robustemb.models.neural.swaps import Choices, token_id_choices, weak_spots
 from robustemb.models.quantization import dequantize
 from robustemb.models.vocabulary import PAD_ID
 from robustemb.text import Preprocessor, Text
@@ -86,12 +86,10 @@ class TorchModel(Model):
         return tuple(vocabulary.spelling(vocabulary.row(word)))  # type: ignore[attr-defined]
 
     def scorer(self, words: Sequence[str], premise: int) -> WordScorer:
-        module = self.module.for_one_job()
-        reader = module.reader(np.array([module.vocabulary.row(word) for word in words], np.int64), premise)
-        return _Scorer(reader, self.search_precision, module.device.type)
+        return _Scorer(self.module.for_one_job(), words, premise, self.search_precision)
 
     def bounds(self, threat: Threat) -> bool:
-        return self.module.has_bounds() and not threat.free_edits and not threat.adds_text
+        return self.module.has_bounds() and super().bounds(threat)
 
     @torch.no_grad()
     def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
@@ -120,21 +118,22 @@ class TorchModel(Model):
         return module, Batcher(corpus, module.vocabulary)
 
 
-@dataclass
-class _Scorer:
-    reader: Any
-    precision: str
-    device: str
+class _Scorer(WordScorer):
+    def __init__(self, module: NeuralModel, words: Sequence[str], premise: int, precision: str) -> None:
+        self.module, self.premise, self.precision, self.positions = module, premise, precision, module.positions
+        self.token_ids = np.array(list(map(module.vocabulary.row, words)), np.int64)
 
     def texts(self, texts: Ints) -> Logits:
-        return self._run(self.reader.texts, texts)
+        return np.concatenate([self._read(texts[part]) for part in self.parts(*texts.shape)])
 
-    def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Logits:
-        return self._run(self.reader.swaps, texts, owners, positions, replacements)
-
-    def _run(self, method: Callable[..., Tensor], *arguments: Ints) -> Logits:
-        with torch.no_grad(), computing_in(self.precision, self.device):
-            return method(*arguments).double().cpu().numpy()
+    @torch.no_grad()
+    def _read(self, texts: Ints) -> Logits:
+        # Where synonyms share a token id, most versions are the same to the model.
+        distinct, places = np.unique(np.pad(self.token_ids[texts], [(0, 0), (0, 1)]), axis=0, return_inverse=True)
+        token_ids = torch.from_numpy(distinct).to(self.module.device)
+        spans = Spans(*(token_ids.new_full([len(token_ids)], count) for count in (texts.shape[1], self.premise)))
+        with computing_in(self.precision, token_ids.device.type):
+            return self.module.logits(self.module.features(token_ids, spans)).double().cpu().numpy()[places.ravel()]
 
 
 @torch.no_grad()
@@ -146,7 +145,7 @@ def _map_batches(module: NeuralModel, batcher: Batcher, compute: Callable[[Batch
     return found
 
 
-def _batch(texts: list[list[tuple[int, ...]]], premises: list[int], labels: list[int]) -> Batch:
+def _batch(texts: list[Choices], premises: list[int], labels: list[int]) -> Batch:
     """Return a batch of texts that are given as each position's token ids."""
     indices: dict[tuple[int, ...], int] = {(PAD_ID,): 0}
     words = torch.zeros(len(texts), 1 + max(map(len, texts)), dtype=torch.int64)

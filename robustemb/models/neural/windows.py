@@ -5,6 +5,7 @@ of `width` rows. The taps of all widths lie side by side: widths 3, 4, 5 have ta
 with `MARGIN` blanks on each side, and window `t` of a width starts at position `t`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,56 @@ from numba import njit, prange
 
 from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.neural.numpy_model import WIDTHS
-
-FIRST_TAPS = (0, 3, 7)
-TAPS = sum(WIDTHS)
-MARGIN = max(WIDTHS) - 1
+from robustemb.models.base import Logits, WordScorer
+from robustemb.models.neural.numpy_model import FIRST_TAPS, MARGIN, TAPS, WIDTHS, NumpyCnn
+from robustemb.models.quantization import EMBEDDING
+from robustemb.models.vocabulary import PAD_ID
 
 _LOWEST = np.float32(-3e38)
 _NEGLIGIBLE = 1e-7  # a weight below float32's precision
 _START: Any = np.int64(0)  # for a plain 0, numba would compile `_scan` a second time
 _RECENT = 8  # positions that are kept mixed
-_SHARES = 2  # threads that add to the vectors' gradient need a copy each
 
 
-def winners(table: Floats, words: Ints, lengths: Ints) -> tuple[Floats, Ints]:
-    """Return each filter's highest window and its start [texts, widths, filters], for `words` [texts, positions]."""
-    found = _no_winners(len(words), table)
-    _winners(table, words, lengths, *found)
+class CnnScorer(WordScorer):
+    """Projects an attack's words once, and scores a swap without reading the text again."""
+
+    def __init__(self, model: NumpyCnn, words: Sequence[str]) -> None:
+        token_ids, rows = np.unique([PAD_ID, *map(model.word_key, words)], return_inverse=True)
+        self.model, self.rows, self.table = model, rows[1:], model.project(model.weights[EMBEDDING][token_ids])
+
+    def texts(self, texts: Ints) -> Logits:
+        tops, _ = winners(self.table, self._padded(texts), np.full(len(texts), texts.shape[1]))
+        return self.model.logits(self.model.activate(tops))
+
+    def swaps(self, texts: Ints, owners: Ints, positions: Ints, replacements: Ints) -> Logits:
+        order = np.lexsort([positions, owners])
+        firsts = owners[order].searchsorted(np.arange(len(texts) + 1))
+        swaps = firsts, positions[order] + MARGIN, self.rows[replacements[order]]
+        tops = _after_swaps(self.table, self._padded(texts), *swaps)
+        return self.model.logits(self.model.activate(tops))[order.argsort()]
+
+    def _padded(self, texts: Ints) -> Ints:
+        padded = np.zeros((len(texts), texts.shape[1] + 2 * MARGIN), np.int64)
+        padded[:, MARGIN:-MARGIN] = self.rows[texts]
+        return padded
+
+
+def winners(table: Floats, words: Ints, lengths: Ints, weights: Floats | None = None) -> tuple[Floats, Ints]:
+    """Return each filter's highest window and its start, both shaped [texts, widths, filters].
+
+    Without `weights`, a position is one of `words` [texts, positions]. With them, it is a weighted sum of k words.
+    """
+    shape = len(words), len(WIDTHS), table.shape[2]
+    found = np.full(shape, _LOWEST), np.zeros(shape, np.int32)
+    if weights is None or weights.shape[2] == 1:
+        _winners(table, words.reshape(words.shape[:2]), lengths, *found)
+    else:
+        recent, ring = (
+            np.empty((len(words), _RECENT, *table.shape[1:]), np.float32),
+            np.arange(words.shape[1]) % _RECENT,
+        )
+        _mixed_winners(_flat(table), words, weights, lengths, ring, recent, _flat(recent), *found)
     return found
 
 
@@ -36,14 +70,6 @@ def winners(table: Floats, words: Ints, lengths: Ints) -> tuple[Floats, Ints]:
 def _winners(table: Floats, words: Ints, lengths: Ints, tops: Floats, starts: Ints) -> None:
     for text in prange(len(words)):
         _scan(table, words[text], _START, MARGIN + lengths[text], tops[text], starts[text])
-
-
-def mixed_winners(table: Floats, words: Ints, weights: Floats, lengths: Ints) -> tuple[Floats, Ints]:
-    """Return the same where a position is the sum of its `words` [texts, positions, k] times their `weights`."""
-    found, recent = _no_winners(len(words), table), np.empty((len(words), _RECENT, *table.shape[1:]), np.float32)
-    ring = np.arange(words.shape[1]) % _RECENT
-    _mixed_winners(_flat(table), words, weights, lengths, ring, recent, _flat(recent), *found)
-    return found
 
 
 @kernel(parallel=True, fastmath=True)
@@ -74,11 +100,6 @@ def _mix(mixed: Floats, flat: Floats, words: Ints, weights: Floats) -> None:
             _add(mixed, flat[words[k]], weights[k])
 
 
-def _no_winners(texts: int, table: Floats) -> tuple[Floats, Ints]:
-    shape = texts, len(WIDTHS), table.shape[2]
-    return np.full(shape, _LOWEST), np.zeros(shape, np.int32)
-
-
 def _flat(table: np.ndarray) -> np.ndarray:
     """Return the table with taps and filters on one axis."""
     return table.reshape(*table.shape[:-2], TAPS * table.shape[-1])
@@ -104,16 +125,9 @@ def _scan(table: Floats, row: Ints, begin: int, end: int, tops: Floats, starts: 
             _contend(top, at, f, t, a[f] + b[f] + c[f] + d[f] + e[f])
 
 
-def mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats) -> Floats:
-    """Return the gradient of `mixed_winners` for its weights. It is 0 for filling, and for words with no others."""
-    gradient = np.zeros(words.shape, np.float32)
-    if words.shape[2] > 1:
-        _mixture_gradient(table, words, starts, upstream, gradient)
-    return gradient
-
-
 @kernel(fastmath=True)
-def _mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats, gradient: Floats) -> None:
+def mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats, gradient: Floats) -> None:
+    """Add up the winners' `gradient` for the weights of k > 1 words. Filling and words with no others get none."""
     for text in range(len(words)):
         for w in range(len(WIDTHS)):
             for f in range(table.shape[2]):
@@ -124,30 +138,8 @@ def _mixture_gradient(table: Floats, words: Ints, starts: Ints, upstream: Floats
                             gradient[text, t, k] += upstream[text, w, f] * table[words[text, t, k], tap, f]
 
 
-def model_gradients(
-    vectors: Floats,
-    taps: Floats,
-    words: Ints,
-    weights: Floats,
-    sources: Ints,
-    starts: Ints,
-    upstream: Floats,
-    for_vectors: bool,
-) -> tuple[Floats, Floats]:
-    """Return the winners' gradients for the `vectors` [rows, dim] and `taps` [taps, filters, dim] of the table.
-
-    Only the winning windows carry any. The table has a row for each vector, and may go on with rows of `extremes`,
-    for which `sources` [rows, taps, filters] names the vector behind each entry.
-    """
-    by_taps = np.zeros_like(taps)
-    shares, rows = (_SHARES, len(vectors)) if for_vectors else (taps.shape[1], 0)
-    by_vectors = np.zeros((shares, rows, vectors.shape[1]), np.float32)
-    _model_gradients(vectors, taps, words, weights, sources, starts, upstream, by_vectors, by_taps)
-    return by_vectors.sum(axis=0), by_taps
-
-
 @kernel(parallel=True, fastmath=True)
-def _model_gradients(
+def model_gradients(
     vectors: Floats,
     taps: Floats,
     words: Ints,
@@ -158,6 +150,11 @@ def _model_gradients(
     by_vectors: Floats,
     by_taps: Floats,
 ) -> None:
+    """Add up the winners' gradients for the `vectors` [rows, dim] and `taps` [taps, filters, dim] of the table.
+
+    The table has a row for each vector, and may go on with rows of `extremes`, for which `sources` [rows, taps,
+    filters] names the vector behind each entry. `by_vectors` has a copy for each thread, and no rows if none is wanted.
+    """
     for share in prange(len(by_vectors)):
         for f in range(share, taps.shape[1], len(by_vectors)):
             for w in range(len(WIDTHS)):
@@ -204,7 +201,7 @@ def _extremes(flat: Floats, candidates: Ints, sources: Ints) -> None:
 
 
 @kernel(fastmath=True)
-def after_swaps(table: Floats, texts: Ints, firsts: Ints, positions: Ints, replacements: Ints) -> Floats:
+def _after_swaps(table: Floats, texts: Ints, firsts: Ints, positions: Ints, replacements: Ints) -> Floats:
     """Return each filter's highest window [swaps, widths, filters] after each single swap in a padded text.
 
     Text `n` has the swaps from `firsts[n]` to `firsts[n + 1]`, in order of position. Only the windows over a swap
