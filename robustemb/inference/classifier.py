@@ -251,9 +251,11 @@ class Classifier:
         return self.normalizer.transform(texts) if self.normalizer else texts
 
     def output(self, texts: Sequence[Text]) -> Output:
+        """Return the model's output for texts as they were written."""
         return self.model.predict(self.normalize(texts))
 
     def logits(self, texts: Sequence[Text]) -> Logits:
+        """Return the logits of texts as they were written, shaped [texts, classes]."""
         return self.output(texts).logits
 
     def trained_share(self, texts: Iterable[Text]) -> tuple[float, float] | None:
@@ -282,10 +284,12 @@ class Classifier:
 
 
 def as_classifier(model: StrPath | Classifier) -> Classifier:
+    """Return a classifier, given one or its folder."""
     return model if isinstance(model, Classifier) else Classifier.load(model)
 
 
 def check_has_word_vectors(model: str) -> None:
+    """Refuse the name of a model whose vectors are no use as word vectors."""
     if model == "bert":
         raise RobustembError("An encoder's vectors of word pieces are no use alone. Export it for transformers.")
     if model in ADDITIVE_MODELS:

@@ -76,6 +76,6 @@ def predict(
 
 
 def softmax(logits: Logits) -> NDArray[np.float64]:
-    """SciPy's softmax takes longer to import than a model takes to load."""
+    """Return each row's probabilities. SciPy's softmax takes longer to import than a model takes to load."""
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

@@ -23,6 +23,7 @@ class SeenTexts:
 
     @classmethod
     def of(cls, texts: Iterable[Text]) -> Self:
+        """Build it from the training texts."""
         return cls.from_checksums(_checksums(texts))
 
     @classmethod

@@ -70,10 +70,12 @@ class _Manifest(msgspec.Struct):
 
 
 def pack_synonyms(sets: Iterable[SynonymSet]) -> bytes:
+    """Return the content of `synonyms.json`."""
     return json.dumps([{**each.identity(), "table": each.table} for each in sets], separators=(",", ":")).encode()
 
 
 def unpack_synonyms(packed: bytes) -> list[SynonymSet]:
+    """Return the sets in the content of `synonyms.json`."""
     return [SynonymSet.of(**each) for each in json.loads(packed)]
 
 

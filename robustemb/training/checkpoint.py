@@ -1,4 +1,4 @@
-"""The state of a training after its last whole epoch, in one safetensors file. docs/classifiers.md describes it."""
+"""The state of a training after its last whole epoch, in one safetensors file. docs/formats.md describes it."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -134,7 +134,7 @@ def test_the_reader_in_the_docs(folder, task):
     model, texts, names = Classifier.load(folder), SINGLE + task.data(20).texts, {}
     robustemb.export(model, "model.onnx")
     exec(code_under("ONNX"), names)
-    assert list(map(names["label"], texts)) == [label for label, _ in model.predict(texts)]
+    np.testing.assert_allclose(list(map(names["probabilities"], texts)), model.probabilities(texts), atol=1e-5)
 
 
 @pytest.mark.parametrize(
