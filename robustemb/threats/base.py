@@ -76,7 +76,7 @@ class AttackedText:
         if not self.preprocessor.reads_whole_text:
             read = len(self.preprocessor.tokens(self.text).body)
             words = [(position, word) for position, word in words if position < read]
-        return [Word(*word.span(), word[0]) for _, word in words]
+        return [Word(word.start(), word.end(), word[0]) for _, word in words]
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Typos(Threat):
         words = [word for word in COMPOUND.finditer(attacked_text.body) if word.start() in starts]
         for word in {word[0] for word in words} - self._tried.keys():
             self._tried[word] = _worth_trying(word, attacked_text.word_key)
-        return [Slot(*word.span(), self._tried[word[0]]) for word in words if self._tried[word[0]]]
+        return [Slot(word.start(), word.end(), self._tried[word[0]]) for word in words if self._tried[word[0]]]
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
         if not (preprocessor.lexicon and _can_slip(token)):

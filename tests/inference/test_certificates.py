@@ -242,7 +242,7 @@ def test_a_long_text_is_proved_by_its_strongest_passage(model):
     """The listing of typos gives up on a huge word, so only a passage without it can have been proved."""
     threats, filler = ("synonyms", "typos", "padding"), " sorry lunch" * 40
     classifier, huge = trained(model, *threats), " " + "xq" * 200
-    strong, weak = (filler + cues + filler + huge for cues in (" prize claim free cash win" * 3, " prize"))
+    strong, weak = (filler + cues + filler + huge for cues in (" prize claim free cash win 08712300220" * 3, " prize"))
     found = classifier.certify([strong, weak, strong.removesuffix(huge)], threats=threats)
     assert [each.certified for each in found] == [True, False, True]
     attacked = [strong.replace("prize", typo) for typo in with_typos("prize")]

@@ -14,6 +14,7 @@ from releases import pin, version_2
 pytestmark = pytest.mark.filterwarnings("ignore::robustemb.RobustembWarning")
 
 UNDOCUMENTED = {"Classifier.contents", "Classifier.of", "Classifier.predictor", "Dataset.of_pairs", "Dataset.targets"}
+CHANGED_DEFAULTS = {("train", "keep_meaning"): "True"}  # CHANGELOG.md says how to do as before.
 # These doubled other keys of `evaluate`. CHANGELOG.md says what to read instead.
 REMOVED_KEYS = r"\.certificate\.certified_by_|\.classes\.\w+\.(attacked|certified)"
 
@@ -32,10 +33,8 @@ def test_every_name_takes_the_arguments_that_it_took(release):
     for name, then in pinned(release, "interface")["python"].items():
         if name in UNDOCUMENTED:
             continue
-        now, then = (
-            today[name],
-            [each for each in then if each["kind"] != "VAR_KEYWORD"],
-        )  # The options are checked below.
+        now, then = today[name], [each for each in then if each["kind"] != "VAR_KEYWORD"]  # Options are checked below.
+        then = [each | {"default": CHANGED_DEFAULTS.get((name, each["name"]), each["default"])} for each in then]
         assert [each for each in then if each not in now] == [], name
         by_position = [each for each in then if each["kind"] == "POSITIONAL_OR_KEYWORD"]
         assert now[: len(by_position)] == by_position, name

@@ -94,7 +94,7 @@ class Lattice:
         left, right = np.repeat(sides, self.sizes, axis=1)
         leads = self._over_label(self.weights + self.table.between(left, self.ids, right), nodes)
         leads = leads[nodes, rivals[self.node_owners]]
-        return self.highest(leads).clip(min=0 if removable else None) - leads[self.firsts]
+        return self.highest(leads).clip(min=0 if removable else -np.inf) - leads[self.firsts]
 
     def _over_label(self, weights: Array, nodes: Ints) -> Array:
         own = weights[np.arange(len(nodes)), self.labels[self.node_owners[nodes]]]
