@@ -1,19 +1,16 @@
 """Labelled texts from the files and frames that people have, and texts to be labelled as they come."""
 
-import csv
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 from pathlib import Path
 
-from robustemb._utils.files import StrPath, inner_suffix, named, open_text
-from robustemb._utils.progress import log
-from robustemb.data import tables
-from robustemb.data.columns import ALL_NAMES, TEXT_NAMES, Options, find_columns, header_names
+from robustemb._utils.files import StrPath, inner_suffix, named
+from robustemb.data import records, tables
+from robustemb.data.columns import ALL_NAMES, TEXT_NAMES, Columns, Options, as_options, header_names
 from robustemb.data.dataset import Dataset, DataSource, Frame, as_weight
-from robustemb.data.delimited import SEPARATORS
+from robustemb.data.delimited import Lines
 from robustemb.data.labels import classes_of
 from robustemb.data.sheet import Sheet, filled, normal
 from robustemb.errors import RobustembError, warn
@@ -28,7 +25,7 @@ def as_dataset(source: DataSource, split: str) -> Dataset:
     """Return a `data=` argument as a Dataset. `split` picks from a source that holds several."""
     if isinstance(source, Dataset):
         return source
-    if isinstance(source, str | os.PathLike) or tables.is_frame(source):
+    if isinstance(source, str | os.PathLike) or records.is_frame(source):
         return read_dataset(source, split=split)
     if not isinstance(source, tuple | list) or len(source) != 2 or isinstance(source[1], str):
         raise RobustembError(f"`data=` takes a path, a data frame, a Dataset or (texts, labels), not {source!r:.60}.")
@@ -63,42 +60,16 @@ def read_dataset(
     Example:
         >>> data = robustemb.read_dataset("reviews.csv", text_column=["title", "body"], label_column="stars")
     """
-    options: Options = {"premise": premise_column, "text": text_column, "label": label_column, "weight": weight_column}
-    if tables.is_frame(path):
-        place, table = "The data", tables.from_frame(path, split)
+    options = as_options(premise=premise_column, text=text_column, label=label_column, weight=weight_column)
+    if records.is_frame(path):
+        place, table = "The data", records.as_sheet(records.of_frame(path, split))
     elif (file := Path(path)).is_dir():
-        place, table = str(file), _from_folders(file / split if (file / split).is_dir() else file, encoding)
-        options |= {"premise": None, "text": "text", "label": "label"}
+        folder = file / split if (file / split).is_dir() else file
+        place, table = str(file), records.as_sheet(records.of_folders(folder, encoding))
+        options = as_options(premise=None, text=None, label=None, weight=weight_column)
     else:
         place, table = named(file), tables.read_table(file, header_names(options), encoding)
-    columns, skipped = find_columns(table, place, options), Counter[str]()
-    log.info("%s: %s", place, columns)
-
-    ragged = [line for line, cells in table if filled(cells[table.width :])]
-    if len(ragged) > len(table.rows) / 20:
-        raise _too_many_cells(table, place, ragged[0])
-    if ragged:
-        skipped[f"with too many cells (the first on line {ragged[0]})"] = len(ragged)
-    rows = [row for row in table if not filled(row[1][table.width :])]
-    found = [columns.cell("label", cells).strip() for _, cells in rows]
-    if not table.names and len(found) > 20 and found.count(found[0]) == 1:
-        warn(f"{place}: only the first row has the label {found[0]!r:.60}. If it is a header, name the columns.")
-    classes = classes_of(found, place, pairs=bool(columns.roles["premise"]))
-
-    texts, labels, weights = [], [], []
-    for (line, cells), label in zip(rows, found, strict=True):
-        if not classes[label]:
-            skipped["without a label"] += 1
-        elif not columns.cell("text", cells).strip():
-            skipped["without a text"] += 1
-        else:
-            texts.append(columns.text(cells))
-            labels.append(classes[label])
-            if weight_column:
-                weights.append(as_weight(columns.cell("weight", cells), f"{place}, line {line}"))
-    if not texts:
-        raise RobustembError(f"{place} has no row with both a text and a label.")
-    return Dataset(texts, labels, dict(skipped), weights or None)
+    return _dataset_of(Columns(table, place, options))
 
 
 def read_texts(
@@ -108,80 +79,93 @@ def read_texts(
 
     Blank ones count, so that answers line up. Memory stays flat, but for Parquet, Excel and JSON that is not in lines.
     """
-    options: Options = {"premise": premise_column, "text": text_column}
-    known, place, suffix = header_names(options), named(path), inner_suffix(path)
+    options = as_options(premise=premise_column, text=text_column)
+    known = header_names(options)
     with tables.open_content(path, known, encoding) as content:
         if not isinstance(content, Sheet):
-            opening = list(islice(content, 1))
-            if "".join(opening).strip() in ("text", "[", "{") and suffix != ".txt":
-                opening += islice(content, 2)
-            lines = chain(opening, content)
-            if not (any(options.values()) or suffix in (".csv", ".tsv", *tables.JSON_SUFFIXES) or _is_table(opening)):
-                yield from _texts_of_lines(lines, place)
+            start, lines = tables.start_of(content, r"\[|\{")
+            if not _is_table(start, inner_suffix(path), options):
+                yield from _texts_of_lines(lines, named(path))
                 return
             content = tables.from_lines(lines, path, known, _SNIFFED_ROWS)
-        yield from _texts_of_table(content, place, options)
+        yield from _texts_of_table(Columns(content, named(path), options))
 
 
-def _from_folders(folder: Path, encoding: str) -> Sheet:
-    files = sorted(file for file in folder.glob("*/*.txt") if file.parent.name != "unsup" and file.name[0] != ".")
-    if not files:
-        raise RobustembError(f"{folder} is a folder, but not one with a subfolder of .txt files for each class.")
-    rows = []
-    for file in files:
-        with open_text(file, encoding) as stream:
-            rows.append([stream.read(), file.parent.name])
-    return Sheet(["text", "label"], list(enumerate(rows, 1)))
+def _dataset_of(columns: Columns) -> Dataset:
+    table, place, skipped = columns.table, columns.place, Counter[str]()
+    rows, ragged = [], []
+    for line, cells in table.read(place):
+        if filled(cells[table.width :]):
+            ragged.append(line)
+        elif filled(cells):
+            rows.append((line, cells, columns.cell("label", cells).strip()))
+    if len(ragged) * 19 > len(rows):
+        raise _too_many_cells(columns, ragged[0])
+    if ragged:
+        skipped[f"with too many cells (the first on line {ragged[0]})"] = len(ragged)
+    found = [label for *_, label in rows]
+    if not table.names and len(found) > 20 and found.count(found[0]) == 1:
+        warn(f"{place}: only the first row has the label {found[0]!r:.60}. If it is a header, name the columns.")
+    classes = classes_of(found, place, pairs=bool(columns.roles["premise"]))
+
+    texts, labels, weights = [], [], []
+    for line, cells, label in rows:
+        if not classes[label]:
+            skipped["without a label"] += 1
+        elif not columns.cell("text", cells).strip():
+            skipped["without a text"] += 1
+        else:
+            texts.append(columns.text(cells))
+            labels.append(classes[label])
+            if columns.roles["weight"]:
+                weights.append(as_weight(columns.cell("weight", cells), f"{place}, line {line}"))
+    if not texts:
+        raise RobustembError(f"{place} has no row with both a text and a label.")
+    return Dataset(texts, labels, dict(skipped), weights or None)
 
 
-def _is_table(opening: list[str]) -> bool:
-    """Return whether a file with no telling name starts with a header or a record. A line of prose must never pass."""
-    start = "".join(opening).strip()
+def _is_table(start: str, suffix: str, options: Options) -> bool:
+    """Return whether a file is a table: by the options, by its suffix, or by how it starts."""
+    if any(options.values()) or suffix in (".csv", ".tsv", *tables.JSON_SUFFIXES):
+        return True
+    return _starts_table(start) or (start.strip() == "text" and suffix != ".txt")
+
+
+def _starts_table(start: str) -> bool:
+    """Return whether a text is a header or a record. A line of prose must never pass."""
     if tables.JSON_START.match(start):
         return any(normal(key) in TEXT_NAMES for key in re.findall(r'"([^"]+)"\s*:', start))
-    if len(opening) > 1:
-        return opening[0].strip() == "text"
-    if not 0 < len(start) <= 10_000:
-        return False
-    for separator in SEPARATORS:
-        cells = next(csv.reader(opening, delimiter=separator))
-        names = set(map(normal, cells))
-        if (
-            len(cells) > 1
-            and names & TEXT_NAMES
-            and (len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells)))
-        ):
-            return True
-    return bool(re.match(r"__label__|sep=.$", start))  # The second is Excel's hint.
+    cells = re.split(r"[\t,;|]", start.strip().replace('"', ""))
+    names = set(map(normal, cells))
+    if len(cells) > 1 and names & TEXT_NAMES and (len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells))):
+        return True
+    return bool(re.match(r"__label__|sep=.\s*$", start))  # The second is Excel's hint.
 
 
-def _texts_of_lines(lines: Iterator[str], place: str) -> Iterator[str]:
+def _texts_of_lines(lines: Lines, place: str) -> Lines:
     for number, line in enumerate(lines, 1):
-        if (number == 1 and normal(line) in TEXT_NAMES) or (number <= 5 and _is_table([line])):
+        if (number == 1 and normal(line) in TEXT_NAMES) or (number <= 5 and _starts_table(line)):
             warn(f"{place}, line {number}: took {line.strip()!r:.60} as a text. If it is a header, set `text_column=`.")
         elif number == 1 and _BESIDE_A_TAB.search(line.strip()):
             warn(f"{place}: took each whole line as a text, tabs and all. If it is a table, set `text_column=`.")
         yield line.rstrip("\r\n")
 
 
-def _texts_of_table(table: Sheet, place: str, options: Options) -> Iterator[Text]:
-    if not any(cells for _, cells in table.rows):
-        raise RobustembError(f"{place} has no rows.")
-    columns, blank_lines = find_columns(table, place, options), 0
-    log.info("%s: %s", place, columns)
-    for line, cells in table:
-        if not cells or (len(cells) == 1 < table.width and not filled(cells)):
-            blank_lines += table.width == 1  # In one column a blank line is an empty text, unless it ends the file.
-            continue
-        if filled(cells[table.width :]):
-            raise _too_many_cells(table, place, line)
-        yield from [""] * blank_lines
-        yield columns.text(cells)
-        blank_lines = 0
+def _texts_of_table(columns: Columns) -> Iterator[Text]:
+    width, blank_lines = columns.table.width, 0
+    for line, cells in columns.table.read(columns.place):
+        if filled(cells[width:]):
+            raise _too_many_cells(columns, line)
+        if filled(cells) or len(cells) >= min(width, 2):
+            yield from [""] * blank_lines
+            yield columns.text(cells)
+            blank_lines = 0
+        elif width == 1:
+            blank_lines += 1  # In one column a blank line is an empty text, unless it ends the file.
 
 
-def _too_many_cells(table: Sheet, place: str, line: int) -> RobustembError:
+def _too_many_cells(columns: Columns, line: int) -> RobustembError:
     return RobustembError(
-        f"{place}, line {line}: more cells than the {table.width} column(s). "
+        f"{columns.place}, line {line}: more cells than the {columns.table.width} column(s). "
         "Put a text that holds the separator in double quotes."
     )
