@@ -25,6 +25,7 @@ COMPRESSIONS: dict[Literal["gz", "bz2", "xz", "zst"], bytes] = {
     "xz": rb"\xfd7zXZ",
     "zst": rb"\x28\xb5\x2f\xfd",
 }
+BUFFER_BYTES = 1 << 18
 _COMPRESSED_SUFFIX = r"(\.(gz|bz2|xz|zst|zip))?$"
 _DAMAGED = "the file looks cut off or damaged; download it again."
 _SCRATCH = ".robustemb-"
@@ -42,7 +43,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         with ExitStack() as stack:
             if str(path) != "-":
-                stream: Any = stack.enter_context(file.open("rb"))
+                stream: Any = stack.enter_context(file.open("rb", BUFFER_BYTES))
             elif not hasattr(stream := sys.stdin.buffer, "peek"):
                 stream = io.BufferedReader(stream)
             if file.suffix.lower() == ".zip" and stream.peek().startswith(b"PK"):

@@ -1,19 +1,20 @@
 """Changing some rows of vectors that may be far too many to load.
 
-A large text file is read twice. The first pass checks every line and parses those that are needed. The second copies
-each line to the output, and prints anew only those that changed. A block with anything unusual in it, such as Windows
-line ends or a repeated word, is parsed and printed whole.
+A large text file is read twice. The first pass checks every line, and parses those that are needed. The second copies
+each line to the output, and prints anew only those that changed. A file with anything unusual in it, such as tabs,
+blank lines or a fault, is loaded as a small one is.
 """
 
 import hashlib
-import io
 import os
+import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,6 @@ from robustemb.embeddings.geometry import MEASURED_ROWS
 from robustemb.errors import RobustembError
 from robustemb.text.normalising import lower_case
 
-T = TypeVar("T")
 Wanted = Callable[[list[str]], set[str]]
 
 _MIN_STREAMED_BYTES = 400 << 20  # The excerpt of a smaller file is most of it.
@@ -51,9 +51,9 @@ def excerpt(
         return Excerpt(Embeddings(given.words, given.vectors.copy(), language=given.language), None, output, format)
     path = vector_sources.locate(source)
     if output is not None and _is_large_text(path) and files.is_utf8(encoding):
-        format = formats.check_target(Path(output), format)
-        if format in ("glove", "word2vec"):
-            return StreamedExcerpt(path, wanted, Path(output), format)
+        format = formats.format_of(Path(output), format)
+        if format in ("glove", "word2vec") and (scanned := _scan(path, wanted)):
+            return StreamedExcerpt(*scanned, Path(output), format)
     return Excerpt(formats.read(path, encoding), path, output, format)
 
 
@@ -87,66 +87,40 @@ class Excerpt:
 
 
 class StreamedExcerpt(Excerpt):
-    """Some lines of a large text file, whose other lines are copied to the output as they are."""
+    """The rows at some `indexes` of a large text file, whose other lines are copied to the output as they are."""
 
     output: Path
     format: str
 
-    def __init__(self, path: Path, wanted: Wanted, output: Path, format: str) -> None:
-        self.path, self.output, self.format = path, output, format
-        self.sha256, self._modified = _hash_in_background(path), path.stat().st_mtime_ns
-        # For each block, its rows in the excerpt and the spans of their numbers. Without spans, it is printed whole.
-        self._blocks: list[tuple[slice, Ints | None]] = []
-        with files.open_bytes(path) as stream, stage(f"Reading {path.name}", path.stat().st_size) as advance:
-            reader, needed, ranks = text.Reader(stream, path, "utf-8"), None, []
-            rows = reader.rows
-            for block, lines in _prefetch((block, _plain_lines(block, reader.dim)) for block in reader.blocks):
-                first_row, first_rank = len(rows.words), len(rows.seen)
-                if needed is None and first_rank >= MEASURED_ROWS:
-                    needed = wanted(rows.words)
-                if lines and rows.seen.isdisjoint(lines.words):
-                    picked = _pick(lines.words, needed)
-                    rows.add([lines.words[n] for n in picked.tolist()], lines.parse(picked, reader.dim))
-                    rows.seen.update(lines.words)
-                    reader.line += len(lines.words)
-                    spans = lines.spans[picked]
-                else:
-                    reader.add(block)
-                    picked, spans = np.arange(len(rows.words) - first_row), None
-                self._blocks.append((slice(first_row, len(rows.words)), spans))
-                ranks.append(first_rank + picked)
-                advance(len(block))
-        self.embeddings, self.ranks, self.size = reader.finish(), np.concatenate(ranks), len(rows.seen)
-        self._names = formats.without_spaces(rows.words, rows.seen, output)
-        self._original = _row_hashes(self.embeddings.vectors)
+    def __init__(self, reader: text.Reader, indexes: list[int], output: Path, format: str) -> None:
+        super().__init__(reader.finish(), reader.path, output, format)
+        self.path, self.indexes, self.dropped = reader.path, indexes, list(reader.repeated)
+        self.ranks = indexes - np.searchsorted(self.dropped, indexes)
+        self.size = reader.count - len(self.dropped)
+        self._original, self._modified = _row_hashes(self.embeddings.vectors), self.path.stat().st_mtime_ns
 
     def finish(self, record: Json) -> Embeddings:
         if not self.path.is_file() or self.path.stat().st_mtime_ns != self._modified:
             raise RobustembError(f"{self.path} changed while it was in use. Try again.")
         shape = self.size, self.embeddings.dim
-        formats.write_blocks(self.output, self.format, shape, _prefetch(self._new_blocks()))
+        formats.write_blocks(self.output, self.format, shape, self._new_lines())
         return LazyEmbeddings(self.output, shape, record)
 
-    def _new_blocks(self) -> Iterator[bytes]:
-        vectors = self.embeddings.vectors
+    def _new_lines(self) -> Iterator[bytes]:
+        words, vectors = self.embeddings.words, self.embeddings.vectors
         hashes = _row_hashes(vectors)
-        printed: dict[int, bytes] = {}  # Synonyms share a vector, which is printed once.
+        changed = {self.indexes[row]: row for row, each in enumerate(hashes) if each != self._original[row]}
+        # Synonyms share a vector, which is printed once.
+        distinct = {hashes[row]: row for row in changed.values()}
+        blocks = text.format_lines([""] * len(distinct), vectors[list(distinct.values())])
+        printed = dict(zip(distinct, (line for block in blocks for line in block.splitlines(True)), strict=True))
+        dropped = set(self.dropped)
         with files.open_bytes(self.path) as stream:
-            for block, (rows, spans) in zip(text.Reader(stream, self.path, "utf-8").blocks, self._blocks, strict=True):
-                if spans is None:
-                    yield from text.format_lines(self._names[rows], vectors[rows])
-                    continue
-                changed = (hashes[rows] != self._original[rows]).nonzero()[0]
-                keys = hashes[rows][changed].tolist()
-                new = {key: row for key, row in zip(keys, changed, strict=True) if key not in printed}
-                lines = b"".join(text.format_lines([""] * len(new), vectors[rows][list(new.values())]))
-                printed.update(zip(new, (line[:-1] for line in io.BytesIO(lines)), strict=True))
-                view, done = memoryview(block), 0
-                pieces: list[bytes | memoryview] = []
-                for key, (start, end) in zip(keys, spans[changed].tolist(), strict=True):
-                    pieces += view[done:start], printed[key]
-                    done = end
-                yield b"".join([*pieces, view[done:]]) if pieces else block
+            for index, line in enumerate(chain.from_iterable(text.Reader(stream, self.path, "utf-8").batches)):
+                if index in changed:
+                    yield words[changed[index]].encode() + printed[hashes[changed[index]]]
+                elif index not in dropped:
+                    yield line
 
 
 class LazyEmbeddings(Embeddings):
@@ -188,39 +162,29 @@ def _is_large_text(path: Path) -> bool:
         return files.type_of(stream) == filetypes.VECTOR_TEXT
 
 
-def _plain_lines(block: bytes, dim: int) -> text.Lines | None:
-    """Return a block's lines if they can be copied: distinct words, single spaces, Unix line ends, short numbers."""
-    from robustemb.embeddings.formats import number_check  # This imports numba.
+def _scan(path: Path, wanted: Wanted) -> tuple[text.Reader, list[int]] | None:
+    """Return a reader that has kept the needed rows, and their indexes. Returns None if a line cannot be copied."""
+    from robustemb.embeddings.formats.number_check import are_plain  # This imports numba.
 
-    lines = text.split_lines(block)
-    if not lines or len(set(lines.words)) < len(lines.words):
-        return None
-    # The check reads a little past each line, so the last one is copied and padded.
-    start = lines.spans[-1, 0]
-    parts = (block, lines.spans[:-1]), (block[start:] + bytes(number_check.LOOKAHEAD), lines.spans[-1:] - start)
-    if all(number_check.are_plain(np.frombuffer(part, np.uint8), spans, dim) for part, spans in parts):
-        return lines
-    return None
-
-
-def _pick(words: list[str], needed: set[str] | None) -> Ints:
-    if needed is None:
-        return np.arange(len(words))
-    lower = [word.lower() if word.isascii() else lower_case(word) for word in words]
-    return np.fromiter(map(needed.__contains__, lower), bool).nonzero()[0]
-
-
-def _row_hashes(vectors: Floats) -> Ints:
-    return np.fromiter((hash(row.tobytes()) for row in vectors), np.int64)
+    with files.open_bytes(path) as stream, stage(f"Reading {path.name}", path.stat().st_size) as advance:
+        reader, indexes, needed = text.Reader(stream, path, "utf-8"), list[int](), None
+        for lines in reader.batches:
+            words, numbers = text.split([line.rstrip(b" \n") for line in lines])
+            if not all(words) or re.search(r"[\t\r\f\v]", "".join(words)) or not are_plain(numbers, reader.dim):
+                return None
+            if needed is None and len(indexes) >= MEASURED_ROWS:
+                needed = wanted(reader.words)
+            first = reader.count
+            picked = [n for n in reader.see(words) if needed is None or lower_case(words[n]) in needed]
+            if picked:
+                reader.keep([words[n] for n in picked], text.parse([numbers[n] for n in picked], reader.dim))
+            indexes += [first + n for n in picked]
+            advance(sum(map(len, lines)))
+    return reader, indexes
 
 
-def _prefetch(items: Iterator[T]) -> Iterator[T]:
-    """Yield items, while a thread makes the next one."""
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(next, items, None)
-        while (item := pending.result()) is not None:
-            pending = pool.submit(next, items, None)
-            yield item
+def _row_hashes(vectors: Floats) -> list[int]:
+    return [hash(row.tobytes()) for row in vectors]
 
 
 def _hash_in_background(path: Path) -> Callable[[], str]:

@@ -33,12 +33,8 @@ SYNONYMS = triples(15) | {"film": ["movie"], "w139": ["w100"]}
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    for module, name, value in [
-        (excerpts, "MEASURED_ROWS", 60),
-        (text, "_BLOCK_BYTES", 1000),
-        (text, "_BLOCK_NUMBERS", 100),
-    ]:
-        monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(excerpts, "MEASURED_ROWS", 60)
+    monkeypatch.setattr(text, "_BATCH_LINES", 12)
 
 
 @pytest.fixture
@@ -57,10 +53,7 @@ def both_ways(monkeypatch):
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 result = work()
-                words = [
-                    word.replace(" ", "_") or "_" for word in result.words
-                ]  # A streamed result is the written file.
-                found = result.record, len(result), result.dim, words, result.vectors.tolist()
+                found = result.record, len(result), result.dim, result.words, result.vectors.tolist()
             except RobustembError as error:
                 result, found = error, str(error)
         return result, (found, [str(each.message) for each in caught])
@@ -123,11 +116,19 @@ def test_odd_and_bad_lines_are_treated_alike(lines, both_ways, row, line):
 
 
 @pytest.mark.parametrize("output", ["out.vec", "out.txt.gz"])
-@pytest.mark.parametrize("change", [gzip.compress, lambda content: content.replace(b"\n", b"\r\n")])
-def test_any_text_file_is_streamed_to_any_other(lines, both_ways, change, output):
+@pytest.mark.parametrize(
+    ("change", "streamed"),
+    [
+        (gzip.compress, True),
+        (lambda content: b"\xef\xbb\xbf" + content.rstrip(), True),
+        (lambda content: content.replace(b"\n", b"\r\n"), False),
+    ],
+)
+def test_any_text_file_goes_to_any_other(lines, both_ways, change, streamed, output):
     Path("in.txt").write_bytes(change(b"".join(lines)))
     result = both_ways(lambda: train(output))
-    assert isinstance(result, excerpts.LazyEmbeddings) and followed(result)
+    assert followed(result)
+    assert isinstance(result, excerpts.LazyEmbeddings) == streamed
 
 
 def test_a_word_with_a_space_is_renamed_without_a_clash(lines, monkeypatch):
@@ -135,7 +136,8 @@ def test_a_word_with_a_space_is_renamed_without_a_clash(lines, monkeypatch):
     Path("in.txt").write_bytes(b"".join(lines))
     monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", 0)
     with pytest.warns(robustemb.RobustembWarning, match="a_b_"):
-        assert train().words[120:141:20] == ["a_b_", "a_b"]
+        train()
+    assert robustemb.load("out.txt").words[120:141:20] == ["a_b_", "a_b"]
 
 
 def test_download_onto(lines, both_ways):
@@ -163,7 +165,6 @@ def test_the_check_of_numbers_agrees_with_a_regular_expression():
         for _ in range(draw.randrange(3)):
             at = draw.randrange(1, len(line))
             line[at : at + draw.randrange(2)] = draw.choice([b"", b"1", b"1", b" ", b".", b"-", b"e", b"+", b"x"])
-        block = np.frombuffer(bytes(line) + b"\n" + bytes(draw.choices(b"1.e -", k=4)), np.uint8)
-        agreed.append(number_check.are_plain(block, np.array([[0, len(line)]]), 2))
+        agreed.append(number_check.are_plain([b"1 2", bytes(line[1:]), b"-3.5 4"][: draw.randint(2, 3)], 2))
         assert agreed[-1] == bool(plain.fullmatch(line)), line
     assert 0.3 < np.mean(agreed) < 0.7

@@ -85,7 +85,7 @@ def save(embeddings: Embeddings, path: StrPath, format: str | None = None) -> No
 
 def write_blocks(path: Path, format: str, shape: tuple[int, ...], blocks: Iterable[bytes]) -> None:
     """Write a GloVe or word2vec file from blocks of its lines, compressed if its suffix says so."""
-    with files.replacing(path) as new, stage(f"Writing {path.name}"), new.open("wb") as stream:
+    with files.replacing(path) as new, stage(f"Writing {path.name}"), new.open("wb", files.BUFFER_BYTES) as stream:
         if compression := _compression(path):
             from xopen import xopen
 
@@ -94,8 +94,7 @@ def write_blocks(path: Path, format: str, shape: tuple[int, ...], blocks: Iterab
         with stream:
             if format != "glove":
                 stream.write(b"%d %d\n" % shape)
-            for block in blocks:
-                stream.write(block)
+            stream.writelines(blocks)
 
 
 def format_of(path: Path, format: str | None) -> str:

@@ -21,19 +21,18 @@ def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embe
     header = parse_header(path, stream.readline(100))
     if header is None or not 0 < header[1] * 4 <= MAX_LINE_BYTES:
         raise RobustembError(f"{path} is not word2vec binary: it does not start with its rows and dimensions.")
-    count, dim = header
-    rows, pending = Collector(path, dim, count), b""
+    rows, size, pending = Collector(path, *header), 4 * header[1], b""
     while block := stream.read(_BLOCK_BYTES):
         pending += block
         words, numbers, start = [], [], 0
-        while (word := _WORD.match(pending, start)) and word.end() + 4 * dim <= len(pending):
+        while (word := _WORD.match(pending, start)) and word.end() + size <= len(pending):
             try:
                 words.append(word[1].decode(encoding))
             except UnicodeDecodeError as error:
                 raise _undecodable(path, rows.count + len(words) + 1, error) from error
-            start = word.end() + 4 * dim
+            start = word.end() + size
             numbers.append(pending[word.end() : start])
-        rows.add(words, np.frombuffer(b"".join(numbers), "<f4").reshape(-1, dim))
+        rows.add(words, np.frombuffer(b"".join(numbers), "<f4").reshape(-1, rows.dim))
         pending = pending[start:]
         if len(pending) > 2 * MAX_LINE_BYTES:
             raise RobustembError(f"{path} has a word longer than 1 MB, so it is damaged or not word2vec binary.")

@@ -9,38 +9,36 @@ from numba import njit
 from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Ints
 
-LOOKAHEAD = 4
+_LOOKAHEAD = 4
+_SPACE, _MINUS, _POINT, _E, _ZERO = b" -.e0"
 
-_SPACE, _NEWLINE, _MINUS, _POINT, _E, _ZERO = b" \n-.e0"
+
+def are_plain(lines: list[bytes], dim: int) -> bool:
+    r"""Return whether each line is `dim` times `-?\d\d?(\.\d+)?(e-\d\d?)?`, with single spaces, and so is finite."""
+    block = b" ".join([b"", *lines, bytes(_LOOKAHEAD)])
+    return _check_numbers(np.frombuffer(block, np.uint8), np.fromiter(map(len, lines), np.int64) + 1, dim)
 
 
 @kernel()
-def are_plain(block: np.ndarray, spans: Ints, dim: int) -> bool:
-    r"""Return whether each span of bytes is `dim` times ` -?\d\d?(\.\d+)?(e-\d\d?)?`, and so holds finite numbers.
-
-    Args:
-        block: The bytes of some lines, which go on for `LOOKAHEAD` more after the last span.
-        spans: Where the numbers of each line start and end, shaped [lines, 2].
-        dim: How many numbers a line must have.
-    """
-    for start, end in spans:
-        line = block[start : end + LOOKAHEAD]
+def _check_numbers(block: np.ndarray, lengths: Ints, dim: int) -> bool:
+    for length in lengths:
+        line, block = block[: length + _LOOKAHEAD], block[length:]
         # Narrow counters keep the vector instructions wide.
         spaces, stray_points, wrong = np.uint16(0), np.uint16(0), np.uint8(0)
-        for n in range(len(line) - LOOKAHEAD):
+        for n in range(len(line) - _LOOKAHEAD):
             a, b, c, d, e = line[n], line[n + 1], line[n + 2], line[n + 3], line[n + 4]
             space, signed = a == _SPACE, b == _MINUS
             allowed = (
                 space & (_starts_number(b, c, d) | signed & _starts_number(c, d, e))
-                | _is_digit(a) & (_is_digit(b) | (b == _POINT) | (b == _E) | _ends_number(b))
+                | _is_digit(a) & (_is_digit(b) | (b == _POINT) | (b == _E) | (b == _SPACE))
                 | ((a == _POINT) | (a == _MINUS)) & _is_digit(b)
-                | (a == _E) & signed & _is_digit(c) & (_ends_number(d) | _is_digit(d) & _ends_number(e))
+                | (a == _E) & signed & _is_digit(c) & ((d == _SPACE) | _is_digit(d) & (e == _SPACE))
             )
             wrong = np.uint8(wrong | np.uint8(~allowed))
             leads_to_point = space & (_has_point(b, c, d) | signed & _has_point(c, d, e))
             stray_points = np.uint16(stray_points + np.uint16(a == _POINT) - np.uint16(leads_to_point))
             spaces = np.uint16(spaces + np.uint16(space))
-        if wrong or stray_points or spaces != dim or end - start >= 1 << 16:
+        if wrong or stray_points or spaces != dim or length >= 1 << 16:
             return False
     return True
 
@@ -48,11 +46,6 @@ def are_plain(block: np.ndarray, spans: Ints, dim: int) -> bool:
 @njit(inline="always")
 def _is_digit(a: int) -> np.bool_:
     return np.uint8(a - _ZERO) < np.uint8(10)
-
-
-@njit(inline="always")
-def _ends_number(a: int) -> bool:
-    return (a == _SPACE) | (a == _NEWLINE)
 
 
 @njit(inline="always")

@@ -34,32 +34,42 @@ def check_memory(path: Path, needed: int, reason: str) -> None:
 
 
 class Collector:
-    """Collects blocks of rows into one matrix that grows in place. Of a repeated word it keeps the first row."""
+    """Collects batches of rows into one matrix that grows in place. Of a repeated word it keeps the first row.
 
-    def __init__(self, path: Path, dim: int, promised: int | None) -> None:
-        self.path, self.dim, self.promised = path, dim, promised
-        self.seen: set[str] = set()  # This includes the words that a caller passes over.
+    Attributes:
+        count: The number of rows that were seen.
+        repeated: The word of each row that was dropped, by the row's index in the file.
+    """
+
+    def __init__(self, path: Path, promised: int | None, dim: int) -> None:
+        self.path, self.promised, self.dim = path, promised, dim
+        self.count, self.numbers = 0, bytearray()
         self.words: list[str] = []
-        self.repeated: list[str] = []
-        self.numbers = bytearray()
-
-    @property
-    def count(self) -> int:
-        """Return the number of rows read so far."""
-        return len(self.seen) + len(self.repeated)
+        self.repeated: dict[int, str] = {}
+        self._seen: set[str] = set()
 
     def add(self, words: list[str], vectors: Floats) -> None:
         """Keep the rows whose words are new."""
+        new = self.see(words)
+        self.keep([words[n] for n in new], vectors[new])
+
+    def see(self, words: list[str]) -> list[int]:
+        """Count the next rows, and return the indexes of those whose words are new."""
         new = []
-        for row, word in enumerate(words):
-            if word in self.seen:
-                self.repeated.append(word)
+        for n, word in enumerate(words):
+            if word in self._seen:
+                self.repeated[self.count + n] = word
             else:
-                self.seen.add(word)
-                self.words.append(word)
-                new.append(row)
+                self._seen.add(word)
+                new.append(n)
+        self.count += len(words)
+        return new
+
+    def keep(self, words: list[str], vectors: Floats) -> None:
+        """Append rows to the result."""
         check_memory(self.path, len(self.numbers) + vectors.nbytes, f"it has at least {self.count:,} rows")
-        self.numbers += vectors[new].astype(np.float32, copy=False).data
+        self.words += words
+        self.numbers += vectors.tobytes()
 
     def finish(self) -> Embeddings:
         """Check that the file was whole, and return the rows that were kept."""
@@ -73,6 +83,6 @@ class Collector:
         if self.repeated:
             warn(
                 f"{self.path}: dropped {len(self.repeated):,} repeated token(s), keeping the first row of each: "
-                f"{listing(self.repeated)}. Row numbers after a dropped row shift, so look words up by name."
+                f"{listing(self.repeated.values())}. Row numbers after a dropped row shift, so look words up by name."
             )
         return Embeddings(self.words, np.frombuffer(self.numbers, np.float32).reshape(-1, self.dim))

@@ -2,115 +2,100 @@
 
 import codecs
 import io
-import itertools
 import re
-import statistics
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import IO, NamedTuple
+from statistics import mode
+from typing import IO
 
 import numpy as np
 
 from robustemb._utils.files import is_utf8
 from robustemb._utils.filetypes import NUMBER
 from robustemb._utils.progress import Advance
-from robustemb.embeddings import Embeddings, Floats, Ints
+from robustemb.embeddings import Embeddings, Floats
 from robustemb.embeddings.formats.rows import CUT_OFF, MAX_LINE_BYTES, Collector, parse_header
 from robustemb.errors import RobustembError, listing, warn
 
-_BLOCK_BYTES = 4 << 20
-_BLOCK_NUMBERS = 1 << 22
+Lines = list[bytes]
+
+_BATCH_LINES = 2000
 _NUMBER = re.compile(NUMBER, re.IGNORECASE)
 _WORD_HEADING = re.compile(rb'(?i)"?(words?|tokens?|terms?|index|key|name|vocab)?"?')
 
 
-class Lines(NamedTuple):
-    """A block whose every line starts with a word and a space."""
+class Reader(Collector):
+    """Reads a file in batches of lines.
 
-    block: bytes
-    words: list[str]
-    spans: Ints  # Where each line's numbers start and end, shaped [lines, 2]. They start with the space.
-
-    def parse(self, rows: Ints | slice, dim: int) -> Floats:
-        """Return the vectors of some lines. Raises ValueError or a polars error if they are not all numbers."""
-        import polars as pl
-
-        view, spans = memoryview(self.block), self.spans[rows].tolist()
-        numbers = b"".join([view[start:end] for start, end in spans])
-        # As one column, since polars spends milliseconds on setting up hundreds of them.
-        options = {"separator": "\n", "eol_char": " ", "quote_char": None, "raise_if_empty": False}
-        column = pl.read_csv(numbers[1:], has_header=False, schema={"number": pl.Float32}, **options)  # type: ignore[arg-type]
-        return column.to_numpy().reshape(len(spans), dim)
-
-
-class Reader:
-    """Reads a file in blocks of whole lines, past any title and header, and collects their rows."""
+    Attributes:
+        above: The lines above the first vector: any title, column names and header.
+        batches: The other lines, in UTF-8. One that is too long is cut just past the limit.
+    """
 
     def __init__(self, stream: IO[bytes], path: Path, encoding: str) -> None:
-        blocks = _blocks(stream, encoding)
-        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-        lines = list(itertools.islice(io.BytesIO(first), 100))
-        start, dim = _find_first_row(lines, path)
-        self.title = b" ".join(lines[:start]).strip().decode()
-        promised = None
-        if header := parse_header(path, lines[start]):
-            promised, dim = header
-            start += 1
-        self.path, self.dim, self.line = path, dim, start + 1
-        self.blocks = itertools.chain([first[sum(map(len, lines[:start])) :]], blocks)
-        self.rows = Collector(path, dim, promised)
-
-    def add(self, block: bytes) -> None:
-        """Parse the next block and keep its rows."""
-        if parsed := _parse_regular(block, self.dim):
-            self.rows.add(*parsed)
-            self.line += len(parsed[0])
-        else:
-            self.rows.add(*_parse_by_line(block, self.dim, self.path, self.line))
-            self.line += block.count(b"\n")
+        lines = _lines(stream, encoding)
+        opening = list(islice(lines, 100))
+        start, dim = _find_first_row(opening, path)
+        self.title = b" ".join(opening[:start]).decode().strip()
+        header = parse_header(path, opening[start])
+        super().__init__(path, *header or (None, dim))
+        self.above = opening[: start + bool(header)]
+        lines = chain(opening[len(self.above) :], lines)
+        self.batches = iter(lambda: list(islice(lines, _BATCH_LINES)), [])
 
     def finish(self) -> Embeddings:
-        """Return the rows that were kept."""
         if self.title:
             warn(f"{self.path}: skipped the text above the first vector, {listing([self.title])}.")
-        return self.rows.finish()
+        return super().finish()
 
 
 def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embeddings:
     """Read a whole file."""
     reader = Reader(stream, path, encoding)
-    for block in reader.blocks:
-        reader.add(block)
-        advance(len(block))
+    done = len(reader.above)
+    for lines in reader.batches:
+        words, numbers = split([line.rstrip().replace(b"\t", b" ") for line in lines])
+        vectors = parse(numbers, reader.dim)
+        if len(vectors) != len(words) or not all(words) or not np.isfinite(vectors).all():
+            numbered = enumerate(lines, done + 1)
+            rows = [_parse_line(line, reader.dim, f"{path}, line {n}") for n, line in numbered if line.strip()]
+            words, vectors = [word for word, _ in rows], np.array([vector for _, vector in rows], np.float32)
+        reader.add(words, vectors)
+        done += len(lines)
+        advance(sum(map(len, lines)))
     return reader.finish()
+
+
+def split(lines: Lines) -> tuple[list[str], Lines]:
+    """Return what each line has before its first space, and what it has after."""
+    words, _, numbers = zip(*[line.partition(b" ") for line in lines], strict=True)
+    return list(map(bytes.decode, words)), list(numbers)
+
+
+def parse(numbers: Lines, dim: int) -> Floats:
+    """Return rows of `dim` numbers with one space between them. A short one ends in NaN, and any other gives none."""
+    import polars as pl
+
+    schema = dict.fromkeys(map(str, range(dim)), pl.Float32)
+    try:
+        table = pl.read_csv(b"\n".join(numbers), has_header=False, separator=" ", quote_char=None, schema=schema)
+    except pl.exceptions.PolarsError:
+        return np.empty(0, np.float32)
+    return table.to_numpy()
 
 
 def format_lines(words: list[str], vectors: Floats) -> Iterator[bytes]:
     """Yield blocks of lines. Each number gets the fewest digits that read back as the same float32."""
     import polars as pl
 
-    step = max(1, _BLOCK_NUMBERS // vectors.shape[1])
-    for start in range(0, len(words), step):
-        table = pl.from_numpy(vectors[start : start + step], orient="row")
-        table.insert_column(0, pl.Series("word", words[start : start + step]))
+    for start in range(0, len(words), _BATCH_LINES):
+        rows = slice(start, start + _BATCH_LINES)
+        table = pl.from_numpy(vectors[rows], orient="row").insert_column(0, pl.Series("word", words[rows]))
         table.write_csv(block := io.BytesIO(), include_header=False, separator=" ", quote_style="never")
         yield block.getvalue()
-
-
-def split_lines(block: bytes) -> Lines | None:
-    """Find the words of a block. Returns None if a line is blank, cut off, too long, or has no plain word."""
-    words, spans, start = [], list[int](), 0
-    while (end := block.find(b"\n", start)) >= 0 and (space := block.find(b" ", start, end)) > start:
-        words.append(block[start:space])
-        spans += space, end
-        start = end + 1
-    joined, bounds = b" ".join(words), np.array(spans, np.int32).reshape(-1, 2)
-    if not words or start < len(block) or re.search(rb"[\t\r\f\v]", joined):
-        return None
-    if np.diff(bounds[:, 1], prepend=0).max() > MAX_LINE_BYTES:
-        return None
-    bounds[:, 1] -= np.frombuffer(block, np.uint8)[bounds[:, 1] - 1] == ord(" ")  # word2vec and fastText end with one.
-    return Lines(block, joined.decode().split(" "), bounds)
 
 
 def is_vector_text(head: bytes) -> bool:
@@ -120,30 +105,26 @@ def is_vector_text(head: bytes) -> bool:
     return len(counts) == 1 and counts != {0} and b"." in head
 
 
-def _blocks(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
-    """Yield whole lines, many at a time, as UTF-8. A line that is too long is cut just past the limit."""
+def _lines(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
     if is_utf8(encoding):
-        while block := stream.read(_BLOCK_BYTES):
-            yield block + stream.readline(MAX_LINE_BYTES + 1)
+        yield stream.readline(MAX_LINE_BYTES + 4).removeprefix(codecs.BOM_UTF8)
+        yield from iter(partial(stream.readline, MAX_LINE_BYTES + 1), b"")
     else:
-        text = io.TextIOWrapper(stream, encoding, newline="\n")
-        while lines := text.read(_BLOCK_BYTES):
-            yield (lines + text.readline(MAX_LINE_BYTES + 1)).encode()
-        text.detach()
+        with io.TextIOWrapper(stream, encoding, newline="\n") as text:
+            yield from map(str.encode, iter(partial(text.readline, MAX_LINE_BYTES + 1), ""))
 
 
-def _find_first_row(lines: list[bytes], path: Path) -> tuple[int, int]:
+def _find_first_row(lines: Lines, path: Path) -> tuple[int, int]:
     """Return the index of the first line with numbers, below any title and column names, and the dimensions."""
     for number, line in enumerate(lines, 1):
         _check_line(line, f"{path}, line {number}")
-    counts = [_count_numbers(line) for line in lines]
-    if not any(counts):
+    counts = {index: count for index, count in enumerate(map(_count_numbers, lines)) if count}
+    if not counts:
         start = b"".join(lines).strip().decode()  # A wrong encoding is the likelier cause, and raises here.
         fault = f"is not a vector file: it starts with {listing([start])}" if start else "is empty"
         raise RobustembError(f"{path} {fault}. Expected a word and its numbers on each line, separated by spaces.")
-    dim = statistics.mode(count for count in reversed(counts) if count)
-    first = next(n for n, count in enumerate(counts) if count)
-    if _names_columns(lines[first], dim) and any(counts[first + 1 :]):
+    dim, first = mode(reversed(counts.values())), min(counts)
+    if len(counts) > 1 and _names_columns(lines[first], dim):
         first += 1
     return first, dim
 
@@ -155,53 +136,25 @@ def _names_columns(line: bytes, dim: int) -> bool:
     return counts_up and (dim >= 8 or _WORD_HEADING.fullmatch(b" ".join(fields[:-dim])) is not None)
 
 
-def _parse_regular(block: bytes, dim: int) -> tuple[list[str], Floats] | None:
-    """Parse quickly a block whose every line is one word and `dim` finite numbers. Returns None for any other."""
-    import polars as pl
-
-    block = block.replace(b"\t", b" ")
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n")
-    lines = split_lines(block)
-    spaces = np.frombuffer(block, np.uint8) == ord(" ")
-    if not lines or any(np.count_nonzero(spaces[start:end]) != dim for start, end in lines.spans.tolist()):
-        return None
-    try:
-        vectors = lines.parse(slice(None), dim)
-    except (ValueError, pl.exceptions.PolarsError):
-        return None
-    return (lines.words, vectors) if np.isfinite(vectors).all() else None
-
-
-def _parse_by_line(block: bytes, dim: int, path: Path, first_line: int) -> tuple[list[str], Floats]:
-    """Parse a block with blank lines, any spacing and spaces in words, or name what is wrong with it."""
-    words, vectors = [], []
-    for number, line in enumerate(io.BytesIO(block), first_line):
-        place = f"{path}, line {number}"
-        _check_line(line, place)
-        if not line.strip():
-            continue
-        word, *fields = line.strip().rsplit(None, dim)
-        if len(fields) == dim - 1 and line[:1] in b" \t" and _NUMBER.fullmatch(word):  # The word is itself a space.
-            word, fields = line[: line.index(word) - 1], [word, *fields]
-        try:
-            with np.errstate(over="ignore"):
-                vector = np.array(fields, dtype=np.float32)
-        except ValueError:
-            vector = np.empty(0, np.float32)
-        if len(vector) != dim or (_count_numbers(word) and b"\t" not in line):
-            raise RobustembError(f"{place}: {_describe_fault(line, fields, dim)}")
-        if not np.isfinite(vector).all():
-            culprit = fields[np.isfinite(vector).argmin()].decode()
-            raise RobustembError(f"{place}: {culprit} is not a finite number. Mend or remove that row.")
-        words.append(word.decode())
-        vectors.append(vector)
-    return words, np.array(vectors, np.float32).reshape(-1, dim)
+def _parse_line(line: bytes, dim: int, place: str) -> tuple[str, Floats]:
+    """Parse a line with any spacing, and with spaces in its word, or name what is wrong with it."""
+    _check_line(line, place)
+    word, *fields = line.strip().rsplit(None, dim)
+    if len(fields) == dim - 1 and line[:1].isspace() and _NUMBER.fullmatch(word):  # The word is itself a space.
+        word, fields = line[: line.index(word) - 1], [word, *fields]
+    if len(fields) == dim and (b"\t" in line or not _count_numbers(word)):
+        with suppress(ValueError), np.errstate(over="ignore"):
+            vector = np.array(fields, np.float32)
+            if not (finite := np.isfinite(vector)).all():
+                culprit = fields[finite.argmin()].decode()
+                raise RobustembError(f"{place}: {culprit} is not a finite number. Mend or remove that row.")
+            return word.decode(), vector
+    raise RobustembError(f"{place}: {_describe_fault(line, fields, dim)}")
 
 
 def _count_numbers(line: bytes) -> int:
     """Return how many numbers end a line, not counting its first field."""
-    return sum(1 for _ in itertools.takewhile(_NUMBER.fullmatch, line.split()[:0:-1]))
+    return len(list(takewhile(_NUMBER.fullmatch, line.split()[:0:-1])))
 
 
 def _check_line(line: bytes, place: str) -> None:
@@ -211,7 +164,7 @@ def _check_line(line: bytes, place: str) -> None:
         raise RobustembError(f"{place} is longer than 1 MB. Expected one word and its numbers on each line.")
 
 
-def _describe_fault(line: bytes, fields: list[bytes], dim: int) -> str:
+def _describe_fault(line: bytes, fields: Lines, dim: int) -> str:
     found = _count_numbers(line)
     odd = next((field for field in fields if b"," in field or not _NUMBER.fullmatch(field)), b"")
     if found >= dim and odd:

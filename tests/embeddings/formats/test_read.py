@@ -98,6 +98,7 @@ def test_the_first_of_a_repeated_token_is_kept():
         (CLEAN + "four 1 2\n", "v.txt", "v.txt, line 4: 2 numbers where other lines have 3. The file looks cut off"),
         ("four 1 2\n" + CLEAN, "v.txt", "line 1: 2 numbers"),
         (CLEAN + "four 1 2 3 4\n", "v.txt", "line 4: 4 numbers"),
+        ("four 1 2 3 4\n" + CLEAN, "v.txt", "line 1: 4 numbers"),
         (CLEAN + "four 1 inf 3\n", "v.txt", "line 4: inf is not a finite"),
         (CLEAN + "four 1 1e99 3\n", "v.txt", "line 4: 1e99 is not a finite"),
         (CLEAN + "four 1 #N/A 3\n", "v.txt", "line 4: '#N/A' is not a number"),
@@ -174,12 +175,12 @@ def test_a_missing_file():
         robustemb.load("nowhere.txt")
 
 
-def test_blocks_of_any_size_give_the_same_rows_and_line_numbers(monkeypatch):
+def test_batches_of_any_size_give_the_same_rows_and_line_numbers(monkeypatch):
     original = random_vectors(300, dim=5)
     lines = [f"{word} {' '.join(map(str, original[word]))}\n" for word in original.words]
     lines.insert(100, "\n")
-    for size in np.random.default_rng(0).integers(200, 5000, 8):
-        monkeypatch.setattr(text, "_BLOCK_BYTES", int(size))
+    for size in np.random.default_rng(0).integers(1, 120, 8):
+        monkeypatch.setattr(text, "_BATCH_LINES", int(size))
         assert_same(read("".join(lines)), original)
         with pytest.raises(RobustembError, match="line 251:"):
             read("".join([*lines[:250], "short 1\n", *lines[250:]]))
