@@ -22,7 +22,7 @@ from robustemb.errors import RobustembError, listing, warn
 
 Lines = list[bytes]
 
-_BATCH_LINES = 2000
+_BATCH_LINES = 1000
 _NUMBER = re.compile(NUMBER, re.IGNORECASE)
 _WORD_HEADING = re.compile(rb'(?i)"?(words?|tokens?|terms?|index|key|name|vocab)?"?')
 
