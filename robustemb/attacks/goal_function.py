@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from robustemb.attacks.scorers import BLANK, DELETED, EditSpace, Target
+from robustemb.attacks.edit_space import EditSpace, Swaps
+from robustemb.attacks.scorers import Target
 from robustemb.embeddings import Ints
 from robustemb.inference.wrappers import Answers
 
@@ -85,29 +86,20 @@ class GoalFunction:
 
     def margins(self, choices: Ints) -> Margins:
         """Return the margin of each choice. They are shaped [texts, slots]."""
-        edits = np.count_nonzero(choices, axis=1)
-        return self._ask(len(choices), lambda part: self._scorer.whole(choices[part]), edits, choices.__getitem__)
+        return self._ask(Swaps.of(choices))
 
-    def score(self, choice: Ints, slots: Ints, values: Ints) -> Margins:
+    def score(self, choice: Ints, slots: Ints | int, values: Ints | int) -> Margins:
         """Return the margin of `choice` with each one slot set to its value. Some models do so without rereading."""
-        return self._score_each(choice[None], np.zeros_like(slots), slots, values)
+        return self._ask(Swaps(choice[None], *np.broadcast_arrays(0, slots, values)))
 
     def best_swaps(self, choices: Ints, owners: Ints, slots: Ints) -> tuple[Ints, Margins]:
         """Return the most harmful value for each slot in `choices[owner]`, and the margin with that value."""
         sizes = self.sizes[slots]
         which, starts = np.repeat(np.arange(len(slots)), sizes), sizes.cumsum() - sizes
         values = np.arange(len(which)) - starts[which] + 1
-        margins = self._score_each(choices, owners[which], slots[which], values)
+        margins = self._ask(Swaps(choices, owners[which], slots[which], values))
         best = np.lexsort([margins, which])[starts]
         return values[best], margins[best]
-
-    def blanked(self) -> Margins:
-        """Return the original's margin with an unknown word in each one slot. Such a text is never a success."""
-        return self._probe(BLANK)
-
-    def deleted(self) -> Margins:
-        """Return the original's margin with nothing in each one slot. Such a text is never a success."""
-        return self._probe(DELETED)
 
     def trim(self, choices: Ints, most: int) -> Ints:
         """Undo swaps at random, until each choice has at most this many."""
@@ -126,7 +118,7 @@ class GoalFunction:
         if self.queries_left < 1:
             return SearchResult(self.unchanged(), None, 0, out_of_queries=True)
         self._scorer, self.queries = self._target.scorer(self._space), 1
-        lead = self._scorer.whole(self.unchanged()[None]).margins(self._label)[0]
+        lead = self._scorer(Swaps.of(self.unchanged()[None])).margins(self._label)[0]
         if lead > _TINY:
             self._unit = lead
         else:  # The answer is not the class with the highest score.
@@ -138,40 +130,19 @@ class GoalFunction:
             return ended.result
         return SearchResult(choice, None, self.queries)
 
-    def _probe(self, value: int) -> Margins:
-        zeros, slots = np.zeros_like(self._sizes), np.arange(len(self._sizes))
-        return self._ask(
-            len(slots), lambda at: self._scorer.swaps(zeros[None], zeros[at], slots[at], zeros[at] + value)
-        )
-
-    def _score_each(self, choices: Ints, owners: Ints, slots: Ints, values: Ints) -> Margins:
-        def answers(part: slice) -> Answers:
-            return self._scorer.swaps(choices, owners[part], slots[part], values[part])
-
-        def versions(at: Ints) -> Ints:
-            return np.where(np.arange(choices.shape[1]) == slots[at, None], values[at, None], choices[owners[at]])
-
-        edits = np.count_nonzero(choices, axis=1)[owners] - (choices[owners, slots] != 0) + (values != 0)
-        return self._ask(len(slots), answers, edits, versions)
-
-    def _ask(
-        self,
-        count: int,
-        answers: Callable[[slice], Answers],
-        edits: Ints | None = None,
-        versions: Callable[[Ints], Ints] | None = None,
-    ) -> Margins:
+    def _ask(self, asked: Swaps) -> Margins:
         """Answer as many as the queries allow, and check each flip that is within the budget on the plain model."""
-        allowed = int(min(count, self.queries_left))
-        self.queries += allowed
-        margins = self._margins(answers(slice(allowed))) if allowed else np.empty(0)
-        if edits is not None and versions and margins.min(initial=0) < 0:
-            flips = np.flatnonzero((margins < 0) & (edits[:allowed] <= self._space.budget))
+        choices, owners, slots, values = swaps = asked.take(slice(int(min(len(asked.slots), self.queries_left))))
+        self.queries += len(slots)
+        margins = self._margins(self._scorer(swaps)) if len(slots) else np.empty(0)
+        if margins.min(initial=0) < 0:
+            edits = np.count_nonzero(choices, axis=1)[owners] - (choices[owners, slots] != 0) + (values != 0)
+            flips = np.flatnonzero((margins < 0) & (values >= 0) & (edits <= self._space.budget))
             flips = flips[np.lexsort([margins[flips], edits[flips]])]
             for part in filter(len, np.split(flips, range(1, len(flips), _CONFIRMED_AT_ONCE))):
-                margins[part] = self._confirm(versions(part))
-        if allowed < count:
-            raise _SearchEnded(SearchResult(np.zeros_like(self._sizes), None, self.queries, out_of_queries=True))
+                margins[part] = self._confirm(swaps.take(part).applied())
+        if len(slots) < len(asked.slots):
+            raise _SearchEnded(SearchResult(self.unchanged(), None, self.queries, out_of_queries=True))
         return margins
 
     def _confirm(self, choices: Ints) -> Margins:

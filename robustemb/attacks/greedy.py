@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import softmax
 
+from robustemb.attacks.edit_space import BLANK, DELETED
 from robustemb.attacks.goal_function import ORIGINAL_MARGIN, GoalFunction
 from robustemb.embeddings import Ints
 
@@ -20,7 +21,7 @@ def pwws(goal: GoalFunction) -> Ints:
     every = np.arange(len(goal.sizes))
     if 2 * len(every) > goal.queries_left:
         return _in_turn(goal, goal.random.permutation(every))
-    saliency = ORIGINAL_MARGIN - goal.blanked()
+    saliency = ORIGINAL_MARGIN - goal.score(goal.unchanged(), every, BLANK)
     by_saliency, drop = np.argsort(-saliency, kind="stable"), np.empty(len(every))
     if 2 * goal.sizes.sum() > goal.queries_left:
         return _in_turn(goal, by_saliency)
@@ -33,7 +34,8 @@ def pwws(goal: GoalFunction) -> Ints:
 
 def textfooler(goal: GoalFunction) -> Ints:
     """Attack by TextFooler's search (Jin et al. 2020). The threat stands in for its filters on grammar and meaning."""
-    return _in_turn(goal, np.argsort(goal.deleted(), kind="stable"))
+    without = goal.score(goal.unchanged(), np.arange(len(goal.sizes)), DELETED)
+    return _in_turn(goal, np.argsort(without, kind="stable"))
 
 
 def greedy(goal: GoalFunction) -> Ints:
@@ -54,7 +56,7 @@ def _in_turn(goal: GoalFunction, order: Iterable[int]) -> Ints:
     choice, margin = goal.unchanged(), ORIGINAL_MARGIN
     for slot in order:
         values = np.arange(goal.sizes[slot]) + 1
-        margins = goal.score(choice, np.full_like(values, slot), values)
+        margins = goal.score(choice, slot, values)
         if margins.min() < margin - _ROUNDING:
             choice[slot], margin = values[margins.argmin()], margins.min()
         if np.count_nonzero(choice) == goal.budget:

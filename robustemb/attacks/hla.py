@@ -50,7 +50,7 @@ def _undone(goal: GoalFunction, choice: Ints) -> Ints:
     """Return the choice without the swaps that the flip does not need."""
     while choice.any():
         changed = goal.random.permutation(choice.nonzero()[0])
-        needless = changed[goal.score(choice, changed, np.zeros_like(changed)) < 0][:_MOST_UNDONE]
+        needless = changed[goal.score(choice, changed, 0) < 0][:_MOST_UNDONE]
         if not len(needless):
             break
         # They may be needless only one at a time, so take the longest run of them that can go together.

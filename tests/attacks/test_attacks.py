@@ -8,8 +8,9 @@ from scipy.special import softmax
 from helpers import swapping
 from robustemb import Classifier
 from robustemb.attacks import ATTACKS
+from robustemb.attacks.edit_space import DELETED, EditSpace, Swaps
 from robustemb.attacks.goal_function import ConstraintViolation, GoalFunction
-from robustemb.attacks.scorers import DELETED, EditSpace, Target, TextScorer, WordLevelScorer
+from robustemb.attacks.scorers import Target, WordLevelScorer
 from robustemb.inference.wrappers import Answers, FunctionWrapper, open_model
 from robustemb.normalizer import TextNormalizer
 from robustemb.text import Preprocessor, tokenize
@@ -190,19 +191,19 @@ def test_editing_words_gives_what_editing_the_text_does(model, threat, task):
     folder = RELEASES / ("classifiers-v2/bigrams" if model == "bigrams" else f"dfff27b/classifier-{model}")
     classifier = Classifier.load(folder)
     target, random = Target.of(open_model(classifier)), np.random.default_rng(0)
-    text = target.attacked_text(("x1 up0", "(Up1) x3<br />x40 down2, word; x0."), TriggerWords(["x2"], ["up1 . x3"]))
+    text = target.attacked_text(("x1 up0", "(Up1) x3<br />x40 down2, word; x0."))
+    text = replace(text, trigger_words=TriggerWords(["x2"], ["up1 . x3"]))
     config = ThreatConfig(swapping(task.synonyms).config.sets, max_edits=1)
     space = EditSpace.of(text, THREATS[threat](config))
-    quick, plain = target.scorer(space), TextScorer(target.wrapper, space)
+    quick, plain = target.scorer(space), Target(target.wrapper).scorer(space)
     assert isinstance(quick, WordLevelScorer)
     sizes = np.array([len(slot.options) for slot in space.slots])
     choices = random.integers(sizes + 1, size=(4, len(sizes))) * (random.random((4, len(sizes))) < 0.4)
     slots = random.integers(len(sizes), size=20)
     swaps = choices, random.integers(4, size=20), slots, random.integers(sizes[slots] + 1)
     deletions = 0 * choices, 0 * slots, slots, np.full_like(slots, DELETED)
-    for name, *arguments in ("whole", choices), ("swaps", *swaps), ("swaps", *deletions):
-        expected = getattr(plain, name)(*arguments).scores
-        np.testing.assert_allclose(getattr(quick, name)(*arguments).scores, expected, atol=1e-4, err_msg=name)
+    for asked in Swaps.of(choices), Swaps(*swaps), Swaps(*deletions):
+        np.testing.assert_allclose(quick(asked).scores, plain(asked).scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("max_tokens", [3, 99])
@@ -215,7 +216,9 @@ def test_each_disguise_and_each_lost_space_is_scored_as_it_is_read(standard, max
     space = EditSpace.of(target.attacked_text("up0 down1 up2 x1"), THREATS["lookalikes"](ThreatConfig()))
     slots, values = np.array([(n, k + 1) for n, slot in enumerate(space.slots) for k in range(len(slot.options))]).T
     swaps = np.zeros((1, len(space.slots)), int), np.zeros_like(slots), slots, values
-    quick, plain = (scorer.swaps(*swaps).scores for scorer in (target.scorer(space), TextScorer(target.wrapper, space)))
+    quick, plain = (
+        scorer(Swaps(*swaps)).scores for scorer in (target.scorer(space), Target(target.wrapper).scorer(space))
+    )
     assert any(slot.options[0] == "" for slot in space.slots)
     np.testing.assert_allclose(quick, plain, atol=1e-4)
 
