@@ -1,6 +1,5 @@
 """Wraps a Hugging Face text classifier, with its own tokenizer and its own way of deciding."""
 
-import copy
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 
 from robustemb._utils import huggingface
-from robustemb._utils.devices import computing_in, pick_device
+from robustemb._utils.devices import computing_in, pick_device, pick_precision
 from robustemb._utils.progress import log, stage
 from robustemb.errors import RobustembError, listing
 from robustemb.inference.labels import LabelMatcher
@@ -19,7 +18,6 @@ from robustemb.inference.wrappers import Answers, ModelWrapper, fingerprint_of, 
 from robustemb.text import Text
 
 _TOKENS_PER_PASS = 2048
-_MIN_QUANTIZED_WIDTH = 128  # A narrower layer, such as the output, costs little and rounds badly.
 
 Input = tuple[tuple[int, ...], ...]  # one text's token ids, and then the tokenizer's other outputs
 
@@ -47,7 +45,8 @@ class HuggingFaceWrapper(ModelWrapper):
         config = self.model.eval().config
         if config.problem_type == "regression":
             raise RobustembError(f"{source} predicts a number, and not a class. Pass a function that decides from it.")
-        self.max_tokens, self.precision = huggingface.most_pieces(self.model, self.tokenizer), precision
+        self.max_tokens = huggingface.most_pieces(self.model, self.tokenizer)
+        self.precision = pick_precision(precision, "cpu", mixed_on_gpus=False)
         self.weights_per_token = self.model.num_parameters(exclude_embeddings=True)
 
         own = [label for _, label in sorted(config.id2label.items())]
@@ -55,11 +54,11 @@ class HuggingFaceWrapper(ModelWrapper):
         if len(own) == 1 or config.problem_type == "multi_label_classification":
             # Such a logit says yes above 0, whatever the others say.
             self.head, self.labels = matcher.binary_head(own)
-            log.info("Reading the logit %r as %r below 0, and as %r above", own[self.head], *self.labels)
+            own = [f"not {own[self.head]}", own[self.head]]
         else:
             self.labels = matcher.matched(own)
-            if self.labels != own:
-                log.info("Reading the model's classes %s as %s", listing(own), listing(self.labels))
+        if self.labels != own:
+            log.info("Reading the model's classes %s as %s", listing(own), listing(self.labels))
 
     def input_keys(self, texts: list[Text]) -> Sequence[Input]:
         return self._tokenize(texts, verbose=False)[1]
@@ -79,17 +78,6 @@ class HuggingFaceWrapper(ModelWrapper):
         special = {*self.tokenizer.all_special_ids, *(value for value in named if isinstance(value, int))}
         return first_equal_rows(self.model.get_input_embeddings().weight.detach().float().cpu().numpy(), special)
 
-    @cached_property
-    def _int8_model(self) -> Any:
-        """A twin whose wide linear layers multiply bytes, on a CPU that has instructions for it; else the model."""
-        if self.model.device.type != "cpu" or self.model.dtype != torch.float32 or not torch.cpu._is_vnni_supported():
-            return self.model
-        twins: dict[int, Any] = {id(parameter): parameter for parameter in self.model.parameters()}
-        for layer in self.model.modules():
-            if type(layer) is torch.nn.Linear and min(layer.weight.shape) >= _MIN_QUANTIZED_WIDTH:
-                twins[id(layer)] = _Int8Linear(layer)
-        return copy.deepcopy(self.model, twins)
-
     def _tokenize(self, texts: list[Text], **options: Any) -> tuple[list[str], list[Input]]:
         """Return the names of the model's arguments, and each text's values for them."""
         encoded = dict(self.tokenizer(texts, **options))
@@ -105,11 +93,7 @@ class HuggingFaceWrapper(ModelWrapper):
             by_length[len(each[0])].append(each)
         # A model without special tokens cannot read an empty text.
         logits = {each: np.zeros(self.model.config.num_labels) for each in by_length.pop(0, ())}
-        model, precision = self.model, "float32"
-        if approximate and self.precision == "auto":
-            model = self._int8_model
-        elif approximate:
-            precision = self.precision
+        precision = self.precision if approximate else "float32"
         for length, alike in by_length.items():
             size = max(1, _TOKENS_PER_PASS // length)
             if getattr(self.model.config, "pad_token_id", None) is None:  # GPT-2 then refuses a batch
@@ -118,30 +102,9 @@ class HuggingFaceWrapper(ModelWrapper):
                 batch = alike[start : start + size]
                 tensors = torch.tensor(batch, device=self.model.device).transpose(0, 1).contiguous()
                 with computing_in(precision, self.model.device.type):
-                    found = model(**dict(zip(names, tensors, strict=True))).logits
+                    found = self.model(**dict(zip(names, tensors, strict=True))).logits
                 logits.update(zip(batch, found.double().cpu().numpy(), strict=True))
         scores = np.array([logits[each] for each in inputs])
         if self.head is not None:
             scores = np.pad(scores[:, [self.head]], [(0, 0), (1, 0)])
         return Answers.of(scores)
-
-
-class _Int8Linear(torch.nn.Module):
-    """A linear layer in 8-bit integers. Each token has its own scale, so its batch does not change its result."""
-
-    def __init__(self, layer: torch.nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = layer.weight, layer.bias
-        self.integers, self.scales = _quantize(layer.weight.detach())
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        integers, scales = _quantize(inputs.flatten(end_dim=-2))
-        outputs = (torch._int_mm(integers, self.integers.T) * scales).mul_(self.scales.T)
-        if self.bias is not None:
-            outputs += self.bias
-        return outputs.unflatten(0, inputs.shape[:-1])
-
-
-def _quantize(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    scales = rows.abs().amax(dim=1, keepdim=True).clamp(min=1e-12) / 127
-    return (rows / scales).round_().to(torch.int8), scales

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from robustemb._utils import huggingface
+from robustemb._utils.devices import pick_precision
 from robustemb._utils.files import digest
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
@@ -79,11 +80,11 @@ class ModelWrapper(ABC):
             texts: Strings, or pairs of premise and hypothesis.
             approximate: Whether a quicker, rounded pass will do. It may guide a search, and settles nothing.
         """
-        return self._in_parts(texts, lambda part: self._answer(self.normalize(part), approximate))
+        return self._in_parts(texts, self.normalize, approximate)
 
     def answer_normalized(self, texts: Iterable[Text]) -> Answers:
         """Return the answers to texts that the normalizer has already read."""
-        return self._in_parts(texts, lambda part: self._answer(part, False))
+        return self._in_parts(texts, list, approximate=False)
 
     def normalize(self, texts: list[Text]) -> list[Text]:
         """Return the texts as the model behind the normalizer gets them."""
@@ -111,9 +112,11 @@ class ModelWrapper(ABC):
     def _answer(self, texts: list[Text], approximate: bool) -> Answers:
         """Return the answers to at least one normalized text."""
 
-    def _in_parts(self, texts: Iterable[Text], answer: Callable[[list[Text]], Answers]) -> Answers:
+    def _in_parts(self, texts: Iterable[Text], prepare: Callable[[Any], list[Text]], approximate: bool) -> Answers:
         remaining = iter(texts)
-        parts = [answer(part) for part in iter(lambda: list(islice(remaining, _TEXTS_PER_CALL)), [])]
+        parts = []
+        while part := list(islice(remaining, _TEXTS_PER_CALL)):
+            parts.append(self._answer(prepare(part), approximate))
         if not parts:
             return Answers(np.empty((0, len(self.labels))), np.empty(0, np.int64))
         scores, predictions = zip(*parts, strict=True)
@@ -169,12 +172,12 @@ class ClassifierWrapper(ModelWrapper):
 
     classifier: "Classifier"
 
-    def __init__(self, classifier: "Classifier", labels: list[str], precision: str = "auto") -> None:
+    def __init__(self, classifier: "Classifier", labels: list[str], precision: str) -> None:
         self.classifier, self.labels = classifier, labels
         self.normalizer, self.model = classifier.normalizer, classifier.model
-        if precision == "bfloat16" and hasattr(self.model, "search_precision"):
+        if hasattr(self.model, "search_precision"):
             self.model = copy.copy(self.model)
-            self.model.search_precision = precision
+            self.model.search_precision = pick_precision(precision, "cpu", mixed_on_gpus=False)
         if classifier.record["settings"]["model"] in _DEEP_MODELS:
             weights = self.model.state().weights
             self.weights_per_token = sum(each.size for name, each in weights.items() if "embedding" not in name)
@@ -230,7 +233,7 @@ def open_model(
     labels: Iterable[object] | None = None,
     normalizer: Any = None,
     device: str = "auto",
-    precision: str = "auto",
+    precision: str = "float32",
     data_labels: Iterable[str] = (),
     target_class: str | None = None,
 ) -> ModelWrapper:
@@ -246,9 +249,8 @@ def open_model(
         data_labels: The labels of a data set, which a Hugging Face model's or a function's classes are matched to.
         target_class: The logit of a multi-label model that is meant.
     """
-    matcher = LabelMatcher(None, frozenset(data_labels), target_class)
-    if labels is not None:
-        matcher = LabelMatcher(list(map(str, labels)), matcher.in_data, target_class)
+    names = None if labels is None else list(map(str, labels))
+    matcher = LabelMatcher(names, frozenset(data_labels), target_class)
     wrapper = _wrap(model, matcher, device, precision)
     if normalizer is not None:
         if wrapper.normalizer is not None:

@@ -179,15 +179,17 @@ def test_a_stored_model_has_the_hash_under_which_its_evaluations_were_kept(folde
     assert open_model(Path(__file__).parents[1] / "releases" / folder).fingerprint().startswith(expected)
 
 
-def test_an_approximate_pass_is_near_the_plain_one_and_leaves_it_as_it_was(encoder):
+def test_an_approximate_pass_is_near_the_plain_one_and_leaves_it_as_it_was(encoder, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
     torch.manual_seed(0)
     config = transformers.AutoConfig.from_pretrained(encoder, hidden_size=128, intermediate_size=128)
     config.initializer_range = 0.1
     model = transformers.AutoModelForSequenceClassification.from_config(config)
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-    wrapper = open_model(transformers.pipeline("text-classification", model, tokenizer=tokenizer))
+    wrapper = open_model(transformers.pipeline("text-classification", model, tokenizer=tokenizer), precision="auto")
     texts = ["up0 x1 x2", "down1 x3 x9", "x5 up2"]
     plain, rough = wrapper.answer(texts).scores, wrapper.answer(texts, approximate=True).scores
+    assert (rough != plain).any()
     np.testing.assert_allclose(rough, plain, atol=0.2 * np.ptp(plain, axis=0).max())
     np.testing.assert_array_equal(wrapper.answer(texts).scores, plain)
 
