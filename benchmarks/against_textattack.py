@@ -9,6 +9,7 @@ that pads only to the longest text of a batch. `--stock N` also times the stock 
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -110,5 +111,6 @@ if __name__ == "__main__":
         start = time.process_time()
         broken.append(attack())
         lines.append([name, len(broken[-1]), f"{time.process_time() - start:.1f} s"])
+        print(*lines[-1], file=sys.stderr)
     table(["PWWS by", "Broken", "CPU time"], lines)
     print(f"\n{right} of {len(texts)} texts were right. The outcomes differ on {len(broken[0] ^ broken[1])}.")

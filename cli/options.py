@@ -98,14 +98,11 @@ def take_synonyms(options: dict[str, Any], encoding: str) -> list[Any]:
     return [robustemb.load_synonyms(source, encoding=encoding, **search) for source in options.pop("synonyms")]
 
 
-text_columns = stack(
-    [
-        click.option(
-            "--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several."
-        ),
-        click.option("--premise-column", metavar="NAME", help="For pairs: the first text, which is never attacked."),
-    ]
+text_column = click.option(
+    "--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several."
 )
+_premise_column = click.option("--premise-column", metavar="NAME", help="For pairs: the first text, never attacked.")
+text_columns = stack([text_column, _premise_column])
 weight_column = click.option("--weight-column", metavar="NAME", help="The weight of each row, by name or number.")
 
 

@@ -10,10 +10,8 @@ import shlex
 import shutil
 import sys
 import textwrap
-import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +19,7 @@ import click
 
 from robustemb._utils.processes import Processes
 from robustemb.errors import RobustembError
+from robustemb.reporting.drawing import Table, format_cell
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ARGUMENT = re.compile(r"`([a-z_][a-z0-9_]*)=([^`\n]*)`")
@@ -35,7 +34,7 @@ _LOADERS = {
 
 
 def plain(text: object) -> str:
-    """With control characters spelled out, so that a token cannot move the cursor or recolour the screen."""
+    """Spell out control characters, so that a token cannot move the cursor or recolour the screen."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
@@ -54,24 +53,22 @@ def as_flags(message: str) -> str:
 
 
 def _typed(option: click.Option, written: str) -> str:
-    """What the user types to give an option the value that Python writes so."""
+    """Return what the user types to give an option the value that Python writes so."""
     try:
         value = ast.literal_eval(written)
     except (ValueError, TypeError, SyntaxError):
         value = written
-    flag = next((each for each in option.opts if each.startswith("--")), option.opts[0])
-    if value is False:
+    flag = max(option.opts, key=len)
+    if value is False or value is None:
         return next(iter(option.secondary_opts), f"no {flag}")
     if option.is_flag or value in ("", ..., [...]):
         return flag
-    if value is None:
-        return f"no {flag}"
-    return " ".join(
-        f"{flag} {shlex.quote(str(each))}" for each in (value if isinstance(value, list | tuple) else [value])
-    )
+    values = value if isinstance(value, list | tuple) else [value]
+    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
 
 
 def say(*lines: object) -> None:
+    """Print lines. Of several processes, only the first does."""
     if not (lines and Processes.launched().leads):
         return
     try:
@@ -89,44 +86,27 @@ def say_json(result: object) -> None:
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
-    """The first `left` columns are aligned left, and the others right."""
-    from rich import box
+    """Print a table. The first `left` columns are aligned left, and the others right."""
+    import rich.table
     from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, heading in enumerate(headings):
-        table.add_column(Text(plain(heading)), justify="left" if column < left else "right", overflow="fold")
+        table.add_column(plain(heading), justify="left" if column < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console = Console(width=_width())
-    for line in console.render_lines(table, pad=False):
+        table.add_row(*(plain(format_cell(cell)) for cell in row))
+    for line in Console(width=_width(), markup=False, emoji=False).render_lines(table, pad=False):
         say("".join(segment.text for segment in line).rstrip())
 
 
-@contextmanager
-def counting(things: str) -> Iterator[Callable[[int], None]]:
-    """A running count on a terminal, unless the results go there too and are their own progress."""
-    shown, start, done = sys.stderr.isatty() and not sys.stdout.isatty(), time.perf_counter(), 0
-
-    def show(line: str) -> None:
-        if shown:
-            click.echo(f"{line:50}\r", file=sys.stderr, nl=False)
-
-    def count(more: int) -> None:
-        nonlocal done
-        done += more
-        show(f"{done:,} {things}, {done / (time.perf_counter() - start):,.0f} a second")
-
-    try:
-        yield count
-    finally:
-        show("")
+def say_section(table: Table) -> None:
+    """Print a table of a report, under its title and note."""
+    say_wrapped("", f"{table.title}. {table.note}")
+    say_table(table.headings, table.rows, left=table.left)
 
 
 def say_wrapped(*paragraphs: str, indent: int = 0) -> None:
-    """Broken between words. Indented ones are items of a list, whose further lines hang."""
+    """Print paragraphs, broken between words. Indented ones are items of a list, whose further lines hang."""
     margins = " " * indent, " " * 2 * indent
     wrapper = textwrap.TextWrapper(min(_width(), 120), *margins, break_on_hyphens=False)
     say(*(wrapper.fill(plain(each)) for each in paragraphs))
@@ -137,7 +117,7 @@ def _width() -> int:
 
 
 def loading_line(path: Path, format: str) -> str:
-    """The Python that opens a vector file."""
+    """Return the Python that opens a vector file."""
     return _LOADERS[format].format(str(path))
 
 

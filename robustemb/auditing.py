@@ -15,7 +15,7 @@ from robustemb.evaluation.evaluating import measure
 from robustemb.evaluation.results import Evaluation, as_json
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 from robustemb.inference.wrappers import ModelSource
-from robustemb.reporting import evaluation_page
+from robustemb.reporting import evaluation as report
 from robustemb.synonyms import SynonymSources
 from robustemb.threats.combination import ThreatNames
 
@@ -81,10 +81,10 @@ def audit(model: ModelSource, data: DataSource, **options: Any) -> Evaluation:
     html = options.pop("html", None)
     writes_page = html is not None and (Processes.launched().leads or not options.get("distributed"))
     if writes_page:
-        check_output(Path(html), [data], signature=evaluation_page.SIGNATURE)
+        check_output(Path(html), [data], signature=report.SIGNATURE)
     result = measure(model, data, explain_examples=writes_page, **options)
     if writes_page:
-        evaluation_page.write(result, _name_of(model), Path(html))
+        report.write(result, _name_of(model), Path(html))
     return result
 
 

@@ -12,7 +12,7 @@ from robustemb._utils.stored import Json
 from robustemb.data import DataSource
 from robustemb.diagnostics.diagnosis import Diagnosis, measure
 from robustemb.embeddings.sources import VectorSource
-from robustemb.reporting import diagnosis_page
+from robustemb.reporting import diagnosis as report
 
 
 def diagnose(
@@ -55,8 +55,8 @@ def examine(vectors: Any, before: Any, similarity: Any, html: StrPath | None, **
     """Measure, and write the page if `html` names one."""
     files = [similarity] if isinstance(similarity, str | os.PathLike) else list(similarity)
     if html is not None:
-        check_output(Path(html), [vectors, before, options["data"], *files], signature=diagnosis_page.SIGNATURE)
+        check_output(Path(html), [vectors, before, options["data"], *files], signature=report.SIGNATURE)
     result = measure(vectors, before, similarity=files, **options)
     if html is not None:
-        diagnosis_page.write(result, Path(html))
+        report.write(result, Path(html))
     return result

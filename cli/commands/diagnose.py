@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import options
-from ..terminal import plain, say, say_json, say_table
+from ..terminal import plain, say, say_json, say_section
 
 _COLOURS = {"good": "green", "fair": "yellow", "poor": "red"}
 _ROWS = 8  # of a long table; the page and the JSON have them all
@@ -24,7 +24,7 @@ _ROWS = 8  # of a long table; the page and the JSON have them all
 def diagnose(vectors: str, html: Path | None, as_json: bool, **rest: Any) -> None:
     """Show what is fused in any vectors, what is still open, and what it cost."""
     from robustemb.diagnosing import examine
-    from robustemb.reporting.diagnosis_text import tables
+    from robustemb.reporting.diagnosis import tables
 
     data = options.take_data(rest)
     sets = options.take_synonyms(rest, rest["encoding"])
@@ -36,8 +36,7 @@ def diagnose(vectors: str, html: Path | None, as_json: bool, **rest: Any) -> Non
     say(f"{result.vectors.name}: {result.vectors.words:,} words, {result.vectors.dim} dimensions{against}", "")
     for finding in result.verdict:
         click.echo(f"{click.style(plain(finding.title), _COLOURS[finding.level], bold=True)}. {finding.text}")
-    for table in tables(result):
-        click.echo(f"\n{click.style(plain(table.title), bold=True)}. {table.note}".rstrip(". "))
-        say_table(table.headings, table.rows[: _ROWS if table.ranked else None], left=table.left)
+    for table in tables(result, _ROWS):
+        say_section(table)
     if html:
         say("", f"Wrote {html}")

@@ -19,8 +19,8 @@ from ..terminal import say, say_json, say_table
 @options.synonym_sources("counter-fitted and wordnet")
 @click.option("--corpus", type=options.PATH, help="Text like yours, to weigh words by their real frequency.")
 @click.option("--data", type=options.PATH, help="Labelled texts, to shape the groups and to measure the result.")
-@click.option("--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several.")
-@click.option("--label-column", metavar="NAME", help="By name or number.")
+@options.text_column
+@options.label_column
 @options.encoding
 @options.settings_of(HardenSettings)
 @options.as_json

@@ -16,7 +16,7 @@ from robustemb.inference.wrappers import open_model
 from robustemb.text import Text, body_of
 
 from .. import options
-from ..terminal import counting, say
+from ..terminal import say
 
 _BATCH_TEXTS, _BATCH_CHARACTERS = 1024, 1 << 20
 _EXPLAINED_WORDS = 5  # A row of the table shows this many. The JSON has them all.
@@ -71,13 +71,15 @@ def predict(
         return fields
 
     answer([])  # What cannot be proved is refused before any input is awaited.
-    texts, truncated = datasets.read_texts(file, text_column, premise_column, encoding), 0
-    with counting("texts") as count:
-        for batch in _batches(texts, piped=str(file) == "-"):
-            answers = answer(batch)
-            say(*map(json.dumps if as_json else _as_row, answers))
-            truncated += sum(each["truncated"] for each in answers)
-            count(len(batch))
+    done, truncated, shows_count = 0, 0, sys.stderr.isatty() and not sys.stdout.isatty()
+    for batch in _batches(datasets.read_texts(file, text_column, premise_column, encoding), piped=str(file) == "-"):
+        answers = answer(batch)
+        say(*map(json.dumps if as_json else _as_row, answers))
+        done, truncated = done + len(batch), truncated + sum(each["truncated"] for each in answers)
+        if shows_count:
+            click.echo(f"{done:,} texts\r", err=True, nl=False)
+    if shows_count:
+        click.echo(err=True)
     if truncated:
         warnings.warn(TruncationWarning.of(truncated), stacklevel=1)
 
@@ -91,7 +93,7 @@ def _as_row(answer: dict[str, Any]) -> str:
     if "explanation" in answer:
         strongest = sorted(answer["explanation"], key=lambda word: -abs(word["weight"]))[:_EXPLAINED_WORDS]
         cells.append(", ".join("{read_as} {weight:+.2f} [{start}:{end}]".format(**word) for word in strongest))
-    return "\t".join(inert(" ".join(cell.split())) for cell in cells)
+    return "\t".join(str(inert(" ".join(cell.split()))) for cell in cells)
 
 
 def _batches(texts: Iterator[Text], *, piped: bool) -> Iterator[list[Text]]:

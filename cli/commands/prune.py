@@ -23,9 +23,7 @@ _ROWS = {
 @click.argument("model", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FOLDER", help="The folder to write.")
 @click.option("--megabytes", default=DEFAULT_MEGABYTES, show_default=True, help="The most that it may hold.")
-@click.option("--data", type=options.PATH, help="Labelled texts on which to compare the two models.")
-@options.text_columns
-@click.option("--label-column", metavar="NAME", help="By name or number.")
+@options.optional_data("on which to compare the two models")
 @options.encoding
 @options.as_json
 def prune(model: Path, output: Path, megabytes: float, data: Path | None, as_json: bool, **others: Any) -> None:
@@ -33,22 +31,21 @@ def prune(model: Path, output: Path, megabytes: float, data: Path | None, as_jso
     dataset = data and robustemb.read_dataset(data, split="test", **options.take_columns(others))
     small = robustemb.prune(model, output, megabytes=megabytes, data=dataset)
     found = small.record["pruning"]
+    before, after = found["before"], found["after"]
     if as_json:
-        return say_json(found)
+        say_json(found)
+        return
     rows = [
-        [title, *(format(found[when][key], form) for when in ("before", "after"))]
-        for key, (title, form) in _ROWS.items()
-        if None not in (found["before"][key], found["after"][key])
+        [title, format(before[key], style), format(after[key], style)]
+        for key, (title, style) in _ROWS.items()
+        if None not in (before[key], after[key])
     ]
     say_table(["", "Before", "After"], rows)
-    if found["after"]["certified"] is not None:
+    if after["certified"] is not None:
         whose = f"the texts of {small.target_class!r}" if small.target_class else "all texts"
         say(f"Certified accuracy is on {whose}, against what can be proved of: {', '.join(small.threats)}.")
-    if found["before"] == found["after"]:
-        return say("", f"Wrote {output}. The model was small enough, so it and its certificates are as they were.")
-    advice = "" if dataset else " Add --data to measure that."
-    return say(
-        "",
-        f"Wrote {output}. It is another model, so certificates given by {model} do not carry over.",
-        f"Its own are sound against the same threats, but it may give fewer.{advice}",
-    )
+    if before == after:
+        say("", f"Wrote {output}. The model was small enough, so it and its certificates are as they were.")
+    else:
+        say("", f"Wrote {output}. It is another model, so certificates given by {model} do not carry over.")
+        say("Its own are sound against the same threats, but it may give fewer. --data measures that.")

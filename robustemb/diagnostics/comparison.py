@@ -25,6 +25,11 @@ class BeforeAfter(Generic[T]):
     before: T | None
     after: T
 
+    @property
+    def views(self) -> dict[str, T]:
+        """The figures that there are, under the names `before` and `after`."""
+        return {name: view for name, view in [("before", self.before), ("after", self.after)] if view is not None}
+
 
 @dataclass(frozen=True)
 class VectorSpace:

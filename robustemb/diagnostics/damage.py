@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -34,24 +35,31 @@ class FusedPairs:
 
 @dataclass(frozen=True)
 class Group:
+    """Words that share a vector: their number, and the commonest of them."""
+
     size: int
     words: list[str]
 
 
 @dataclass(frozen=True)
 class Move:
+    """How far the refinement moved a word."""
+
     word: str
     distance: float
 
 
 @dataclass(frozen=True)
 class Damage:
+    """What was fused by mistake, by kind, and what changed most."""
+
     fused: dict[str, FusedPairs]
     largest_groups: list[Group]
     moved_most: list[Move]
 
 
 def assess(comparison: Comparison, synonyms: Ints, antonyms: Ints) -> Damage:
+    """Find the words that should have stayed apart. The pairs are rows of the comparison."""
     group = comparison.after.groups(synonyms)
     fused = {"antonyms": _fused(comparison, undirected(antonyms)), "negations": _negations(comparison, group)}
     for kind, words in KINDS.items():
@@ -104,6 +112,8 @@ def _moved_most(comparison: Comparison) -> list[Move]:
 
 @dataclass(frozen=True)
 class Correlation(BeforeAfter[float | None]):
+    """How well cosines agree with one file of ratings, of whose pairs some are `missing` a vector."""
+
     name: str
     pairs: int
     missing: int
@@ -111,6 +121,8 @@ class Correlation(BeforeAfter[float | None]):
 
 @dataclass(frozen=True)
 class Ratings:
+    """Pairs of words, each with a human rating of how alike they are."""
+
     name: str
     pairs: list[tuple[str, str, float]]
 
@@ -139,25 +151,21 @@ class Ratings:
 
     def correlate(self, comparison: Comparison) -> Correlation:
         """Return Spearman's correlation of the ratings with the cosines, over the pairs that have vectors."""
-        known = [
-            (comparison.index[a], comparison.index[b], x)
-            for a, b, x in self.pairs
-            if a in comparison.index and b in comparison.index
-        ]
+        from scipy.stats import spearmanr
+
+        index = comparison.index
+        known = [pair for pair in self.pairs if pair[0] in index and pair[1] in index]
+        first, second = [index[a] for a, _, _ in known], [index[b] for _, b, _ in known]
 
         def measure(space: VectorSpace) -> float | None:
-            a, b, ratings = map(np.array, zip(*known, strict=True))
             # Rounded, so that fused pairs tie and are not ranked by float32's last digit.
-            return _spearman(cosines(space.vectors[a], space.vectors[b]).round(5), ratings)
+            found = cosines(space.vectors[first], space.vectors[second]).round(5)
+            with warnings.catch_warnings(action="ignore"):  # of figures that are all equal
+                statistic = float(spearmanr(found, [rating for _, _, rating in known]).statistic)
+            return None if math.isnan(statistic) else statistic
 
-        found = comparison.compare(measure) if known else BeforeAfter[float | None](None, None)
+        found = comparison.compare(measure)
         return Correlation(found.before, found.after, self.name, len(known), len(self.pairs) - len(known))
-
-
-def _spearman(a: np.ndarray, b: np.ndarray) -> float | None:
-    from scipy.stats import spearmanr
-
-    return float(spearmanr(a, b).statistic) if np.ptp(a) and np.ptp(b) else None
 
 
 def _number(cell: str) -> float:

@@ -41,6 +41,8 @@ _HUGE_GROUP = 500
 
 @dataclass(frozen=True)
 class Finding:
+    """One part of the verdict."""
+
     level: Level
     title: str
     text: str
@@ -87,6 +89,8 @@ def _meaning_finding(damage: Damage, antonyms: DistanceStats | None) -> Finding:
 
 @dataclass(frozen=True)
 class VectorFile:
+    """A file's size, and the distance between random words that is the unit of its other distances."""
+
     name: str
     words: int
     dim: int
@@ -95,6 +99,8 @@ class VectorFile:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """All that one call of `diagnose` measured."""
+
     verdict: list[Finding]
     vectors: VectorFile
     before: VectorFile | None

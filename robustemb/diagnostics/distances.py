@@ -37,6 +37,8 @@ class SynonymStats(DistanceStats):
 
 @dataclass(frozen=True)
 class WeakSpot:
+    """A frequent word with a synonym that is still far away."""
+
     word: str
     synonym: str
     distance: float
@@ -64,10 +66,22 @@ def contrasts(comparison: Comparison, synonyms: Ints, antonyms: Ints) -> dict[st
 
 
 def distance_stats(comparison: Comparison, pairs: Ints, space: VectorSpace) -> DistanceStats | None:
-    return _stats(comparison, pairs, space.distances(pairs)) if len(pairs) else None
+    """Return how far apart these pairs are in one space, or None if there are none."""
+    if not len(pairs):
+        return None
+    gaps, weights = space.distances(pairs), mean_over_partners(pairs, comparison.frequency)
+    weights, fused = weights / weights.sum(), gaps < FUSED_WITHIN
+    return DistanceStats(
+        distance=float(gaps.mean()),
+        weighted_distance=float(gaps @ weights),
+        fused=float(fused.mean()),
+        weighted_fused=float(np.average(fused, weights=weights)),
+        histogram=np.histogram(gaps.clip(max=BINS[-1]), BINS, weights=weights)[0].tolist(),
+    )
 
 
 def set_distances(comparison: Comparison, synonyms: SynonymSet, near: Ints, seen: bool | None) -> SetDistances:
+    """Measure one synonym set. `near` pairs frequent words with their nearest non-synonyms."""
     pairs = edges(synonyms.table, comparison.index)
     covered, size = np.unique(pairs[:, 0]), len(comparison.words)
     random_words = np.stack(
@@ -75,14 +89,10 @@ def set_distances(comparison: Comparison, synonyms: SynonymSet, near: Ints, seen
     )
 
     def measure(space: VectorSpace) -> SynonymStats | None:
-        if not len(pairs):
+        if not (stats := distance_stats(comparison, pairs, space)):
             return None
-        gaps = space.distances(pairs)
-        return SynonymStats(
-            **vars(_stats(comparison, pairs, gaps)),
-            random_violations=_violations(space, pairs, gaps, random_words),
-            near_violations=_violations(space, pairs, gaps, near),
-        )
+        random, close = (_violations(space, pairs, negatives) for negatives in (random_words, near))
+        return SynonymStats(**vars(stats), random_violations=random, near_violations=close)
 
     return SetDistances(
         **vars(comparison.compare(measure)),
@@ -97,21 +107,10 @@ def set_distances(comparison: Comparison, synonyms: SynonymSet, near: Ints, seen
     )
 
 
-def _stats(comparison: Comparison, pairs: Ints, gaps: np.ndarray) -> DistanceStats:
-    weights = mean_over_partners(pairs, comparison.frequency)
-    return DistanceStats(
-        distance=float(gaps.mean()),
-        weighted_distance=float(np.average(gaps, weights=weights)),
-        fused=float((gaps < FUSED_WITHIN).mean()),
-        weighted_fused=float(np.average(gaps < FUSED_WITHIN, weights=weights)),
-        histogram=(np.histogram(gaps.clip(max=BINS[-1]), BINS, weights=weights)[0] / weights.sum()).tolist(),
-    )
-
-
-def _violations(space: VectorSpace, pairs: Ints, gaps: np.ndarray, negatives: Ints) -> float | None:
+def _violations(space: VectorSpace, pairs: Ints, negatives: Ints) -> float | None:
     to_negative = np.full(len(space.vectors), np.nan)
     to_negative[negatives[:, 0]] = space.distances(negatives)
-    margins = gaps - to_negative[pairs[:, 0]]
+    margins = space.distances(pairs) - to_negative[pairs[:, 0]]
     tested = margins[~np.isnan(margins)]
     return float((tested > 1e-6).mean()) if len(tested) else None
 

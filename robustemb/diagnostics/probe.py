@@ -48,6 +48,7 @@ def sample(dataset: Dataset) -> Dataset:
 
 
 def assess(comparison: Comparison, synonyms: Ints, dataset: Dataset, labels: WordLabels) -> TaskCost:
+    """Probe the task on the vectors before and after, and name the fused words that its labels tell apart."""
     words = sorted(word for word in labels.tallies if word in comparison.index)
     if not words:
         raise RobustembError("No word of `data=` has a vector. Check that it is text in the language of the vectors.")
@@ -78,14 +79,11 @@ def _scaled(space: VectorSpace, rows: list[int]) -> Floats:
 def _accuracy(vectors: Floats, texts: list[list[int]], labels: list[str]) -> float:
     """Return the cross-validated accuracy of ridge regression. Like a short training, it misses small differences."""
     from sklearn.linear_model import RidgeClassifier
+    from sklearn.model_selection import KFold, cross_val_score
 
-    features = np.array([_pooled(vectors[words] if words else 0 * vectors[:1]) for words in texts])
-    truth, fold, right = np.array(labels), np.arange(len(texts)) % _FOLDS, 0
-    for held in (fold == n for n in range(_FOLDS)):
-        with warnings.catch_warnings(action="ignore"):  # of many small classes
-            model = RidgeClassifier(_PENALTY * len(texts)).fit(features[~held], truth[~held])
-        right += np.sum(truth[held] == model.predict(features[held]))
-    return float(right / len(texts))
+    features = [_pooled(vectors[words] if words else 0 * vectors[:1]) for words in texts]
+    with warnings.catch_warnings(action="ignore"):  # of many small classes
+        return float(cross_val_score(RidgeClassifier(_PENALTY * len(texts)), features, labels, cv=KFold(_FOLDS)).mean())
 
 
 def _pooled(words: Floats) -> Floats:

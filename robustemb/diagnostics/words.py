@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 
 from robustemb.diagnostics.comparison import BeforeAfter, Comparison, VectorSpace
 from robustemb.synonyms.table import Replacements
@@ -16,22 +18,29 @@ _MAPPED_WORDS, _MAPPED_SYNONYMS = 8, 5
 
 @dataclass(frozen=True)
 class Neighborhood:
-    synonyms: dict[str, float]  # and their distances
+    """A word's synonyms with their distances, and its nearest words."""
+
+    synonyms: dict[str, float]
     neighbors: list[str]
 
 
 @dataclass(frozen=True)
 class Word(BeforeAfter[Neighborhood]):
+    """A word that the user asked about."""
+
     word: str
 
 
 @dataclass(frozen=True)
 class Point(BeforeAfter[list[float]]):
+    """Where a word lies on the map."""
+
     word: str
     of: str  # the word whose synonym it is, or itself
 
 
 def describe(comparison: Comparison, word: str, table: Replacements) -> Word:
+    """Return a word's synonyms and nearest neighbours, before and after."""
     row, others = comparison.index[word], _synonyms(comparison, word, table)
     pairs = np.array([(row, comparison.index[other]) for other in others], np.int64).reshape(-1, 2)
 
@@ -45,11 +54,11 @@ def describe(comparison: Comparison, word: str, table: Replacements) -> Word:
 
 def chart(comparison: Comparison, words: Sequence[str], table: Replacements) -> list[Point]:
     """Return points for some words and their synonyms, on each space's two principal axes."""
-    chosen = list(words) or [
-        word for word in SHOWCASE if _synonyms(comparison, word, table) and word in comparison.index
-    ]
-    if not words and len(chosen) < 3:
-        chosen = [word for word in comparison.words if _synonyms(comparison, word, table)][: len(SHOWCASE)]
+    chosen = words
+    if not words:
+        candidates = dict.fromkeys([*SHOWCASE, *comparison.words])
+        mappable = (word for word in candidates if word in comparison.index and _synonyms(comparison, word, table))
+        chosen = list(islice(mappable, len(SHOWCASE)))
     owners = {word: word for word in chosen[:_MAPPED_WORDS]}
     for word in list(owners):
         for other in sorted(_synonyms(comparison, word, table), key=comparison.index.__getitem__)[:_MAPPED_SYNONYMS]:
@@ -61,8 +70,7 @@ def chart(comparison: Comparison, words: Sequence[str], table: Replacements) -> 
     )
     before, after = [None] * len(owners), flat.after
     if flat.before is not None:  # turn the second map to face as the first does
-        left, _, right = np.linalg.svd(after.T @ flat.before)
-        before, after = flat.before.tolist(), after @ left @ right
+        before, after = flat.before.tolist(), after @ orthogonal_procrustes(after, flat.before)[0]
     return list(map(Point, before, after.tolist(), owners, owners.values()))
 
 

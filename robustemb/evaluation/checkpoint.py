@@ -98,11 +98,9 @@ def open_checkpoint(path: Path | None, run: str) -> Iterator[Checkpoint]:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(filelock.FileLock(f"{path}.lock", timeout=0))
-        except filelock.Timeout:
-            log.info("Another evaluation is keeping %s, so this one will not be able to resume", path)
-            path = None
         except OSError as error:
-            warn(f"Cannot write {path} ({error.strerror}), so this evaluation cannot resume.")
+            cause = error.strerror or "another evaluation holds it"
+            log.info("Cannot write %s (%s), so this evaluation cannot resume", path, cause)
             path = None
         yield Checkpoint(path, run)
         if path:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.devices import pick_device
 from robustemb._utils.downloads import cache_folder
@@ -14,18 +12,18 @@ from robustemb._utils.files import StrPath, check_output, digest
 from robustemb._utils.processes import Processes
 from robustemb._utils.progress import log
 from robustemb.attacks import ATTACKS
-from robustemb.data import DataSource, as_dataset
+from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.errors import RobustembError, warn
 from robustemb.evaluation import checkpoint as checkpoints
 from robustemb.evaluation import examples, metrics, warnings, workload
-from robustemb.evaluation.evaluator import Evaluator, ThreatRun
+from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.requirements import parse_requirements
-from robustemb.evaluation.results import CertificateScope, ClassResult, Evaluation, HeldOut, SynonymCoverage
+from robustemb.evaluation.results import CertificateScope, Evaluation, HeldOut, SynonymCoverage
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 from robustemb.evaluation.synonym_sets import coverage, held_out_set, trained_sets
 from robustemb.inference import Classifier
 from robustemb.inference.labels import class_index
-from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
+from robustemb.inference.wrappers import ModelSource, open_model
 from robustemb.threats import THREATS, Synonyms, ThreatConfig, Threats
 from robustemb.threats.base import DEFAULT_EDITS, DEFAULT_SHARE
 from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
@@ -53,6 +51,7 @@ def measure(
     """Measure a classifier. `robustemb.evaluate` describes the arguments. An unmet requirement raises nothing here."""
     settings, attacks, named = EvaluateSettings.of(options), _attack_names(attacks), threat_names(threats)
     requirements, device = parse_requirements(require), pick_device(settings.device)
+    settings = replace(settings, device=device)
     processes = Processes.joined(device, distributed=distributed)
     inputs = data, transfer, *synonym_sets.as_list(synonyms)
     if save is not None and processes.leads:
@@ -66,85 +65,78 @@ def measure(
     wrapper = open_model(
         model,
         labels=labels,
-        device=settings.device,
+        device=device,
         precision=settings.precision,
         data_labels=dataset.labels,
         target_class=settings.target_class,
     )
-    classifier, targets = wrapper.classifier, dataset.targets(wrapper.labels)
-    target_class = _target_class(wrapper, settings, threats_named=bool(named))
-    if target_class is not None and target_class not in targets:
-        raise RobustembError(f"No text of the data has the target class, {wrapper.labels[target_class]!r}.")
-    saved = None if transfer is None else list(examples.read_saved(Path(transfer), dataset))
-    chosen, config = _choose_threats(named, synonyms, replace(settings, device=device), classifier)
+    classifier = wrapper.classifier
+    chosen, config = _choose_threats(named, synonyms, settings, classifier)
     asked_for_proof = bool(settings.certify) or any(each.needs_proof for each in requirements)
     if settings.certify is None:
         has_bounds = classifier is not None and any(each.provable and classifier.model.bounds(each) for each in chosen)
         settings = replace(settings, certify=asked_for_proof or has_bounds)
+    if classifier and classifier.target_class is not None and settings.target_class is None and not named:
+        own = wrapper.labels[class_index(classifier.target_class, classifier.labels)]
+        settings = replace(settings, target_class=own)
 
-    evaluator = Evaluator(wrapper, dataset.texts, targets, target_class, settings, processes)
+    evaluator = Evaluator(wrapper, dataset, settings, processes)
+    transferred = None if transfer is None else list(examples.transfer(evaluator, Path(transfer)))
     matrix = metrics.confusion_matrix(evaluator.targets, evaluator.predictions, len(wrapper.labels))
     warned, flat = _warn(warnings.about_answers(matrix, wrapper.labels)), wrapper.has_flat_scores(evaluator.scores)
     if flat and attacks and "hla" not in attacks:
-        attacks = [*attacks, "hla"]
+        attacks.append("hla")
         warned += _warn([warnings.FLAT_SCORES])
 
     listed = next((threat for threat in chosen if isinstance(threat, Synonyms)), None)
     known = trained_sets(classifier) if classifier and listed else None
     unseen = None
-    if listed and settings.held_out and (attacks or settings.certify):
-        other_set = held_out_set([*config.sets, *(known or ())])
-        unseen = other_set and Synonyms(replace(config, sets=[other_set]))
-    alone = [Threats([threat]) for threat in chosen]
-    planned = list(alone)
-    if len(alone) > 1:
-        planned.append(chosen)
-    if unseen:
-        planned.append(Threats([unseen]))
-    workload.plan(evaluator, planned, attacks, certify_all=asked_for_proof)
+    wants_held_out = listed and settings.held_out and (attacks or settings.certify)
+    if wants_held_out and (other_set := held_out_set([*config.sets, *(known or ())])):
+        unseen = Synonyms(replace(config, sets=[other_set]))
+    planned = [Threats([threat]) for threat in filter(None, [*chosen, unseen])]
+    workload.plan(evaluator, planned + [chosen] * (len(chosen) > 1), attacks, certify_all=asked_for_proof)
 
     with checkpoints.open_checkpoint(*_checkpoint_of(evaluator, checkpoint, attacks)) as evaluator.checkpoint:
-        runs = [evaluator.run(each, attacks) for each in alone]
-        if len(alone) > 1:
+        alone = {threat.name: evaluator.run(Threats([threat]), attacks) for threat in chosen}
+        runs = list(alone.values())
+        if len(runs) > 1:
             runs.append(evaluator.run(chosen, attacks, runs))
         words = [word for row in evaluator.sample for word in evaluator.words(row)]
-        drawn = np.bincount(evaluator.targets[evaluator.sample], minlength=len(wrapper.labels)).tolist()
         result = Evaluation(
-            clean=metrics.share(int(evaluator.correct.sum()), len(dataset)),
-            sample_clean=metrics.share(int(evaluator.correct[evaluator.sample].sum()), len(evaluator.sample)),
+            **vars(runs[-1].robustness),
+            **vars(coverage(evaluator.target, words, listed, known) if listed else SynonymCoverage()),
+            clean=metrics.share(evaluator.correct.sum(), len(dataset)),
+            sample_clean=metrics.share(evaluator.correct[evaluator.sample].sum(), len(evaluator.sample)),
             texts=len(dataset),
             truncated=sum(wrapper.truncated(dataset.texts)),
             unknown_words=evaluator.target.unknown_share(words),
-            trained_on=_trained_on(evaluator),
+            trained_on=_trained_on(classifier, dataset),
             flat_scores=flat,
             sample=len(evaluator.sample),
             seed=settings.seed,
             max_edits=config.max_edits,
             max_queries=evaluator.max_queries,
-            target_class=None if target_class is None else wrapper.labels[target_class],
-            coverage=coverage(evaluator.target, words, listed, known) if listed else SynonymCoverage(),
-            together=runs[-1].robustness,
-            certificate=_certificate_scope(evaluator, runs[-1]),
-            threats={name: run.robustness for name, run in zip(chosen.names, runs, strict=False)},
-            not_covered=sorted(THREATS.keys() - set(chosen.names)),
-            classes={
-                label: ClassResult(**vars(scores), sample=count)
-                for (label, scores), count in zip(
-                    metrics.class_scores(matrix, wrapper.labels).items(), drawn, strict=True
-                )
-            },
+            target_class=evaluator.target_class,
+            certificate=_certificate_scope(evaluator, chosen) if settings.certify else None,
+            threats={name: run.robustness for name, run in alone.items()},
+            not_covered=sorted(THREATS.keys() - alone),
+            classes=metrics.class_scores(matrix, wrapper.labels, evaluator.targets[evaluator.sample]),
             confusions=metrics.commonest_confusions(matrix, wrapper.labels),
-            held_out=None,
-            transfer=None if saved is None else [examples.measure_transfer(evaluator, each) for each in saved],
-            examples=list(examples.pick_examples(evaluator, runs[: len(alone)], explained=explain_examples)),
+            transfer=transferred,
         )
+        for run in alone.values():
+            result.examples += examples.pick_examples(evaluator, run.successes, explained=explain_examples)
         if unseen:
             runs.append(evaluator.run(Threats([unseen]), attacks))
-            result.held_out = HeldOut(coverage(evaluator.target, words, unseen, known), runs[-1].robustness)
+            result.held_out = HeldOut(
+                **vars(runs[-1].robustness), **vars(coverage(evaluator.target, words, unseen, known))
+            )
         result.warnings = warned + _warn(warnings.about_figures(result, settings.attack_certified))
         result.requirements = [each.check(result) for each in requirements]
-        if save is not None:
-            processes.from_leader(lambda: examples.save(evaluator, runs, result.target_class, Path(save)))
+        if save is not None and processes.leads:
+            examples.save(evaluator, [each for run in runs for each in run.successes], Path(save))
+        processes.gather([])  # No process goes on before the file is there.
     return result
 
 
@@ -154,18 +146,6 @@ def _attack_names(attacks: str | Sequence[str]) -> list[str]:
     for name in set(given) - set(meanings):
         raise RobustembError(f"Unknown attack {name!r}. Use {', '.join(meanings)}.")
     return list(dict.fromkeys(attack for name in given for attack in meanings[name]))
-
-
-def _target_class(wrapper: ModelWrapper, settings: EvaluateSettings, *, threats_named: bool) -> int | None:
-    """Return the only class that is attacked. A model's own is the default for as long as no threat is named."""
-    if settings.target_class is not None:
-        return class_index(settings.target_class, wrapper.labels)
-    if not wrapper.classifier or (own := wrapper.classifier.target_class) is None:
-        return None
-    if threats_named:
-        log.info("Attacking every class. `target_class=%r` attacks only the one that it was trained to hold", own)
-        return None
-    return class_index(own, wrapper.classifier.labels)
 
 
 def _choose_threats(
@@ -212,22 +192,18 @@ def _checkpoint_of(evaluator: Evaluator, path: StrPath | None, attacks: list[str
     return Path(f"{path}.{rank}" if rank else path), run
 
 
-def _certificate_scope(evaluator: Evaluator, together: ThreatRun) -> CertificateScope | None:
-    if not evaluator.settings.certify:
-        return None
-    covered = evaluator.provable(together.threats)
-    others = [name for name in together.threats.names if name not in covered.names]
-    robustness = evaluator.run(covered, []).robustness
-    return CertificateScope(covered.names, others, robustness.certified, robustness.proofs)
+def _certificate_scope(evaluator: Evaluator, threats: Threats) -> CertificateScope:
+    covered = evaluator.provable(threats)
+    others, found = [name for name in threats.names if name not in covered.names], evaluator.run(covered, []).robustness
+    return CertificateScope(covered.names, others, found.certified, found.proofs)
 
 
-def _trained_on(evaluator: Evaluator) -> int | None:
+def _trained_on(classifier: Classifier | None, data: Dataset) -> int | None:
     """Estimate how many of the texts the model was trained on. It is 0 unless that stands out from chance."""
-    classifier = evaluator.wrapper.classifier
-    if not (classifier and (found := classifier.trained_share(evaluator.texts))):
+    if not (classifier and (found := classifier.trained_share(data.texts))):
         return None
     estimate, error = found
-    return round(estimate * len(evaluator.texts)) if estimate >= _STANDARD_ERRORS * error else 0
+    return round(estimate * len(data)) if estimate >= _STANDARD_ERRORS * error else 0
 
 
 def _warn(messages: Iterable[str]) -> list[str]:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from fnmatch import fnmatchcase
-from types import NoneType, UnionType
-from typing import Annotated, Any, Self, get_args, get_origin
+from types import UnionType
+from typing import Any, Self, get_args, get_origin
 
 from robustemb.errors import RobustembError, listing
 from robustemb.evaluation.results import Evaluation, Figure, RequirementResult, as_json
@@ -52,31 +52,19 @@ class Requirement:
 
     def check(self, result: Evaluation) -> RequirementResult:
         """Compare the figure with the bound. A figure that is not there fails."""
-        by_key = dict(_flatten(as_json(result)))
-        value = by_key.get(self.key)
-        if not isinstance(value, int | float):
-            return RequirementResult(self.written, None, False, self._why_missing(result, by_key))
-        shown = value if round(value, 4) == self.bound else round(value, 4)
-        return RequirementResult(
-            self.written, value, _COMPARISONS[self.comparison](value, self.bound), f"it is {shown}"
-        )
-
-    def _why_missing(self, result: Evaluation, by_key: dict[str, Any]) -> str:
-        last = self.key
+        by_key, last = dict(_flatten(as_json(result))), self.key
+        if isinstance(value := by_key.get(self.key), int | float):
+            shown = value if round(value, 4) == self.bound else round(value, 4)
+            met = _COMPARISONS[self.comparison](value, self.bound)
+            return RequirementResult(self.written, value, met, f"it is {shown}")
         while last not in by_key:
             last = last.rpartition(".")[0]
-        if (there := by_key[last]) is not None:
-            names = isinstance(there, dict) and listing(there, 12)
-            return f"the result has no such figure; {last} holds {names or 'none of that name'}"
-        scope = result.certificate
-        if self.needs_proof and not scope:
-            return "nothing was certified, which takes `certify=`"
-        if self.needs_proof and scope and scope.not_covered and not self.key.startswith("held_out"):
-            reason = f"no certificate of this model covers {', '.join(scope.not_covered)}"
-            if scope.covers:
-                reason += f"; certificate.certified is the share for {' + '.join(scope.covers)}"
-            return reason
-        return f"{last} was not measured"
+        reason = f"{last} was not measured"
+        if isinstance(by_key[last], dict):
+            reason = f"{last} holds {listing(by_key[last], 12) or 'nothing'}"
+        elif self.needs_proof and result.certificate and result.certificate.not_covered:
+            reason = f"no certificate of this model covers {', '.join(result.certificate.not_covered)}"
+        return RequirementResult(self.written, None, False, reason)
 
 
 def parse_requirements(written: str | Sequence[str] | None) -> list[Requirement]:
@@ -86,19 +74,17 @@ def parse_requirements(written: str | Sequence[str] | None) -> list[Requirement]
 
 def number_keys(kind: Any, path: str = "") -> Iterator[tuple[str, type]]:
     """Yield the dotted path of each number in the JSON of a result of this type, with * for a name or a place."""
-    origin, arguments = get_origin(kind), get_args(kind)
     if kind is Figure:
         yield from [(path, float), (f"{path}_interval.[01]", float)]
     elif kind in (int, float):
         yield path, kind
-    elif origin in (UnionType, Annotated):
-        yield from number_keys(next(each for each in arguments if each is not NoneType), path)
-    elif origin in (dict, list):
-        yield from number_keys(arguments[-1], f"{path}.*")
+    elif get_origin(kind) is UnionType:
+        yield from number_keys(get_args(kind)[0], path)
+    elif get_origin(kind) in (dict, list):
+        yield from number_keys(get_args(kind)[-1], f"{path}.*")
     elif is_dataclass(kind):
         for each in fields(kind):
-            inner = path if get_origin(each.type) is Annotated else f"{path}.{each.name}".removeprefix(".")
-            yield from number_keys(each.type, inner)
+            yield from number_keys(each.type, f"{path}.{each.name}".removeprefix("."))
 
 
 def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,11 +1,8 @@
 """What `evaluate` finds. Each field is a key of its JSON, which docs/evaluating.md describes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Annotated, Any, TypeVar, get_origin
-
-T = TypeVar("T")
-Inline = Annotated[T, "a field whose own keys stand in its place"]
+from collections.abc import Iterable
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any
 
 
 @dataclass
@@ -18,20 +15,19 @@ class Figure:
 
 @dataclass
 class ClassScores:
-    """How one class fares on clean texts. `false_alarms` is the share of other classes' texts that get its label."""
+    """How one class fares on clean texts.
+
+    Attributes:
+        false_alarms: The share of other classes' texts that get its label.
+        sample: How many of its texts were drawn for the attacks.
+    """
 
     texts: int
     precision: float | None
     recall: float | None
     f1: float | None
     false_alarms: float | None
-
-
-@dataclass
-class ClassResult(ClassScores):
-    """A class's scores, and how many of its texts were drawn for the attacks."""
-
-    sample: int
+    sample: int = 0
 
 
 @dataclass
@@ -61,10 +57,10 @@ class ProofCounts:
     """How the certificate's `texts` divide. A broken one has a counterexample, and a misclassified one needs none."""
 
     texts: int
-    proved: int
-    broken: int
-    undecided: int
-    misclassified: int
+    proved: int = 0
+    broken: int = 0
+    undecided: int = 0
+    misclassified: int = 0
 
 
 @dataclass
@@ -96,7 +92,7 @@ class CertificateScope:
     proofs: ProofCounts | None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SynonymCoverage:
     """How much of the sample some synonym sets can touch, and how much of them the model was trained on."""
 
@@ -108,11 +104,8 @@ class SynonymCoverage:
 
 
 @dataclass
-class HeldOut:
+class HeldOut(SynonymCoverage, Robustness):
     """The figures under a synonym set that the model was not trained on."""
-
-    coverage: Inline[SynonymCoverage]
-    robustness: Inline[Robustness]
 
 
 @dataclass
@@ -161,9 +154,9 @@ class RequirementResult:
     reason: str
 
 
-@dataclass
-class Evaluation:
-    """All that one call of `evaluate` measured."""
+@dataclass(kw_only=True)
+class Evaluation(SynonymCoverage, Robustness):
+    """All that one call of `evaluate` measured. Its own figures of robustness are against all the threats together."""
 
     clean: Figure
     sample_clean: Figure
@@ -177,45 +170,50 @@ class Evaluation:
     max_edits: int
     max_queries: int | None
     target_class: str | None
-    coverage: Inline[SynonymCoverage]
-    together: Inline[Robustness]
     certificate: CertificateScope | None
     threats: dict[str, Robustness]
     not_covered: list[str]
-    classes: dict[str, ClassResult]
+    classes: dict[str, ClassScores]
     confusions: list[Confusion]
-    held_out: HeldOut | None
     transfer: list[Transfer] | None
-    examples: list[Example]
+    held_out: HeldOut | None = None
+    examples: list[Example] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     requirements: list[RequirementResult] = field(default_factory=list)
+
+    @property
+    def together(self) -> Robustness:
+        """The figures against all the threats at once."""
+        return self
 
     @property
     def rows(self) -> dict[str, Robustness]:
         """The figures against each threat alone, then all together, then the held-out synonyms."""
         rows = dict(self.threats)
         if len(rows) > 1:
-            rows["together"] = self.together
+            rows["together"] = self
         if self.held_out:
-            rows["held out"] = self.held_out.robustness
+            rows["held out"] = self.held_out
         return rows
+
+
+def marked(pieces: Iterable[tuple[str, str | None]]) -> str:
+    """Return an example's text with each edit written as [old -> new]."""
+    return "".join(old if new is None else f"[{old} -> {new}]" for old, new in pieces)
 
 
 def as_json(value: Any) -> Any:
     """Turn a result into plain data. A figure `x` becomes the two keys `x` and `x_interval`."""
-    if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(as_json, value))
-    if not is_dataclass(value):
+    if is_dataclass(value):
+        value = vars(value)
+    if not isinstance(value, dict):
         return value
     plain: dict[str, Any] = {}
-    for each in fields(value):
-        item = getattr(value, each.name)
+    for key, item in value.items():
         if isinstance(item, Figure):
-            plain |= {each.name: item.value, f"{each.name}_interval": as_json(item.interval)}
-        elif get_origin(each.type) is Annotated:
-            plain |= as_json(item)
+            plain |= {key: item.value, f"{key}_interval": as_json(item.interval)}
         else:
-            plain[each.name] = as_json(item)
+            plain[str(key)] = as_json(item)
     return plain

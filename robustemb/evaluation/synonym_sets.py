@@ -57,9 +57,6 @@ def _overlap(sets: Sequence[SynonymSet], known: Sequence[SynonymSet]) -> float:
     """Return the share of the sets' pairs that the known sets hold too, either way round."""
     if {each.sha256 for each in sets} <= {each.sha256 for each in known}:
         return 1.0
-    seen, total, shared = union(known), 0, 0
-    for word, others in union(sets).items():
-        unseen = set(others).difference(seen.get(word, ()))
-        total += len(others)
-        shared += len(others) - len(unseen) + sum(word in seen[other] for other in unseen if other in seen)
-    return shared / max(1, total)
+    seen = union(known)
+    pairs = [(word, other) for word, others in union(sets).items() for other in others]
+    return sum(b in seen.get(a, ()) or a in seen.get(b, ()) for a, b in pairs) / max(1, len(pairs))

@@ -34,22 +34,19 @@ def about_answers(confusions: Ints, labels: list[str]) -> Iterator[str]:
 
 def about_figures(result: Evaluation, attacked_all: bool) -> Iterator[str]:
     """Yield what the finished figures show."""
-    coverage = result.coverage
-    if coverage.swappable is not None and coverage.swappable < 0.05:
-        yield f"Only {coverage.swappable:.1%} of the words have a synonym in this set, so the result says little."
+    if result.swappable is not None and result.swappable < 0.05:
+        yield f"Only {result.swappable:.1%} of the words have a synonym in this set, so the result says little."
     for name, robustness in result.threats.items():
         idle = any(attack.queries.value == 0 for attack in robustness.attacks.values())
         if idle and attacked_all and robustness.budget != 0 and not THREATS[name].uses_sets:
             yield f"{name} found nothing to edit in these texts, so its result says nothing."
-    if (unknown := coverage.unknown_replacements or 0) > 0.2:
+    if (unknown := result.unknown_replacements or 0) > 0.2:
         yield f"{unknown:.0%} of the replacements have no vector in this model, so they only blank a word."
     if (unknown := result.unknown_words or 0) > 0.25:
         yield f"{unknown:.0%} of the words have no vector in this model. What it cannot read, no edit can change."
     if (seen := (result.trained_on or 0) / result.texts) >= 0.02:
         yield f"The model was trained on about {seen:.0%} of these texts, which flatters every figure."
-    attacks = dict(result.together.attacks)
-    if result.held_out:
-        attacks |= {f"{name}, on the held-out set,": each for name, each in result.held_out.robustness.attacks.items()}
-    for name, attack in attacks.items():
-        if attack.out_of_queries:
-            yield f"{name} ran out of queries on {attack.out_of_queries:,} text(s), which may not be safe."
+    for where, row in ("", result), (", on the held-out set,", result.held_out):
+        for name, attack in row.attacks.items() if row else ():
+            if attack.out_of_queries:
+                yield f"{name}{where} ran out of queries on {attack.out_of_queries:,} text(s), which may not be safe."

@@ -6,7 +6,6 @@ same sample and gets the same result. Its unit is a second on one core of an AMD
 
 import math
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from robustemb._utils.progress import log
 from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.settings import MAX_DEFAULT_SAMPLE
 from robustemb.text import body_of
-from robustemb.threats import Threat, Threats
+from robustemb.threats import Threats
 
 _ATTACK_WORK, _CERTIFICATE_WORK = 150, 45
 _MIN_SAMPLE, _MIN_QUERIES = 20, 100
@@ -33,56 +32,44 @@ _BOUND_COST = 25e-6  # to bound one word under one threat
 def plan(evaluator: Evaluator, runs: Sequence[Threats], attacks: Sequence[str], *, certify_all: bool) -> None:
     """Set the evaluator's samples and query limit, for these attacks on each set of threats. Log the time to expect."""
     settings, rows, wrapper = evaluator.settings, evaluator.at_risk, evaluator.wrapper
-    all_words = np.array([len(body_of(text)) / _CHARACTERS_PER_WORD + 1 for text in evaluator.texts])
-    words = all_words[rows].clip(max=evaluator.target.attacked_text("").preprocessor.max_tokens)
+    lengths = np.array([len(body_of(text)) / _CHARACTERS_PER_WORD + 1 for text in evaluator.texts])
     word_cost, slowness = _WEIGHT_COST * wrapper.weights_per_token, 1.0
     if not (word_cost or wrapper.classifier):
         word_cost = _WORD_COST
-        slowness = evaluator.predict_seconds / (word_cost * all_words.sum())  # The clock serves only the estimate.
+        slowness = evaluator.predict_seconds / (word_cost * lengths.sum())  # The clock serves only the estimate.
+    # An attack's work can grow with the square of a text's length, so long texts count for more than in a plain mean.
+    words = math.sqrt(np.mean(lengths[rows].clip(max=evaluator.target.attacked_text("").preprocessor.max_tokens) ** 2))
 
-    options = {threat: words * _options_per_word(evaluator, threat) for run in runs for threat in run if attacks}
-    queries = np.zeros((len(runs), len(attacks), len(rows)))
-    for (n, run), (k, attack) in product(enumerate(runs), enumerate(attacks)):
-        queries[n, k] = sum(_queries(attack, threat, options[threat], words) for threat in run)
-
-    def work(limit: int | None) -> np.ndarray:
-        """Return the work up to each text, if no attack wins."""
-        searches = _SEARCH_COST + queries.clip(max=limit or math.inf) * (_QUERY_COST + words * word_cost)
-        return (searches.sum(axis=(0, 1)) * evaluator.correct[rows]).cumsum()
-
-    size, limit = min(len(rows), settings.sample or MAX_DEFAULT_SAMPLE), settings.max_queries
-    if settings.sample is None:
-        least = min(size, _MIN_SAMPLE)
-        if limit is None and work(None)[least - 1] > _ATTACK_WORK:
-            limit = _MIN_QUERIES
-            while work(2 * limit)[least - 1] <= _ATTACK_WORK:
-                limit *= 2
-        size = int(work(limit).searchsorted(_ATTACK_WORK).clip(least, size))
+    query_cost, size, limit = _QUERY_COST + words * word_cost, settings.sample, settings.max_queries
+    queries = np.array([_queries(evaluator, attack, run, words) for run in runs for attack in attacks])
+    if not (size or limit) and _MIN_SAMPLE * queries.sum() * query_cost > _ATTACK_WORK:
+        limit = max(_MIN_QUERIES, int(_ATTACK_WORK / (_MIN_SAMPLE * len(queries) * query_cost)))
+    attack_cost = (_SEARCH_COST + queries.clip(max=limit or math.inf) * query_cost).sum()
+    size = min(len(rows), size or max(_MIN_SAMPLE, _affordable(_ATTACK_WORK, attack_cost, MAX_DEFAULT_SAMPLE)))
 
     proofs = sum(len(evaluator.provable(run)) for run in runs if settings.certify)
-    proof_work = (words * proofs * (_BOUND_COST + _READINGS * word_cost)).cumsum()
-    certified = len(rows)
-    if not certify_all:
-        certified = max(size, int(proof_work.searchsorted(_CERTIFICATE_WORK)))
+    proof_cost = proofs * words * (_BOUND_COST + _READINGS * word_cost)
+    certified = len(rows) if certify_all else max(size, _affordable(_CERTIFICATE_WORK, proof_cost, len(rows)))
     evaluator.sample, evaluator.to_certify, evaluator.max_queries = np.sort(rows[:size]), rows[:certified], limit
 
     if attacks or proofs:
-        seconds = slowness * (work(limit)[size - 1] + proof_work[certified - 1]) / evaluator.processes.size
+        minutes = slowness * (size * attack_cost + certified * proof_cost) / evaluator.processes.size / 60
         counts = f"Attacking {size * bool(attacks):,} and certifying {certified * bool(proofs):,} of {len(rows):,}"
-        log.info("%s texts. Expect up to about %d minute(s) on one CPU core", counts, math.ceil(seconds / 60))
+        log.info("%s texts. Expect up to about %d minute(s) on one CPU core", counts, math.ceil(minutes))
 
 
-def _options_per_word(evaluator: Evaluator, threat: Threat) -> float:
+def _affordable(work: float, cost: float, most: int) -> int:
+    return most if cost * most <= work else int(work / cost)
+
+
+def _queries(evaluator: Evaluator, attack: str, threats: Threats, words: float) -> float:
+    """Return the queries that an attack spends on a text of this length that holds."""
     pilot = " ".join(body_of(evaluator.texts[row]) for row in evaluator.at_risk[:_MIN_SAMPLE])[:_PILOT_CHARACTERS]
-    trigger_words = evaluator.trigger_words(evaluator.at_risk[0]) if threat.uses_trigger_words else None
-    text = evaluator.target.attacked_text(pilot, trigger_words)
-    return sum(len(slot.options) for slot in threat.slots(text)) / max(1, len(text.words))
-
-
-def _queries(attack: str, threat: Threat, options: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """Return the queries that an attack spends on each text that holds."""
-    if attack in ("pwws", "textfooler"):
-        return 2 * options + words
-    if attack == "greedy":
-        return options * np.array([threat.budget(int(count)) for count in words])
-    return options + _POPULATION_QUERIES
+    total = 0.0
+    for threat in threats:
+        text, slots, _ = evaluator.edit_space(pilot, threat, evaluator.at_risk[0])
+        options = words * sum(len(slot.options) for slot in slots) / max(1, len(text.words))
+        by_attack = dict.fromkeys(["pwws", "textfooler"], 2 * options + words)
+        by_attack["greedy"] = options * threat.budget(int(words))
+        total += by_attack.get(attack, options + _POPULATION_QUERIES)
+    return total

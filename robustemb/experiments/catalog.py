@@ -29,6 +29,11 @@ class Run(NamedTuple):
         variant = (f"{key}={value}" for key, value in self.variant)
         return "-".join(["ours"] * self.ours + [self.data, self.model, self.defense, *variant])
 
+    @property
+    def prefixes(self) -> list[str]:
+        """The names of its data set, of its model on that, and of its defense for that."""
+        return [self.data, f"{self.data}-{self.model}", f"{self.data}-{self.model}-{self.defense}"]
+
     def plan(self, size: str) -> Json | None:
         """Return all that decides the run's result, as sizes.toml explains it, or None if this size skips the run."""
         plan: Json = {"data": self.data, "model": self.model, "defense": self.defense}

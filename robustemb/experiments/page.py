@@ -2,13 +2,13 @@
 
 import re
 import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from robustemb._utils.files import replacing
 from robustemb.experiments.catalog import Cell, Experiment, Run, experiments, runs_of
-from robustemb.experiments.results import FORMAT, Measured, RunResult
+from robustemb.experiments.results import FORMAT, WORST, Measured, RunResult
+from robustemb.reporting.drawing import format_cell
 
 SIGNATURE = rb"`robustemb reproduce` wrote this page"
 
@@ -40,13 +40,11 @@ The data are IMDB (Maas et al. 2011), AG News, Yelp-5 and Yahoo! Answers (Zhang,
 et al. 2015), with their authors' labels. The papers use larger models, whole training sets, and glove.840B or
 bert-base-uncased."""
 
-# Each claim is that one defense is above another in a measure.
-_CLAIMS = [("ftml", "ascc", "pwws"), ("ascl", "ascc", "pwws"), ("ascl", "ascc", "inter_class")]
-_HEADINGS = {"pwws": "PWWS", "textfooler": "TextFooler", "ga": "GA", "pso": "PSO", "hla": "HLA"}
-_HEADINGS |= {"worst": "Worst of all attacks", "intra_class": "Within classes", "inter_class": "Between classes"}
+_HEADINGS = {"pwws": "PWWS", "textfooler": "TextFooler", "ga": "GA", "pso": "PSO", "hla": "HLA", WORST: "worst attack"}
 
 
 def write_page(output: Path, size: str) -> Path:
+    """Write `results.md` and its plots from the results of this size in `output`, and return its path."""
     from robustemb.experiments.plots import PLOTS  # It needs matplotlib, which is optional.
 
     folder = output / "results" / size
@@ -67,8 +65,7 @@ def write_page(output: Path, size: str) -> Path:
             parts.append(f"![{experiment.title}](results/{size}/{name}.png)")
         if experiment.tables or not experiment.plot:
             parts.append(table_of(experiment, results))
-    parts += ["## The papers' claims", "\n".join(_claims(results)), _SETUP]
-    parts.append(_markdown(["Runs", "Vectors", "Trained on", "Tested", "Attacked", "Machine"], _setups(results)))
+    parts += [_SETUP, _setups(results)]
     parts.append(f"Not run: {', '.join([*not_run, *_missing(results)]) or 'nothing'}.")
     with replacing(output / "results.md", parents=True) as new:
         new.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
@@ -81,10 +78,8 @@ def figures_of(cell: Cell, results: Results) -> list[Measured]:
 
 
 def heading(measure: str) -> str:
-    what, _, synonyms = measure.partition("@")
-    first, _, rest = what.partition("_")
-    words = _HEADINGS.get(what) or f"{_HEADINGS.get(first, first.capitalize())} {rest.replace('_', ' ')}".strip()
-    return f"{words}, `{synonyms}`" if synonyms else words
+    """Return a measure's name as a heading."""
+    return " ".join(_HEADINGS.get(word, word) for word in re.split("_| ", measure.replace("@", " with ")))
 
 
 def table_of(experiment: Experiment, results: Results) -> str:
@@ -98,49 +93,30 @@ def table_of(experiment: Experiment, results: Results) -> str:
 
 
 def _text(cell: Cell, results: Results) -> str:
-    found = figures_of(cell, results)
-    text = _number(found[0])
-    if len(found) > 1:
+    (first, interval), *others = found = figures_of(cell, results)
+    text = f"{100 * first:.1f}" if interval else f"{first:.3f}"
+    if others:
         values = [100 * each.value for each in found]
         text = f"{statistics.fmean(values):.1f} ± {statistics.stdev(values):.1f} over {len(found)} seeds"
     return f"{text} / *{cell.published}*" if cell.published else text
 
 
-def _number(found: Measured) -> str:
-    return f"{100 * found.value:.1f}" if found.interval else f"{found.value:.3f}"
-
-
-def _claims(results: Results) -> Iterator[str]:
-    for better, worse, measure in _CLAIMS:
-        above, clearly = [], 0
-        for run, result in results.items():
-            rival = results.get(run._replace(defense=worse))
-            if run.defense == better and not run.variant and rival:
-                first, second = result.figure(measure), rival.figure(measure)
-                if first and second:
-                    above.append(first.value > second.value)
-                    clearly += bool(first.interval and second.interval and first.interval[0] > second.interval[1])
-        found = f"{sum(above)} of {len(above)} setups, and in {clearly} by more than the 95% intervals"
-        yield f"- `{better}` is above `{worse}` ({heading(measure)}) in {found}."
-
-
-def _setups(results: Results) -> Iterator[list[str]]:
-    models = defaultdict[tuple[str, ...], dict[str, None]](dict)
+def _setups(results: Results) -> str:
+    rows = set()
     for run, result in results.items():
         tested = result.evaluations[result.plan["synonyms"]]
-        counts = (f"{count:,}" for count in (result.data["training"], tested["texts"], tested["sample"]))
-        vectors = "as shown" if run.ours else result.vectors["name"]
-        kind = run.model + " sweeps" * bool(run.variant and not run.ours)
-        models[run.data, _literal(vectors), *counts, _literal(result.machine)][kind] = None
-    for (data, *rest), names in sorted(models.items()):
-        yield [f"{data}: {', '.join(names)}", *rest]
+        name = f"{run.data}: {run.model}" + ", sweeps" * bool(run.variant and not run.ours)
+        vectors = "as shown" if run.ours else _literal(result.vectors["name"])
+        counts = map(format_cell, [result.data["training"], tested["texts"], tested["sample"]])
+        rows.add((name, vectors, *counts, _literal(result.machine)))
+    return _markdown(["Runs", "Vectors", "Trained on", "Tested", "Attacked", "Machine"], sorted(rows))
 
 
-def _missing(results: Results) -> Iterator[str]:
+def _missing(results: Results) -> list[str]:
     """Name the papers' runs that were not done, each by as little as sets it apart from those that were."""
-    done = {run[:length] for run in results for length in (1, 2, 3)}
-    runs = [run for run in runs_of("all") if run[:3] not in done and not run.ours]
-    return iter(dict.fromkeys(next("-".join(run[:n]) for n in (1, 2, 3) if run[:n] not in done) for run in runs))  # type: ignore[arg-type]
+    done = {name for run in results for name in run.prefixes}
+    missing = ([name for name in run.prefixes if name not in done] for run in runs_of("all") if not run.ours)
+    return list(dict.fromkeys(names[0] for names in missing if names))
 
 
 def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,38 +12,17 @@ from robustemb.errors import RobustembError
 
 FORMAT = StoredFormat("robustemb-result", version=2)
 WORST = "worst"  # The measure of all attacks together.
+TRANSFERRED = "_from_standard_"  # It stands between an attack and the model that it was run on.
 PLAN_KEYS = "data", "model", "defense", "vectors", "synonyms", "sample", "train", "test", "encoder", "attacks"
 
 _RENAMED_IN_VERSION_2 = {("ibp", "beta"): "worst_case_weight", ("adv", "alpha"): "epsilon"}
 
 
-class Measure(NamedTuple):
-    """A measure is named `WHAT[_success_rate][_from_DEFENSE_MODEL][@SYNONYMS]`, as in `pwws_from_standard_cnn`.
-
-    Attributes:
-        what: clean, certified, worst, an attack, minutes_per_epoch, intra_class or inter_class.
-        success_rate: Whether it is the attack's success rate, in place of the accuracy after it.
-        source: The model and the defense that were attacked, if the attack's texts are transferred.
-        synonyms: The synonym set, if it is another than the run's own.
-    """
-
-    what: str
-    success_rate: bool
-    source: tuple[str, str] | None
-    synonyms: str
-
-    @classmethod
-    def named(cls, name: str) -> Self:
-        name, _, synonyms = name.partition("@")
-        name, _, source = name.partition("_from_")
-        defense, _, model = source.partition("_")
-        what = name.removesuffix("_success_rate")
-        return cls(what, what != name, (model, defense) if source else None, synonyms)
-
-
 class Measured(NamedTuple):
+    """A figure and, if it is a share, its 95% interval."""
+
     value: float
-    interval: list[float] | None = None  # Only a share has one.
+    interval: list[float] | None
 
 
 class RunResult(msgspec.Struct):
@@ -64,19 +43,21 @@ class RunResult(msgspec.Struct):
     tsne: dict[str, list[list[float]]] = {}  # It holds the x and the y of each class's points.
     version: int = FORMAT.version
 
-    def figure(self, name: str) -> Measured | None:
-        """Return the figure that a measure names, if the run has it."""
-        measure = Measure.named(name)
-        if measure.what in ("minutes_per_epoch", "intra_class", "inter_class"):
-            value = getattr(self, measure.what)
-            return None if value is None else Measured(value)
-        evaluation = self.evaluations.get(measure.synonyms or self.plan["synonyms"], {})
-        if measure.what in ("clean", "certified"):
-            return _share(evaluation, measure.what)
-        attacks = evaluation.get("attacks", {}) | {WORST: evaluation.get("worst_case") or {}}
-        if measure.source:
-            attacks = self.transfer.get(measure.source[0], {})
-        return _share(attacks.get(measure.what, {}), "success_rate" if measure.success_rate else "accuracy")
+    def figure(self, measure: str) -> Measured | None:
+        """Return the figure that a measure names, if the run has it.
+
+        A measure is `clean`, `certified`, `worst`, an attack, or a field of this class. An attack's name may go on with
+        `_success_rate` or `_from_standard_MODEL`, and any may end in `@SYNONYMS`.
+        """
+        name, _, synonyms = measure.partition("@")
+        name, _, source = name.partition(TRANSFERRED)
+        figures = msgspec.structs.asdict(self) | self.evaluations.get(synonyms or self.plan["synonyms"], {})
+        attacks = figures.get("attacks", {}) | {WORST: figures.get("worst_case")}
+        if source:
+            attacks = self.transfer.get(source, {})
+        if found := attacks.get(name.removesuffix("_success_rate")):
+            figures, name = found, "accuracy" if name in attacks else "success_rate"
+        return None if figures.get(name) is None else Measured(figures[name], figures.get(f"{name}_interval"))
 
     def save(self, path: Path) -> None:
         with replacing(path, parents=True) as new:
@@ -95,7 +76,3 @@ class RunResult(msgspec.Struct):
         except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
             raise RobustembError(f"{path} is damaged. Delete it to run it again.") from error
         return result
-
-
-def _share(found: Json, key: str) -> Measured | None:
-    return None if found.get(key) is None else Measured(found[key], found[f"{key}_interval"])

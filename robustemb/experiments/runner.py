@@ -22,7 +22,7 @@ from robustemb.embeddings import Ints
 from robustemb.embeddings.geometry import cosines, unit
 from robustemb.experiments.catalog import Run, measures_of
 from robustemb.experiments.inputs import Inputs
-from robustemb.experiments.results import PLAN_KEYS, WORST, Measure, RunResult
+from robustemb.experiments.results import PLAN_KEYS, TRANSFERRED, WORST, RunResult
 from robustemb.inference import Classifier
 from robustemb.training.fitting import fit
 from robustemb.training.presets import defaults
@@ -32,9 +32,11 @@ _PLOTTED_TEXTS = 600
 
 @dataclass
 class Runner:
+    """Does the runs of one size. Their models go in `work`, and their JSON files in `results`."""
+
     size: str
     inputs: Inputs
-    work: Path  # The folder of the models and their adversarial texts.
+    work: Path
     results: Path
     device: str
     processes: Processes
@@ -51,7 +53,7 @@ class Runner:
     def _measure(self, run: Run, measures: list[str]) -> RunResult:
         plan, _ = self._plan(run)
         test, model = self.inputs.dataset(plan, "test"), self._trained(run)
-        sources = sorted({source for name in measures if (source := Measure.named(name).source)})
+        sources = sorted({name.partition(TRANSFERRED)[2] for name in measures if TRANSFERRED in name})
         return RunResult(
             plan=plan,
             measures=measures,
@@ -62,7 +64,7 @@ class Runner:
             history=model.record["history"],
             minutes_per_epoch=statistics.median(epoch["seconds"] for epoch in model.record["history"]) / 60,
             evaluations=self._evaluations(run, model),
-            transfer={kind: self._transfer(model, Run(run.data, kind, defense)) for kind, defense in sources},
+            transfer={kind: self._transfer(model, Run(run.data, kind, "standard")) for kind in sources},
             **class_layout(model, test) if "inter_class" in measures else {},
         )
 
@@ -77,8 +79,9 @@ class Runner:
     def _evaluations(self, run: Run, model: Classifier) -> dict[str, Json]:
         plan, folder = self._plan(run)
         asked = defaultdict[str, set[str]](set, {plan["synonyms"]: set()})
-        for measure in map(Measure.named, measures_of(run)):
-            asked[measure.synonyms or plan["synonyms"]].add(measure.what)
+        for measure in measures_of(run):
+            name, _, synonyms = measure.partition("@")
+            asked[synonyms or plan["synonyms"]].add(name.partition("_")[0])
         return {
             synonyms: self._evaluate(
                 model,
@@ -128,7 +131,7 @@ def class_layout(classifier: Classifier, data: Dataset) -> Json:
     """Return how the classes lie in the layer before the output."""
     from sklearn.manifold import TSNE
 
-    features = unit(classifier.torch_model.features(classifier.normalize(data.texts)))
+    features = unit(classifier.torch_model.features(classifier.normalize(data.texts)).astype(np.float32))
     targets = np.array(data.targets(classifier.labels))
     shown = np.random.default_rng(0).permutation(len(data))[:_PLOTTED_TEXTS]
     points = TSNE(perplexity=min(30, len(shown) / 4), random_state=0).fit_transform(features[shown]).astype(float)
@@ -147,6 +150,7 @@ def class_distances(features: np.ndarray, targets: Ints) -> tuple[float, float]:
 
 
 def machine(device: str, processes: int) -> str:
+    """Describe the hardware that a run used."""
     if device != "cpu":
         return f"{processes} × {torch.cuda.get_device_name(device)}"
     cpuinfo = Path("/proc/cpuinfo")

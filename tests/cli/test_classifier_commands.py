@@ -31,7 +31,7 @@ def test_fit_then_evaluate(run, files):
     attack = "evaluate", "model", *data, "--attack", "greedy", "--attack", "PWWS", "--certify", "--sample", 5
     result = json.loads(run(*attack, "--json").stdout)
     assert list(result["attacks"]) == ["greedy", "pwws"]
-    shown, warned = (done := run(*attack)).stdout, done.stderr
+    shown, warned = " ".join((done := run(*attack)).stdout.split()), done.stderr
     assert "The model was trained on about" in warned
     assert f"Clean accuracy: {result['clean']:.1%}" in shown
     assert f"Certified accuracy: {result['certified']:.1%}" in shown

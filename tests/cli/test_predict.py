@@ -72,6 +72,6 @@ def test_each_answer_comes_before_the_next_text_and_a_terminal_shows_the_count()
         watchdog.cancel()
         process.stdin.close()
     assert labels == ["spam", "ham"]
-    assert "2 texts, " in os.read(screen, 4096).decode()
+    assert "2 texts" in os.read(screen, 4096).decode()
     for end in screen, terminal:
         os.close(end)

@@ -7,7 +7,7 @@ import pytest
 import robustemb
 import spam
 from robustemb.evaluation.evaluating import measure
-from robustemb.reporting.evaluation_text import percent
+from robustemb.reporting.drawing import format_cell
 from robustemb_cli import terminal
 from robustemb_cli.results import say_evaluation
 
@@ -34,16 +34,15 @@ def test_every_table_by_hand(printed):
     lines = printed(measure(counts_cues, data, **options))
     for line in [
         "spam 2 66.7% 100.0% 80.0% 50.0%",
-        "Commonest confusions: ham as spam (1)",
-        "Threat ham spam",
-        "any-word 0.0% 50.0%",
-        "texts attacked 2 2",
+        "Class clean any-word lookalikes together",
+        "spam 100.0% 50.0% 0.0% 0.0%",
         "any-word 75.0% 25.0% 25.0% - - - 25.0%",
         "Not covered: masked-lm, padding, synonyms, typos, rewording a whole text.",
     ]:
         assert line in lines
     assert sum(line.startswith(" textfooler ") for line in lines) == 3
-    assert "\\x1b[2J\\u200b" in "".join(lines)
+    assert "Commonest confusions: ham as spam (1)" in " ".join(lines)
+    assert "·[2J·" in "".join(lines)
 
 
 def test_of_many_classes_the_weakest_are_shown_and_warnings_come_last(printed):
@@ -58,4 +57,4 @@ def test_of_many_classes_the_weakest_are_shown_and_warnings_come_last(printed):
 
 
 def test_rounding_makes_no_share_whole():
-    assert [percent(share) for share in (0, 0.0001, 0.9999, 1)] == ["0.0%", "0.1%", "99.9%", "100.0%"]
+    assert [format_cell(share) for share in (0.0, 0.0001, 0.9999, 1.0)] == ["0.0%", "0.1%", "99.9%", "100.0%"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import robustemb
-from helpers import random_vectors
+from helpers import contents, random_vectors
 from robustemb.embeddings import sources as vector_sources
 
 COMMAND = [sys.executable, "-m", "robustemb_cli"]
@@ -71,7 +71,8 @@ def test_a_token_cannot_drive_the_terminal(run):
 def test_a_disk_that_fills_up(name):
     import resource
 
-    Path(name).write_text("older")
+    robustemb.save(random_vectors(5), name)
+    before = contents(".")
     result = subprocess.run(
         [*COMMAND, "convert", "sample", name],
         capture_output=True,
@@ -80,4 +81,4 @@ def test_a_disk_that_fills_up(name):
     )
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert f"Cannot write {name}" in result.stderr
-    assert {path.name: path.read_text() for path in Path().iterdir()} == {name: "older"}
+    assert contents(".") == before

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -101,10 +100,12 @@ def test_a_more_confident_model_gets_the_same_figures(attack, standard, task):
     assert plain["by_edits"] == scaled["by_edits"]
 
 
-@pytest.mark.parametrize(("hits", "total"), [(0, 10), (7, 10), (10, 10), (811, 1000)])
-def test_intervals_match_scipy(hits, total):
-    expected = stats.binomtest(hits, total).proportion_ci(method="wilson")
-    assert metrics.share(hits, total).interval == pytest.approx(tuple(expected))
+@pytest.mark.parametrize(
+    ("hits", "total", "interval"), [(81, 263, (0.2553, 0.3662)), (0, 20, (0, 0.1611)), (29, 29, (0.8830, 1))]
+)
+def test_intervals_are_wilsons(hits, total, interval):
+    """Each end solves (share - end)² = 1.96² end (1 - end) / total."""
+    assert metrics.share(hits, total).interval == pytest.approx(interval, abs=1e-4)
 
 
 def test_saved_examples_are_marked_and_load_as_data():

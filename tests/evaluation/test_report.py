@@ -57,7 +57,7 @@ def test_it_fits_and_texts_stay_text(browser, hostile, width):
     texts = show(browser, path, width)
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
     assert all(
-        each.rect["x"] + each.rect["width"] <= width for each in browser.find_elements("css selector", "#recalls td")
+        each.rect["x"] + each.rect["width"] <= width for each in browser.find_elements("css selector", ".graded td")
     )
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert (browser.title, texts("script, img, a, td b, td i")) == ("counts_cues: how hard it is to evade", [])
@@ -65,23 +65,23 @@ def test_it_fits_and_texts_stay_text(browser, hostile, width):
     first, second, *_ = texts("blockquote")
     assert (first, texts("blockquote del")[0], texts("blockquote ins")[0]) == (f"freegratis {MARKUP}", "free", "gratis")
     assert second.startswith("· cashmoney · x")
-    assert browser.find_element("css selector", "blockquote small").get_attribute("title") == "right-to-left override"
-    assert "2,703 more characters" in second
+    assert "With right-to-left override, zero width space." in texts(".example figcaption")[1]
+    assert "x […] x" in second and len(second) < 400
     assert len(texts("blockquote")) == len(result["examples"])
 
 
 def test_it_shows_what_was_measured(browser, hostile):
     texts = show(browser, hostile[1], 1280)
     assert texts(".finding b") == ["80.0%", "0.0%", "No proof"]
-    assert texts("#recalls th") == ["Class", "clean", "synonyms", "typos", "lookalikes", "padding", "together"]
-    assert texts("#recalls tr:nth-child(2) td") == [
-        f"{LABELS['spam']}\n3 attacked",
+    assert texts(".graded th") == ["Class", "clean", "synonyms", "typos", "lookalikes", "padding", "together"]
+    assert texts(".graded tr:nth-child(2) td") == [
+        LABELS["spam"],
         *["100.0%", "33.3%", "0.0%", "0.0%", "100.0%", "0.0%"],
     ]
     assert texts("#not-covered b") == ["any-word", "masked-lm"]
-    dots = browser.find_elements("css selector", ".charts figure:first-child .attacked circle")
-    grid = [each.rect["y"] for each in browser.find_elements("css selector", ".charts figure:first-child line")]
-    heights = [(grid[0] - dot.rect["y"] - dot.rect["height"] / 2) / (grid[0] - grid[-1]) for dot in dots[:2]]
+    bars = browser.find_elements("css selector", ".charts figure:first-child .attacked rect")
+    bottom, top = (each.rect["y"] for each in browser.find_elements("css selector", ".charts figure:first-child line"))
+    heights = [bar.rect["height"] / (bottom - top) for bar in bars[:2]]
     assert heights == pytest.approx([0.8, 0.4], abs=0.02), "one swap breaks two of the four that were right"
 
 

@@ -66,10 +66,10 @@ def test_a_filter_holds_against_what_it_was_trained_for():
     assert [accuracies[name] for name in ("synonyms", "typos", "padding")] == [1] * 3
     # The normalizer leaves `snake_case` alone, so words that are run together may still get through.
     assert all(any(old == " " and new is not None for old, new in each["pieces"]) for each in result["examples"])
-    synonyms, *others = (each["certified"] for each in result["threats"].values())
-    assert (others, result["certified"]) == ([1, None, 1], None)
+    assert ([each["certified"] for each in result["threats"].values()], result["certified"]) == ([1, 1, None, 1], None)
     # The proof, unlike the attack, has no budget; and it proves less of threats together than of each alone.
-    assert 0.75 <= result["certificate"]["certified"] <= synonyms
+    many = robustemb.evaluate(model, spam.messages(80, seed=1, cues=4), attacks="none", held_out=False)
+    assert 0.75 <= many["certificate"]["certified"] <= many["threats"]["synonyms"]["certified"]
     assert result["certificate"]["not_covered"] == ["lookalikes"]
 
     with pytest.warns(RobustembWarning, match="masked-lm is left out"):

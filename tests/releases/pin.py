@@ -84,8 +84,11 @@ def json_keys(folder):
     refined = robustemb.train(folder / "vectors.h5", "refined.h5", synonyms=synonyms, steps=5)
     Path("ratings.tsv").write_text("".join(f"x{n}\tx{n + 1}\t{n % 7}\n" for n in range(30)))
     compare = "--before", folder / "vectors.h5", "--synonyms", synonyms, "--word", "up0", "--similarity", "ratings.tsv"
-    fitted = robustemb.fit(folder / "train.jsonl", "refined.h5", synonyms=synonyms, defense="standard", **FIT)
-    robustemb.evaluate(fitted, folder / "test.jsonl", synonyms={"up0": ["down0"]}, budget=1, save="found.jsonl")
+    confused = ["up0 up1", "down0 down1", "up2 up3"], ["up", "down", "down"]
+    options = {"synonyms": synonyms, "defense": "standard", "validation": confused}
+    fitted = robustemb.fit(folder / "train.jsonl", "refined.h5", **options, **FIT)
+    opposites = {f"up{n}": [f"down{n}"] for n in range(4)}
+    robustemb.evaluate(fitted, folder / "test.jsonl", synonyms=opposites, budget=1, save="found.jsonl")
     results = {
         "evaluate": printed(*measure, "--transfer", "found.jsonl"),
         "evaluate --save": json.loads(Path("found.jsonl").read_text().splitlines()[0]),
