@@ -1,6 +1,6 @@
 """The normalizer beside SymSpell: disguises undone, innocent words changed, classifiers behind it, and speed.
 
-    python benchmarks/normalizer.py DATA [restore] [false-alarms] [offensive] [german] [speed] [certify]
+    python benchmarks/normalizer.py DATA [restore] [false-alarms] [offensive] [german] [speed]
 
 DATA holds the data sets that docs/normalizer.md names. The even rows of the disguise files were used for tuning.
 """
@@ -163,9 +163,8 @@ def seconds(function, *arguments):
 def speed():
     messages = [row[1] for row in rows("sms_spam/all.tsv.gz", "\t")]
     english = robustemb.Normalizer().text_normalizer
-    print(f"The first use, with the indexes built: {seconds(english.transform, messages[:100]):.2f} s")
+    english.transform(messages)  # this builds the indexes; each copy below starts with an empty cache
     new = min(seconds(dataclasses.replace(english).transform, messages) for _ in range(5))
-    english.transform(messages)
     again = min(seconds(english.transform, messages) for _ in range(5))
     rival = seconds(symspell(), messages)
     print(f"SMS a second: {len(messages) / new:,.0f} new, {len(messages) / again:,.0f} again", end="")
@@ -175,22 +174,7 @@ def speed():
         print(f"Hostile text ({name}): {times[0]:.3f} s for 50,000 characters, {times[1]:.3f} s for 500,000")
 
 
-def certify():
-    (texts, labels), (test, truth) = labelled("banking77", "train"), labelled("banking77", "test")
-    synonyms = DATA / "lexicon" / "counterfitted_neighbors.json"
-    sample = np.random.default_rng(0).permutation(len(test))[:500]
-    for name, front in ("nothing", []), ("normalizer", [robustemb.Normalizer(synonyms=synonyms)]):
-        model = make_pipeline(*front, tfidf(), LinearSVC(random_state=0)).fit(texts, labels)
-        figures = {"clean": model.score(test, truth)}
-        if front:
-            found = robustemb.certify(model, [test[n] for n in sample], synonyms=synonyms)
-            figures["certified"] = np.mean(
-                [each.certified and each.label == truth[n] for each, n in zip(found, sample, strict=True)]
-            )
-        show(f"TF-IDF on BANKING77 behind {name}", figures)
-
-
-PARTS = {each.__name__.replace("_", "-"): each for each in (restore, false_alarms, offensive, german, speed, certify)}
+PARTS = {each.__name__.replace("_", "-"): each for each in (restore, false_alarms, offensive, german, speed)}
 
 if __name__ == "__main__":
     for part in sys.argv[2:] or PARTS:

@@ -20,6 +20,7 @@ from confusable_homoglyphs.confusables import confusables_data
 from robustemb.normalizer.learning import sensitive_cost
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.normalizer.spelling import Speller
+from robustemb.normalizer.symbols import search
 from robustemb.synonyms import load_synonyms
 from robustemb.synonyms.table import words_of
 
@@ -104,7 +105,7 @@ def cost_of(rank: int) -> float:
 def read_words(glove: Path) -> tuple[list[str], np.ndarray]:
     """Return the lower-case words in order, and unit vectors of the first of them."""
     words: dict[str, None] = {}
-    rows = []
+    rows: list[np.ndarray] = []
     with glove.open(encoding="utf-8") as file:
         for line in file:
             word, _, numbers = line.partition(" ")
@@ -150,7 +151,7 @@ def build(words: list[str], vectors: np.ndarray) -> Lexicon:
         if word in costs or rank < SURE or not word.isascii():
             rare.add(word)
             continue
-        saving, other = speller.search(word, cost, exact=not word.isalpha())
+        saving, other = search(word, cost, speller, exact=not word.isalpha())
         if " " in other:
             parts = other.split()
             if word in dictionary or set(parts).isdisjoint(PROFANITY) or min(map(ranks.__getitem__, parts)) > 100:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -123,10 +123,7 @@ class TextNormalizer:
 
     def __getstate__(self) -> Json:
         """The cache is left out of a pickle, since it holds the words of private texts."""
-        return {
-            "lexicon": self.lexicon,
-            "groups": self.groups,
-        } | {name: getattr(self, name) for name in _SWITCHES}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def _swaps(self, text: str, start: int, end: int) -> list[Edit]:
         swaps = []
@@ -134,5 +131,5 @@ class TextNormalizer:
             word = found[0]
             lower = word.lower()
             if lower in self.groups and word in (lower, lower.capitalize(), lower.upper()):
-                swaps.append(Edit(*found.span(), match_case(self.groups[lower], word)))
+                swaps.append(Edit(found.start(), found.end(), match_case(self.groups[lower], word)))
         return swaps

@@ -13,7 +13,8 @@ import regex
 
 from robustemb.normalizer.joining import NO_PIECE, Join, best_joins, is_word, letters_of, possible_joins
 from robustemb.normalizer.lexicon import Lexicon
-from robustemb.normalizer.spelling import PUNCTUATION, Speller, cased_like
+from robustemb.normalizer.spelling import Speller, has_usual_case
+from robustemb.normalizer.units import PUNCTUATION, cased_like, read_unit
 from robustemb.text import Edit
 
 Span = tuple[int, int]
@@ -106,9 +107,9 @@ class Disguises:
 
     def _reading(self, unit: str) -> str:
         """Return nothing for an ordinary word, so that one test passes a whole text of them."""
-        if len(unit) > 4 and unit.isascii() and unit[1:].islower() and unit.lower() in self.lexicon.costs:
+        if len(unit) > 2 and unit.isascii() and unit.lower() in self.lexicon.costs and has_usual_case(unit):
             return ""
-        reading = self.speller.read(unit)
+        reading = read_unit(unit, self.speller)
         if reading != unit and (self.boundaries or WORD.fullmatch(reading)):
             return reading
         if not self.boundaries or (unit.isascii() and unit.isdigit()) or is_word(self._pieces[unit], self.lexicon):

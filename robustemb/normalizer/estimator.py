@@ -131,7 +131,7 @@ class Normalizer(TransformerMixin, BaseEstimator):
         return self._unfitted
 
     def set_params(self, **params: Any) -> Self:
-        vars(self).pop("_unfitted", None)
+        self.__dict__.pop("_unfitted", None)
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:

@@ -50,7 +50,7 @@ def gain_of(units: Sequence[str], pieces: Sequence[str], lexicon: Lexicon) -> in
     letters = "".join(pieces)
     word, apart, has_fragment = lexicon.joinable[letters], 0.0, False
     for unit, piece in zip(units, pieces, strict=True):
-        if len(unit) == 1 and unit.isascii() and not unit.isalpha():
+        if len(piece) == 1 and unit.isascii() and piece not in unit.lower():
             apart += _LONE_SYMBOL
         elif len(piece) > 3 and piece not in lexicon:
             apart, has_fragment = apart + _FRAGMENT + len(piece), True

@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.normalizer.spelling import Speller, new_word_cost
+from robustemb.normalizer.symbols import search
+from robustemb.normalizer.units import read_unit
 from robustemb.text import Text, body_of, learnable_words, tokenize
 
 _SAMPLE = 500_000  # characters from which the margin and the telling words are estimated
 _PRIOR_WORDS = 50_000  # general English weighs as much as so many of the user's words, and at least half
 _FALSE_ALARMS = 0.0015  # the share of the user's words that corrections may change
-_EAGER_MARGIN = -8.0
+_EAGER_MARGIN, _VERY_SENSITIVE = -8.0, 8.5
 _TELLING_WORDS, _TELLING_Z = 200, 4.0
 _DISGUISE_RATIO, _SHORT_WORD_COUNT = 20, 20
 
@@ -33,7 +35,7 @@ def adapt(
         return lexicon
     speller, total = Speller(lexicon), counts.total()
     for word in [word for word in counts if word not in lexicon]:
-        if counts[speller.read(word)] >= _DISGUISE_RATIO * counts[word]:
+        if counts[read_unit(word, speller)] >= _DISGUISE_RATIO * counts[word]:
             del counts[word]  # a disguise that came several times is still one
 
     # The two distributions are mixed by the larger probability, so that no English word gets dearer.
@@ -48,12 +50,21 @@ def adapt(
     sensitive = lexicon.sensitive | {
         word: sensitive_cost(costs[word]) for word in telling if word not in lexicon.sensitive
     }
-    new = {
-        word for word in counts.keys() | known if word.split() == [word] and word not in lexicon and word not in costs
-    }
-    adapted = lexicon.extended(costs=costs, sensitive=sensitive, rare=lexicon.rare | new, has_labels=labels is not None)
+    rare = lexicon.rare
+    if labels is not None:  # a classifier has no use for a name that it never saw, such as Ratt
+        rare = rare.difference(*(_slips(word) for word, cost in sensitive.items() if cost < _VERY_SENSITIVE))
+    rare |= {word for word in counts.keys() | known if word.split() == [word] and word not in costs}
+    adapted = lexicon.extended(costs=costs, sensitive=sensitive, rare=rare, has_labels=labels is not None)
     margin = _EAGER_MARGIN if eager else _margin(adapted, sample)
     return adapted.extended(margin=margin) if margin else adapted
+
+
+def _slips(word: str) -> Iterator[str]:
+    """Yield the word with each letter doubled, and with each inner vowel or doubled letter lost."""
+    for place, letter in enumerate(word):
+        yield word[:place] + letter + word[place:]
+        if place and len(word) > 3 and letter in "aeiou" + word[place - 1]:
+            yield word[:place] + word[place + 1 :]
 
 
 def _telling_words(sample: list[list[str]], labels: Sequence[object], words: Set[str]) -> list[str]:
@@ -80,5 +91,5 @@ def _margin(lexicon: Lexicon, sample: list[list[str]]) -> float:
     if len(unknown) <= allowed:
         return 0.0
     speller = Speller(lexicon)
-    gains = sorted(speller.search(word, new_word_cost(word))[0] for word in unknown)
+    gains = sorted(search(word, new_word_cost(word), speller)[0] for word in unknown)
     return round(gains[-1 - allowed], 1)

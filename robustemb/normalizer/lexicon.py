@@ -77,7 +77,7 @@ class Lexicon:
     def __contains__(self, word: str) -> bool:
         return word in self.costs or word in self.rare
 
-    @property
+    @cached_property
     def is_eager(self) -> bool:
         return self.margin < 0
 
@@ -107,14 +107,15 @@ class Lexicon:
         """Return the words with the same consonant sounds."""
         return self._by_sound.get(_sound(letters), ())
 
-    def one_edit_from(self, letters: str) -> list[str]:
+    def one_edit_from(self, letters: str) -> tuple[str, ...]:
         """Return the likely words that one insertion, deletion, replacement or swap makes of a string."""
         half = len(letters) // 2
         words = self.matching(letters[: half - 1] + letters[half] + letters[half - 1] + letters[half + 1 :])
         for length in range(max(3, len(letters) - 1), len(letters) + 2):
             for key in _ends(letters, length):
                 words += self._by_end.get(key, ())
-        return [word for word, _, _ in process.extract(letters, words, scorer=OSA.distance, score_cutoff=1, limit=None)]
+        found = process.extract(letters, words, scorer=OSA.distance, score_cutoff=1, limit=None)
+        return tuple([word for word, _, _ in found])
 
     def is_inner_typo(self, letters: str) -> bool:
         """Return whether one edit that keeps the first and last letter makes this of any known word."""

@@ -205,7 +205,9 @@ class Segmenter:
             words = [*options.get((start, end), ()), *self._telling(text, (start, end), options, typos)]
             slots[-1] += [Edit(start, end, word) for word in words]
         complete, has_typos = _are_few(slots), any(typos.values())
-        listed, misspelt, heads, tails = [], [], [], []
+        listed, misspelt = [], []
+        heads: list[_Run] = []
+        tails: list[_Run] = []
         for chosen in islice(product(*slots), None if complete else 1):
             edits = [edit for edit in chosen if edit]
             variant = Variant(splice(text, edits), len(edits))

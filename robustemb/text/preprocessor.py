@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
+import msgspec
+
 from robustemb._utils.stored import Json
 from robustemb.errors import RobustembError
-from robustemb.text.lexicon import Lexicon, Skeletons
+from robustemb.text.lexicon import Lexicon
 from robustemb.text.normalising import FORMS, composed
 from robustemb.text.tokenizer import CONTEXTUAL, Text, body_of, tokenize
 
@@ -102,5 +104,4 @@ class Preprocessor:
             raise ValueError(f"it has no form {form!r} of Unicode")
         if lexicon is None:
             return cls(max_tokens, form)
-        skeletons = lexicon["skeletons"] and Skeletons(**lexicon["skeletons"])
-        return cls(max_tokens, form, Lexicon(**lexicon | {"skeletons": skeletons}))
+        return cls(max_tokens, form, msgspec.convert(lexicon, Lexicon))

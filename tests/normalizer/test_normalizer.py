@@ -28,7 +28,7 @@ STORED = Path(__file__).parents[1] / "stored"
 DISGUISED = {
     "free": "fr33|fr€€|fr*e|freeee|f r e e|f.r.e.e|f_r_e_e|f*r*e*e|fr ee|fr-ee|(f)ree|fre(e)|f🔥r🔥e🔥e|f❤️r❤️e❤️e|free™"
     "|fr\u200bee|f\u0489r\u0489e\u0489e\u0489|ｆｒｅｅ|𝐟𝐫𝐞𝐞|ⓕⓡⓔⓔ|ꜰʀᴇᴇ|frее|fréé|fre\u0301e|phree|fReE|f r 3 3",
-    "cash": "c@$h|саѕһ|ca5h|c-sh|c_sh|c a sh",
+    "cash": "c@$h|c(a)sh|саѕһ|ca5h|c-sh|c_sh|c a sh",
     "stupid": "stupd|stuuupiddd|st00pid|stpuid|stu pid|$tupid",
     "mobile": "m\u05e1bile|môbìlë|m0b1le|mobiIe",
     "free cash": "freecash|free_cash|free\u3164cash|f r e e c a s h|fr33c4sh",
@@ -36,6 +36,7 @@ DISGUISED = {
     "tones": "(t)ones|[t]ones|to(n)es|t0n35",
     "discover": "d¡$(°ver|di5c0v3r|dizkover",
     "artificial": "ärtĩfîcìál|artyphycial",
+    "suite": "su!+£",
     "gas": "g a s|g/a/s",
     "(free)": "(fr33)|(f r e e)|(fr ee)",
     "WIN": "W1N|W I N|WIIIN",
@@ -52,7 +53,8 @@ INNOCENT = [
     "Привет, как дела? сор нет Schöne Grüße, naïve café, tiếng thế İstanbul",
     "שלום مرحبا नमस्ते می\u200cخواهم 日本語です free的 한국어",
     "❤️you 1️⃣ 👨\u200d👩\u200d👧 🇫🇷 m² ½ " + unicodedata.normalize("NFD", "Gäste café"),
-    "(all of it) (an old hat, f(x), len(s), a[i], 2\u00d73, Power5, model5",
+    "(all of it) (an old hat, f(x), cos(t), len(s), a[i], 2\u00d73, Power5, model5",
+    "class Frozen(AttributeError): dicts[pos + 5], globals",
     "u r in the pen is a b c d, don't ca n't that\x92s",
     "",
     " \t\n",
@@ -156,6 +158,13 @@ def test_labels_make_the_telling_words_sensitive():
     assert Normalizer().fit(texts, [n % 2 for n in range(200)]).transform(["t#r#ff tariff_day"]) == [
         "tariff tariff day"
     ]
+
+
+def test_with_labels_an_unseen_name_is_read_as_the_sensitive_word_that_it_resembles():
+    texts = ["Ratt played", "we saw Ratt", "Ratt again", "a quiet day"]
+    assert Normalizer().fit(texts[1:]).transform(["Ratt"]) == ["Ratt"]
+    assert Normalizer().fit(texts[1:], [0, 0, 1]).transform(["Ratt"]) == ["Rat"]
+    assert Normalizer().fit(texts, [0, 0, 0, 1]).transform(["Ratt"]) == ["Ratt"]
 
 
 def test_a_pipeline_sees_through_disguises():
