@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robustemb._utils.files import replacing
 from robustemb.experiments.catalog import Cell, Experiment, Run, experiments, runs_of
-from robustemb.experiments.results import FORMAT, WORST, Measured, RunResult
+from robustemb.experiments.results import FORMAT, TRANSFERRED, WORST, Measured, RunResult
 from robustemb.reporting.drawing import format_cell
 
 SIGNATURE = rb"`robustemb reproduce` wrote this page"
@@ -17,20 +17,13 @@ Results = Mapping[Run, RunResult]
 _OPENING = """\
 # Results
 
-`robustemb reproduce` wrote this page from [the runs' JSON files](results/{size}), which also have each run's settings
-and each figure's 95% interval. It needs the `report` extra, and for BERT the `bert` extra.
-
-```sh
-robustemb reproduce all --size {size} --data DATA --glove GLOVE
-```
-
-`DATA` has a folder for each data set, with `train` and `test` in it. The size `smoke` needs no data, and `paper` needs
-GPUs. A finished run is skipped until its plan in `sizes.toml` changes. `--only 'snli-*'` divides the work, and
-`--report-only` writes the page.
+`robustemb reproduce all --size {size} --data DATA --glove GLOVE` made [these runs](results/{size}), whose JSON files
+have their settings and 95% intervals, and `robustemb reproduce` wrote this page. `DATA` has a folder for each data set,
+with `train` and `test` in it. It needs the `report` extra, and for BERT the `bert` extra.
 
 A cell reads ours / *published* in percent, by FTML (Yang, Wang and He 2022) and ASCL (Shi, Li and Zeng 2022). Attacks
-are on a sample (seed 0), may change 25% of the words to `counter-fitted` synonyms unless others are named, and use no
-language model or part of speech. Certificates are for any number of swaps."""
+are on a sample (seed 0), and may change 25% of the words to `counter-fitted` synonyms unless others are named.
+Certificates are for any number of swaps."""
 _SMOKE = "**This is a smoke run on generated data. Its figures mean nothing.**"
 _EARLIER = "An earlier release, whose models had no normalizer and read at most 512 tokens, made {} of the {} runs."
 _SETUP = """\
@@ -79,7 +72,10 @@ def figures_of(cell: Cell, results: Results) -> list[Measured]:
 
 def heading(measure: str) -> str:
     """Return a measure's name as a heading."""
-    return " ".join(_HEADINGS.get(word, word) for word in re.split("_| ", measure.replace("@", " with ")))
+    return " ".join(
+        _HEADINGS.get(word, word)
+        for word in re.split("_| ", measure.replace("@", " with ").replace(TRANSFERRED, " of "))
+    )
 
 
 def table_of(experiment: Experiment, results: Results) -> str:
@@ -108,8 +104,10 @@ def _setups(results: Results) -> str:
         name = f"{run.data}: {run.model}" + ", sweeps" * bool(run.variant and not run.ours)
         vectors = "as shown" if run.ours else _literal(result.vectors["name"])
         counts = map(format_cell, [result.data["training"], tested["texts"], tested["sample"]])
-        rows.add((name, vectors, *counts, _literal(result.machine)))
-    return _markdown(["Runs", "Vectors", "Trained on", "Tested", "Attacked", "Machine"], sorted(rows))
+        rows.add((name, vectors, *counts))
+    machines = "; ".join(sorted({_literal(result.machine) for result in results.values()}))
+    table = _markdown(["Runs", "Vectors", "Trained on", "Tested", "Attacked"], sorted(rows))
+    return f"{table}\n\nRun on: {machines}."
 
 
 def _missing(results: Results) -> list[str]:
@@ -120,7 +118,8 @@ def _missing(results: Results) -> list[str]:
 
 
 def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [headings, ["---"] * len(headings), *rows])
+    first, *others = (f"| {' | '.join(line)} |" for line in [headings, *rows])
+    return "\n".join([first, "|-" * len(headings) + "|", *others])
 
 
 def _literal(text: str) -> str:
