@@ -93,7 +93,7 @@ def _as_row(answer: dict[str, Any]) -> str:
     if "explanation" in answer:
         strongest = sorted(answer["explanation"], key=lambda word: -abs(word["weight"]))[:_EXPLAINED_WORDS]
         cells.append(", ".join("{read_as} {weight:+.2f} [{start}:{end}]".format(**word) for word in strongest))
-    return "\t".join(str(inert(" ".join(cell.split()))) for cell in cells)
+    return "\t".join(inert(" ".join(cell.split())) for cell in cells)
 
 
 def _batches(texts: Iterator[Text], *, piped: bool) -> Iterator[list[Text]]:

@@ -75,7 +75,7 @@ def save(evaluator: Evaluator, successes: Sequence[Success], path: Path) -> None
     columns = [name for name in _COLUMNS if name != "premise" or any(name in row for row in rows)]
     with replacing(path) as new, new.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         if separator := separator_for(path):
-            cells = [[inert(row.get(name)) for name in columns] for row in rows]
+            cells = [[inert(str(row.get(name, ""))) for name in columns] for row in rows]
             csv.writer(stream, delimiter=separator).writerows([columns, *cells])
         else:
             stream.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

@@ -105,6 +105,7 @@ def _text_columns(estimator: Any) -> list[Any]:
         return _text_columns(estimator[0])
     if not isinstance(estimator, ColumnTransformer):
         members = [*getattr(estimator, "estimators_", ())]
+        members += [each.estimator for each in getattr(estimator, "calibrated_classifiers_", ())]
         return _text_columns(members[0]) if members else []
     if not hasattr(estimator, "feature_names_in_"):
         return list(range(estimator.n_features_in_))

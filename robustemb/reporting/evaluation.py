@@ -48,9 +48,11 @@ def tables(result: Evaluation, most_classes: int) -> list[Table]:
     found = [classes(result.classes, result.confusions, most_classes)]
     if attacked or certified:
         found += [_rules(result), _threats(result), _by_edits(result)]
-    for title, shares in ("Recall after the attacks", attacked), ("Certified by class", certified):
-        if shares:
-            found.append(_by_class(title, shares, result, most_classes))
+    if attacked:
+        attacked["texts"] = {label: each.sample for label, each in result.classes.items()}
+        found.append(_by_class("Recall after the attacks", attacked, result, most_classes))
+    if certified:
+        found.append(_by_class("Certified by class", certified, result, most_classes))
     return [table for table in [*found, _transfer(result)] if table.rows]
 
 

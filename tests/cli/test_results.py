@@ -34,8 +34,8 @@ def test_every_table_by_hand(printed):
     lines = printed(measure(counts_cues, data, **options))
     for line in [
         "spam 2 66.7% 100.0% 80.0% 50.0%",
-        "Class clean any-word lookalikes together",
-        "spam 100.0% 50.0% 0.0% 0.0%",
+        "Class clean any-word lookalikes together texts",
+        "spam 100.0% 50.0% 0.0% 0.0% 2",
         "any-word 75.0% 25.0% 25.0% - - - 25.0%",
         "Not covered: masked-lm, padding, synonyms, typos, rewording a whole text.",
     ]:

@@ -73,10 +73,10 @@ def test_it_fits_and_texts_stay_text(browser, hostile, width):
 def test_it_shows_what_was_measured(browser, hostile):
     texts = show(browser, hostile[1], 1280)
     assert texts(".finding b") == ["80.0%", "0.0%", "No proof"]
-    assert texts(".graded th") == ["Class", "clean", "synonyms", "typos", "lookalikes", "padding", "together"]
+    assert texts(".graded th") == ["Class", "clean", "synonyms", "typos", "lookalikes", "padding", "together", "texts"]
     assert texts(".graded tr:nth-child(2) td") == [
         LABELS["spam"],
-        *["100.0%", "33.3%", "0.0%", "0.0%", "100.0%", "0.0%"],
+        *["100.0%", "33.3%", "0.0%", "0.0%", "100.0%", "0.0%", "3"],
     ]
     assert texts("#not-covered b") == ["any-word", "masked-lm"]
     bars = browser.find_elements("css selector", ".charts figure:first-child .attacked rect")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 import transformers
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -65,10 +66,12 @@ def test_a_scikit_learn_model_answers_as_predict_does(estimator, classes):
 
 
 @pytest.mark.parametrize("column", ["body", 0])
-def test_a_pipeline_that_reads_a_column(column):
+@pytest.mark.parametrize("wrapped", [lambda each: each, CalibratedClassifierCV, FixedThresholdClassifier])
+def test_a_pipeline_that_reads_a_column(column, wrapped):
     texts, labels = noisy(2)
     table = pd.DataFrame({"id": range(len(texts)), "body": texts}) if column else np.array(texts, object)[:, None]
-    pipeline = make_pipeline(make_column_transformer((CountVectorizer(), column)), LinearSVC()).fit(table, labels)
+    pipeline = make_pipeline(make_column_transformer((CountVectorizer(), column)), LinearSVC())
+    pipeline = wrapped(pipeline).fit(table, labels)
     assert open_model(pipeline).answer(texts).predictions.tolist() == pipeline.predict(table).tolist()
 
 
