@@ -247,3 +247,10 @@ def test_a_long_text_is_proved_by_its_strongest_passage(model):
     assert [each.certified for each in found] == [True, False, True]
     attacked = [strong.replace("prize", typo) for typo in with_typos("prize")]
     assert {label for label, _ in classifier.predict(attacked)} == {"spam"}
+
+
+@pytest.mark.parametrize("model", ["linear", "stored evidence"])
+def test_what_a_passage_proves_holds_for_the_whole_text(model):
+    threats, texts = ("synonyms", "padding"), [text for text in mixed(60, 14) if len(swaps(text)) < 20]
+    attacker = then(swaps, partial(with_padding, additions=["", "e", "<br", "prize claim win cash free 08712300220"]))
+    agree(trained(model, *threats), [*texts, "sorry " * 12], attacker, threats=threats)
