@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import robustemb
-from releases import pin, version_2
+from releases import pin, version_2, version_3
+from robustemb.normalizer import TextNormalizer
+from serving_page import code_under
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustemb.RobustembWarning")
 
@@ -146,3 +148,23 @@ def test_a_classifier_of_version_2_keeps_its_answers_also_when_saved_again(name)
     assert [each.certified for each in found] == [
         certified and not each.truncated for certified, each in zip(expected["certified"], found, strict=True)
     ]
+
+
+@pytest.mark.parametrize("name", version_3.MODELS)
+def test_a_classifier_of_version_3_keeps_its_answers_also_when_saved_again(name):
+    stored = pinned(version_3.FOLDER, "expected")
+    texts, expected = stored["texts"], stored["answers"][name]
+    robustemb.Classifier.load(version_3.FOLDER / name).save("again")
+    for model in map(robustemb.Classifier.load, (version_3.FOLDER / name, "again")):
+        np.testing.assert_allclose(model.probabilities(texts), expected["probabilities"], atol=1e-5)
+        assert [each.certified for each in model.certify(texts)] == expected["certified"]
+
+
+def test_the_reader_in_the_docs_follows_an_export_of_version_2():
+    stored, reader = pinned(version_3.FOLDER, "expected"), {}
+    for name in "model.onnx", "model.onnx.json":
+        shutil.copy(version_3.FOLDER / name, name)
+    exec(code_under("ONNX"), reader)
+    texts = TextNormalizer.from_dict(reader["rules"]["normalizer"]).transform(stored["texts"][:-1])  # less the pair
+    expected = stored["answers"][version_3.EXPORTED]["probabilities"][:-1]
+    np.testing.assert_allclose(list(map(reader["probabilities"], texts)), expected, atol=1e-5)
