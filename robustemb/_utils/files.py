@@ -12,14 +12,15 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Literal, cast
+from typing import IO, Any, cast
 
 from robustemb._utils import filetypes
 from robustemb.errors import RobustembError, listing
 
 StrPath = str | os.PathLike[str]
+Signature = bytes | Callable[[Path], bool] | None
 
-COMPRESSIONS: dict[Literal["gz", "bz2", "xz", "zst"], bytes] = {
+COMPRESSIONS: dict[Any, bytes] = {
     "gz": rb"\x1f\x8b",
     "bz2": rb"BZh\d1AY",
     "xz": rb"\xfd7zXZ",
@@ -52,7 +53,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     except zipfile.BadZipFile as error:
         raise RobustembError(f"{file}: {_DAMAGED}") from error
     except UnicodeError as error:
-        raise _wrong_encoding(path, getattr(error, "encoding", "valid")) from error
+        encoding = getattr(error, "encoding", "valid").upper()
+        raise RobustembError(f"{named(path)} is not {encoding} text. {filetypes.ENCODING_ADVICE}") from error
     except OSError as error:
         raise RobustembError(f"Cannot read {path}: {error.strerror or error}.") from error
 
@@ -104,6 +106,11 @@ def type_of(stream: IO[bytes]) -> str:
     return filetypes.detect(cast(io.BufferedReader, stream).peek()[: filetypes.HEAD_BYTES])
 
 
+def size_of(stream: IO[bytes]) -> int | None:
+    """Return the length of a stream from `open_bytes`. That of one that cannot seek is not known."""
+    return os.fstat(stream.fileno()).st_size if stream.seekable() else None
+
+
 @contextmanager
 def open_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
     """Open a user's text file as `open_bytes` does, and refuse one that is not text."""
@@ -114,28 +121,22 @@ def open_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
 @contextmanager
 def as_text(stream: IO[bytes], path: Path, encoding: str, advice: str = "Save it as plain text.") -> Iterator[IO[str]]:
     """Decode a stream from `open_bytes`, without a byte-order mark and with its line ends as they are."""
-    check_text(type_of(stream), path, encoding, advice)
-    text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8(encoding) else encoding, newline="")
+    if is_utf8(encoding):
+        encoding = "utf-8-sig"
+    check_text(stream, path, encoding, advice)
+    text = io.TextIOWrapper(stream, encoding, newline="")
     try:
         yield text
     finally:
         text.detach()  # It would otherwise close standard input.
 
 
-def check_text(file_type: str, path: Path, encoding: str, advice: str) -> None:
+def check_text(stream: IO[bytes], path: Path, encoding: str, advice: str) -> None:
     """Refuse a file that is not text as what it is, before a decoder can blame its encoding."""
-    if is_utf8(encoding) and file_type == filetypes.WIDE_TEXT:
-        raise _wrong_encoding(path, "utf-8")
-    is_unmarked_wide_text = file_type.startswith(filetypes.BINARY) and b"\0" in " ".encode(encoding)
-    if file_type not in (filetypes.TEXT, filetypes.VECTOR_TEXT, filetypes.WIDE_TEXT) and not is_unmarked_wide_text:
+    file_type = type_of(stream)
+    is_wide_encoding = b"\0" in " ".encode(encoding)
+    if file_type not in (filetypes.TEXT, filetypes.VECTOR_TEXT) and not is_wide_encoding:
         raise filetypes.wrong_type(named(path), file_type, advice)
-
-
-def _wrong_encoding(path: Path, encoding: str) -> RobustembError:
-    return RobustembError(
-        f"{named(path)} is not {encoding.upper()} text. Save it as UTF-8, or name its encoding with `encoding=` "
-        "(such as latin-1, cp1252 or utf-16)."
-    )
 
 
 def named(path: Path) -> str:
@@ -164,10 +165,10 @@ def stem(path: Path) -> str:
 def sha256(path: Path) -> str:
     """Return the SHA-256 of a file, or of the archive that holds it."""
     # With the small buffer of `hashlib.file_digest`, a background thread would mostly wait for the GIL.
-    running, buffer = hashlib.sha256(), memoryview(bytearray(min(16 << 20, on_disk(path).stat().st_size + 4096)))
+    running = hashlib.sha256()
     with on_disk(path).open("rb") as stream:
-        while size := stream.readinto(buffer):
-            running.update(buffer[:size])
+        while block := stream.read(16 << 20):
+            running.update(block)
     return running.hexdigest()
 
 
@@ -181,7 +182,7 @@ def check_output(
     inputs: Iterable[object] = (),
     *,
     marker: str | None = None,
-    signature: bytes | Callable[[Path], bool] | None = None,
+    signature: Signature = None,
 ) -> None:
     """Refuse, before the work starts, an output that cannot be written or that would destroy something.
 
@@ -202,24 +203,20 @@ def check_output(
             _check_file(path, signature)
         elif Path.cwd().is_relative_to(path.resolve()):
             raise RobustembError(f"{path} is the current folder, or holds it. Choose a new folder as the output.")
-        elif not (path.is_dir() and ((path / marker).is_file() or not any(path.iterdir()))):
+        elif not path.is_dir() or (any(path.iterdir()) and not (path / marker).is_file()):
             raise RobustembError(f"{path} exists and holds something else. Choose a new folder as the output.")
     with scratch_beside(path):
         pass
 
 
-def _check_file(path: Path, signature: bytes | Callable[[Path], bool] | None) -> None:
+def _check_file(path: Path, signature: Signature) -> None:
     if not path.is_file():
         raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
-    replaceable = not path.stat().st_size
-    with suppress(RobustembError):  # A file that cannot be read is not ours.
-        if callable(signature):
-            replaceable |= signature(path)
-        elif signature:
-            with open_bytes(path) as stream:
-                replaceable |= bool(re.search(signature, stream.read(filetypes.HEAD_BYTES)))
-    if not replaceable:
-        raise RobustembError(f"{path} exists and holds something else. Choose another output, or delete it first.")
+    with suppress(RobustembError), open_bytes(path) as stream:  # A file that cannot be read is not ours.
+        head = stream.read(filetypes.HEAD_BYTES)
+        if not head or (signature(path) if callable(signature) else signature and re.search(signature, head)):
+            return
+    raise RobustembError(f"{path} exists and holds something else. Choose another output, or delete it first.")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ NUMBER = rb"[-+]?(?:(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 # A file type is the phrase by which an error names it.
 TEXT = "text"
 VECTOR_TEXT = "text with rows of numbers"
-WIDE_TEXT = "UTF-16 or UTF-32 text"
+WIDE_TEXT = "not UTF-8 text, but UTF-16 or UTF-32"
 WORD2VEC_BINARY = "a binary file of word vectors"
 WEB_PAGE = "a web page (HTML), probably a server's error message"
 LFS_POINTER = "a Git LFS pointer, which only stands for the real file"
@@ -21,7 +21,6 @@ PARQUET = "a Parquet table"
 HDF5 = "an HDF5 file"
 PICKLE = "a pickle, and opening one can run code"
 FASTTEXT = "a fastText model"
-BINARY = "a binary file"
 
 # The types that a reader takes or treats specially, and two that puremagic does not know.
 _SIGNATURES = {
@@ -38,7 +37,9 @@ _SIGNATURES = {
     "a NumPy array": rb"\x93NUMPY",
     WIDE_TEXT: rb"\xff\xfe|(\0\0)?\xfe\xff|\0?([\t-~]\0){6}",
 }
+ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with `encoding=` (such as latin-1, cp1252 or utf-16)."
 _ADVICE = {
+    WIDE_TEXT: ENCODING_ADVICE,
     WEB_PAGE: "Download it again.",
     LFS_POINTER: "Run `git lfs pull`, or download the file itself.",
     ZIP: "Unpack it, or end its name in .zip.",
@@ -74,8 +75,8 @@ def _describe_binary(head: bytes) -> str:
     import puremagic
 
     with suppress(puremagic.PureError, IndexError):
-        return f"{BINARY} ({puremagic.magic_string(head)[0].name})"
-    return BINARY
+        return f"a binary file ({puremagic.magic_string(head)[0].name})"
+    return "a binary file"
 
 
 def _has_numbers(head: bytes, count: int, lines: int) -> bool:

@@ -22,13 +22,14 @@ from robustemb._utils import files, filetypes
 from robustemb._utils.files import StrPath
 from robustemb._utils.progress import stage
 from robustemb._utils.stored import Json
-from robustemb.embeddings import Embeddings, Floats, Ints, formats
+from robustemb.embeddings import Embeddings, Floats, formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import text
 from robustemb.embeddings.geometry import MEASURED_ROWS
 from robustemb.errors import RobustembError
 from robustemb.text.normalising import lower_case
 
+Hash = Callable[[], str]
 Wanted = Callable[[list[str]], set[str]]
 
 _MIN_STREAMED_BYTES = 400 << 20  # The excerpt of a smaller file is most of it.
@@ -50,11 +51,12 @@ def excerpt(
         given = vector_sources.load(source)
         return Excerpt(Embeddings(given.words, given.vectors.copy(), language=given.language), None, output, format)
     path = vector_sources.locate(source)
-    if output is not None and _is_large_text(path) and files.is_utf8(encoding):
+    sha256 = _hash_in_background(path) if files.on_disk(path).is_file() else None
+    if output is not None and sha256 and _is_large_text(path) and files.is_utf8(encoding):
         format = formats.format_of(Path(output), format)
         if format in ("glove", "word2vec") and (scanned := _scan(path, wanted)):
-            return StreamedExcerpt(*scanned, Path(output), format)
-    return Excerpt(formats.read(path, encoding), path, output, format)
+            return StreamedExcerpt(*scanned, sha256, Path(output), format)
+    return Excerpt(formats.read(path, encoding), sha256, output, format)
 
 
 class Excerpt:
@@ -64,19 +66,13 @@ class Excerpt:
         embeddings: The rows, to be changed in place.
         ranks: The row that each has in the whole vocabulary.
         size: The number of words in the whole vocabulary.
-        sha256: Returns the hash of the source, which a thread may still be computing.
+        sha256: Returns the hash of the source's file, which a thread may still be computing, or else of its content.
     """
 
-    def __init__(self, embeddings: Embeddings, path: Path | None, output: StrPath | None, format: str | None) -> None:
+    def __init__(self, embeddings: Embeddings, sha256: Hash | None, output: StrPath | None, format: str | None) -> None:
         self.embeddings, self.output, self.format = embeddings, output, format
-        self.ranks: Ints = np.arange(len(embeddings))
-        self.size = len(embeddings)
-        if path and not path.is_dir():
-            self.sha256 = _hash_in_background(path)
-        else:
-            running = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
-            running.update(embeddings.vectors.data)
-            self.sha256 = running.hexdigest
+        self.size, self.ranks = len(embeddings), np.arange(len(embeddings))
+        self.sha256 = sha256 or _hash_of_content(embeddings)
 
     def finish(self, record: Json) -> Embeddings:
         """Write the whole vocabulary if there is an output, and return it with this record."""
@@ -92,15 +88,15 @@ class StreamedExcerpt(Excerpt):
     output: Path
     format: str
 
-    def __init__(self, reader: text.Reader, indexes: list[int], output: Path, format: str) -> None:
-        super().__init__(reader.finish(), reader.path, output, format)
+    def __init__(self, reader: text.Reader, indexes: list[int], sha256: Hash, output: Path, format: str) -> None:
+        super().__init__(reader.finish(), sha256, output, format)
         self.path, self.indexes, self.dropped = reader.path, indexes, list(reader.repeated)
         self.ranks = indexes - np.searchsorted(self.dropped, indexes)
         self.size = reader.count - len(self.dropped)
-        self._original, self._modified = _row_hashes(self.embeddings.vectors), self.path.stat().st_mtime_ns
+        self._original, self._modified = _row_hashes(self.embeddings.vectors), _modified(self.path)
 
     def finish(self, record: Json) -> Embeddings:
-        if not self.path.is_file() or self.path.stat().st_mtime_ns != self._modified:
+        if not files.on_disk(self.path).is_file() or _modified(self.path) != self._modified:
             raise RobustembError(f"{self.path} changed while it was in use. Try again.")
         shape = self.size, self.embeddings.dim
         formats.write_blocks(self.output, self.format, shape, self._new_lines())
@@ -155,18 +151,16 @@ class LazyEmbeddings(Embeddings):
 
 
 def _is_large_text(path: Path) -> bool:
-    file = files.on_disk(path)
-    if not file.is_file() or file.stat().st_size < _MIN_STREAMED_BYTES:
-        return False
     with files.open_bytes(path) as stream:
-        return files.type_of(stream) == filetypes.VECTOR_TEXT
+        is_large = files.on_disk(path).stat().st_size >= _MIN_STREAMED_BYTES
+        return is_large and files.type_of(stream) == filetypes.VECTOR_TEXT
 
 
 def _scan(path: Path, wanted: Wanted) -> tuple[text.Reader, list[int]] | None:
     """Return a reader that has kept the needed rows, and their indexes. Returns None if a line cannot be copied."""
     from robustemb.embeddings.formats.number_check import are_plain  # This imports numba.
 
-    with files.open_bytes(path) as stream, stage(f"Reading {path.name}", path.stat().st_size) as advance:
+    with files.open_bytes(path) as stream, stage(f"Reading {path.name}", files.size_of(stream)) as advance:
         reader, indexes, needed = text.Reader(stream, path, "utf-8"), list[int](), None
         for lines in reader.batches:
             words, numbers = text.split([line.rstrip(b" \n") for line in lines])
@@ -183,11 +177,21 @@ def _scan(path: Path, wanted: Wanted) -> tuple[text.Reader, list[int]] | None:
     return reader, indexes
 
 
+def _modified(path: Path) -> int:
+    return files.on_disk(path).stat().st_mtime_ns
+
+
 def _row_hashes(vectors: Floats) -> list[int]:
     return [hash(row.tobytes()) for row in vectors]
 
 
-def _hash_in_background(path: Path) -> Callable[[], str]:
+def _hash_of_content(embeddings: Embeddings) -> Hash:
+    running = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
+    running.update(embeddings.vectors.data)
+    return running.hexdigest
+
+
+def _hash_in_background(path: Path) -> Hash:
     """Start hashing a file, and return the function that waits for the result. Ctrl-C does not wait for it."""
     future: Future[str] = Future()
 

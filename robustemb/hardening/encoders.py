@@ -1,15 +1,12 @@
 """The kinds of encoder, each opened and saved by its own library. No code of theirs is run, and no pickle is read."""
 
-from __future__ import annotations
-
 import json
-import os
 import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,12 +14,11 @@ from safetensors import SafetensorError
 
 from robustemb._utils import huggingface
 from robustemb._utils.files import StrPath
+from robustemb._utils.huggingface import first_line
 from robustemb.embeddings import Floats
 from robustemb.embeddings.geometry import cosines
 from robustemb.errors import RobustembError, listing, require
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+from robustemb.hardening.tokenizing import Tokenizer
 
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.skops", "README.md"]
 _TOKENIZER_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
@@ -86,7 +82,7 @@ class SentenceTransformer(Encoder):
     def __init__(self, folder: Path) -> None:
         _refuse_code_and_pickles(folder)
         self.model = require("sentence_transformers", "encoders").SentenceTransformer(
-            os.fspath(folder), device="cpu", trust_remote_code=False, model_kwargs={"use_safetensors": True}
+            str(folder), device="cpu", trust_remote_code=False, model_kwargs={"use_safetensors": True}
         )
         first = self.model[0]
         self.folder, self.static = folder, type(first).__name__ == "StaticEmbedding"
@@ -108,7 +104,7 @@ class SentenceTransformer(Encoder):
             self.model[0] = type(first)(tokenizer, table)
         else:
             _set_rows(first.auto_model, table)
-        self.model.save(os.fspath(folder), create_model_card=False)
+        self.model.save(str(folder), create_model_card=False)
         if not self.static:
             _save_tokenizer(tokenizer, first.tokenizer, folder)
 
@@ -157,7 +153,7 @@ def locate(source: StrPath) -> Path:
     try:
         return Path(require("huggingface_hub", "encoders").snapshot_download(str(source), allow_patterns=_NEEDED))
     except (OSError, ValueError) as error:
-        raise RobustembError(f"{source} is not a folder here, and as a name on the hub: {_cause(error)}") from error
+        raise RobustembError(f"{source} is not a folder here, and as a name on the hub: {first_line(error)}") from error
 
 
 def open_encoder(folder: Path) -> Encoder:
@@ -165,14 +161,14 @@ def open_encoder(folder: Path) -> Encoder:
     try:
         return _kind(folder)(folder)
     except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-        raise RobustembError(f"Cannot open the encoder in {folder}. {_cause(error)}") from error
+        raise RobustembError(f"Cannot open the encoder in {folder}. {first_line(error)}") from error
 
 
 def _kind(folder: Path) -> type[Encoder]:
     """Return the class that can save all that the folder holds, and refuse a folder for which there is none."""
-    config, modules = _json(folder / huggingface.CONFIG) or {}, _json(folder / "modules.json") or []
-    architectures = config.get("architectures") or ()
-    model_type = (_json(folder / _LIBRARY_CONFIG) or {}).get("model_type", "SentenceTransformer")
+    config, modules = _json(folder / huggingface.CONFIG), _json(folder / "modules.json")
+    architectures = config.get("architectures") or []
+    model_type = _json(folder / _LIBRARY_CONFIG).get("model_type", "SentenceTransformer")
     if heads := sorted(path.name for path in folder.iterdir() if _HEAD_FILE.fullmatch(path.name)):
         raise ValueError(
             f"It holds a head ({listing(heads)}) that was fitted to the old vectors. "
@@ -193,11 +189,11 @@ def _kind(folder: Path) -> type[Encoder]:
 
 def _refuse_code_and_pickles(folder: Path) -> None:
     """The libraries import the classes and fetch the kernels that a folder names, and fall back on its pickles."""
-    modules = _json(folder / "modules.json") or []
+    modules = _json(folder / "modules.json")
     if foreign := [each["type"] for each in modules if not each["type"].startswith("sentence_transformers.")]:
         raise ValueError(f"It needs code of its own, which is never run: {listing(foreign)}.")
     for path in {folder, *(folder / each["path"] for each in modules)}:
-        config = _json(path / huggingface.CONFIG) or {}
+        config = _json(path / huggingface.CONFIG)
         on_hub = [value for key, value in config.items() if key.endswith("_implementation") and "/" in str(value)]
         if on_hub or config.get("quantization_config"):
             raise ValueError("It needs kernels from elsewhere, which are never run. Use the model that it came from.")
@@ -207,11 +203,7 @@ def _refuse_code_and_pickles(folder: Path) -> None:
 
 
 def _json(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.is_file() else None
-
-
-def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def _backend(tokenizer: Any) -> Tokenizer:
@@ -241,4 +233,4 @@ def _save_tokenizer(tokenizer: Tokenizer, old: Any, folder: Path) -> None:
     settings = {name: getattr(old, name) for name in _TOKENIZER_SETTINGS}
     config = {"tokenizer_class": "PreTrainedTokenizerFast", **settings, **old.special_tokens_map}
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2))
-    tokenizer.save(os.fspath(folder / "tokenizer.json"), pretty=False)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from robustemb._utils.stored import Json
 from robustemb.data import Dataset
 from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
@@ -90,12 +91,10 @@ class Probe(ModelWrapper):
     """A logistic regression on an encoder's frozen vectors of length 1."""
 
     def __init__(self, encoder: Encoder, data: Dataset) -> None:
-        if len(set(data.labels)) < 2:
-            raise RobustembError("`data=` needs several texts for each of two or more labels. Add more, or drop it.")
         self.encoder = encoder
         self.head = LogisticRegression(C=10, max_iter=1000).fit(self._encode(data.texts), data.labels)
         self.labels = self.head.classes_.tolist()
-        self._same_row = np.array(first_equal_rows(encoder.table, {unknown_id(encoder.tokenizer)}))
+        self._same_row: np.ndarray = np.array(first_equal_rows(encoder.table, {unknown_id(encoder.tokenizer)}))
 
     def input_keys(self, texts: list[Text]) -> Sequence[Hashable]:
         return [self._same_row[each.ids].tobytes() for each in self.encoder.tokenizer.encode_batch(texts)]
@@ -126,7 +125,7 @@ def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     count = min(max(1, int(_HELD_OUT * len(rows))), _MOST_HELD_OUT)
     known = {data.labels[row] for row in rows[count:]}
     held_out = [row for row in rows[:count] if data.labels[row] in known]
-    if not held_out:
+    if not held_out or len(known) < 2:
         raise RobustembError("`data=` needs several texts for each of two or more labels. Add more, or drop it.")
     return data.subset(rows[count:]), data.subset(held_out)
 
@@ -157,10 +156,9 @@ def attack(
     clean = np.mean(model.answer(held_out.texts).predictions == held_out.targets(model.labels))
 
     sample, certified = held_out.subset(range(len(held_out))[: settings.sample]), None
-    options = {"sample": len(sample), "seed": settings.seed, "budget": _CHANGED, "held_out": False}
-    found = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).together.attacks["pwws"]
+    options: Json = {"sample": len(sample), "seed": settings.seed, "budget": _CHANGED, "held_out": False}
+    pwws = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).together.attacks["pwws"]
     if prove:
         proofs = zip(certify(model, sample.texts, synonyms=sets), sample.targets(model.labels), strict=True)
         certified = float(np.mean([each.certified and each.label == model.labels[n] for each, n in proofs]))
-    success_rate = found.success_rate and found.success_rate.value
-    return Attacked(len(held_out), float(clean), len(sample), success_rate, certified)
+    return Attacked(len(held_out), float(clean), len(sample), pwws.success_rate.value, certified)

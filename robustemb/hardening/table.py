@@ -4,11 +4,8 @@ FTML also pushes words apart, which suits a model that is trained afterwards. An
 here every word stays as near as it can to the vector that those layers know.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,16 +13,12 @@ from robustemb.embeddings import Floats, Ints, rows_by_lower_case
 from robustemb.embeddings.geometry import unit
 from robustemb.embeddings.sources import DEFAULT_VECTORS, load
 from robustemb.errors import RobustembError, listing
-from robustemb.hardening.tokenizing import token_forms, unknown_id, with_tokens
+from robustemb.hardening.encoders import Encoder
+from robustemb.hardening.tokenizing import Tokenizer, token_forms, unknown_id, with_tokens
 from robustemb.refinement.corpus import WordCounts
 from robustemb.refinement.groups import WordGraph, merge, open_swaps
 from robustemb.refinement.smoothing import laplacian_smooth, means, springs
 from robustemb.synonyms.table import Replacements, edges, words_of
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
-    from robustemb.hardening.encoders import Encoder
 
 _RARE = 200_000  # The rank of a word that no vocabulary has.
 _TENSION = 0.2

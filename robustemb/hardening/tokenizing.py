@@ -1,22 +1,16 @@
 """Changes to a tokenizer, so that it reads each listed word as one token in any place, case and disguise."""
 
-from __future__ import annotations
-
 import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 from robustemb.errors import RobustembError
 
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
-TokenizerModel = dict[str, Any]  # The part of tokenizer.json that cuts a word into pieces.
-Spellings = Mapping[str, list[int]]  # New tokens, and the pieces that each had.
+Tokenizer: TypeAlias = Any  # That of the library `tokenizers`, which is an extra.
 
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\p{Cf}]|(?!\s)\p{Cc}"
 _LOOSE_MARKS = r"(?<=[a-zA-Z])\p{Mn}+"
@@ -27,7 +21,7 @@ _SCRIPT_SHARE = 0.005  # English vocabularies hold Greek and Cyrillic letters, b
 
 def read_words_alike(tokenizer: Tokenizer) -> None:
     """Lower the case and, where a token holds the space before it, give every word one."""
-    from tokenizers import AddedToken, Regex, normalizers
+    from tokenizers import Regex, normalizers
 
     if not tokenizer.pre_tokenizer or len(_split(tokenizer, "a b")) < 2:
         raise RobustembError("This encoder's tokenizer does not split a text into words, so none can be fused.")
@@ -42,7 +36,8 @@ def read_words_alike(tokenizer: Tokenizer) -> None:
     if len(steps) > unspaced:
         # An added token would gain these spaces too, and then no longer match right after a word.
         for token in tokenizer.get_added_tokens_decoder().values():
-            tokenizer.add_tokens([AddedToken(**token.__getstate__() | {"normalized": False})])
+            token.normalized = False
+            tokenizer.add_tokens([token])
     if steps:
         tokenizer.normalizer = steps[0] if len(steps) == 1 else normalizers.Sequence(steps)
 
@@ -52,42 +47,27 @@ def token_forms(tokenizer: Tokenizer, words: Iterable[str]) -> dict[str, str]:
     return {word: parts[0] for word in words if len(parts := _split(tokenizer, word)) == 1}
 
 
-def unknown_id(tokenizer: Tokenizer) -> int | None:
-    """Return the id that stands for what the tokenizer cannot spell, if it has one."""
+def unknown_id(tokenizer: Tokenizer) -> Any:
+    """Return the id that stands for what the tokenizer cannot spell, or None."""
     model = json.loads(tokenizer.to_str())["model"]
     return model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
 
 
-def with_tokens(tokenizer: Tokenizer, new: Spellings) -> Tokenizer:
-    """Return a copy whose vocabulary goes on with the `new` tokens, in order."""
-    stored = json.loads(tokenizer.to_str())
-    _EXTENDERS[stored["model"]["type"]](stored["model"], tokenizer.get_vocab(), new)
+def with_tokens(tokenizer: Tokenizer, new: dict[str, list[int]]) -> Tokenizer:
+    """Return a copy whose vocabulary goes on with the `new` tokens, each of which is given with the pieces it had."""
+    stored, known = json.loads(tokenizer.to_str()), tokenizer.get_vocab()
+    model = stored["model"]
+    if model["type"] == "Unigram":
+        # Each new token scores just above its pieces together, so that it wins only where they did.
+        scored = model["vocab"]
+        lowest = min(score for _, score in scored)
+        scored += [[token, lowest] for token in sorted(known, key=known.get)[len(scored) :]]
+        scored += [[token, sum(scored[piece][1] for piece in old) + 1e-3] for token, old in new.items()]
+    else:
+        model["vocab"] = known | {token: row for row, token in enumerate(new, len(known))}
+    if model["type"] == "BPE":
+        model["ignore_merges"] = True  # A word that is in the vocabulary is then taken whole.
     return tokenizer.from_str(json.dumps(stored))
-
-
-def _extend_wordpiece(model: TokenizerModel, known: dict[str, int], new: Spellings) -> None:
-    model["vocab"] = known | {token: row for row, token in enumerate(new, len(known))}
-
-
-def _extend_bpe(model: TokenizerModel, known: dict[str, int], new: Spellings) -> None:
-    _extend_wordpiece(model, known, new)
-    model["ignore_merges"] = True  # a word that is in the vocabulary is taken whole
-
-
-def _extend_unigram(model: TokenizerModel, known: dict[str, int], new: Spellings) -> None:
-    """Each new token scores just above its pieces together, so that it wins only where they did."""
-    scored = model["vocab"]
-    lowest = min(score for _, score in scored)
-    scored += [[token, lowest] for token in sorted(known, key=known.__getitem__)[len(scored) :]]
-    scored += [[token, sum(scored[piece][1] for piece in old) + 1e-3] for token, old in new.items()]
-
-
-_EXTENDERS: dict[str, Callable[[TokenizerModel, dict[str, int], Spellings], None]] = {
-    "WordPiece": _extend_wordpiece,
-    "WordLevel": _extend_wordpiece,
-    "BPE": _extend_bpe,
-    "Unigram": _extend_unigram,
-}
 
 
 def _split(tokenizer: Tokenizer, text: str) -> list[str]:

@@ -43,8 +43,7 @@ def from_text(path: Path, encoding: str, *, antonyms: bool = False) -> Mapping[s
             return from_data(json.loads(content, parse_int=float), str(path))  # `int` refuses over 4,300 digits
         except (json.JSONDecodeError, RecursionError) as error:
             raise RobustembError(f"{path} is not valid JSON: {error}.") from error
-    groups, one_way = layouts.parse(content, path, antonyms=antonyms)
-    return _table([*zip(groups, groups, strict=True), *one_way], str(path))
+    return _table(layouts.parse(content, path, antonyms=antonyms), str(path))
 
 
 def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
@@ -55,13 +54,13 @@ def from_data(data: object, place: str) -> Mapping[str, Iterable[str]]:
         if _is_words(list(table)) and all(map(_is_words, table.values())):
             return table
     elif isinstance(data, list) and all(map(_is_words, data)):
-        return _table(list(zip(data, data, strict=True)), place)
+        return _table(layouts.as_rules(data), place)
     raise RobustembError(f'{place}: expected {{"word": ["synonym", ...], ...}} or [["word", "synonym", ...], ...].')
 
 
 def read_words(path: Path, encoding: str) -> list[str]:
     """Return the words of a plain list, however they are separated."""
-    return [word for row in read_rows(path, encoding) for cell in row for word in re.findall(r"[^\s,;]+", cell)]
+    return re.findall(r"[^\s,;]+", " ".join(map(" ".join, read_rows(path, encoding))))
 
 
 def read_rows(path: Path, encoding: str) -> list[list[str]]:
@@ -77,7 +76,7 @@ def _content(path: Path, encoding: str) -> str:
     return content
 
 
-def _table(rules: layouts.OneWay, place: str) -> dict[str, list[str]]:
+def _table(rules: layouts.Rules, place: str) -> dict[str, list[str]]:
     largest = max((len(words) for words, _ in rules), default=0)
     if largest > MAX_GROUP or sum(len(words) * len(others) for words, others in rules) > MAX_PAIRS:
         raise RobustembError(

@@ -1,15 +1,17 @@
-"""The ways in which a text file lists synonyms. Each gives groups of equals, or each word with its replacements."""
+"""The ways in which a text file lists synonyms. Each gives rules: some words, and what may replace them."""
 
 import ast
 import csv
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, compress, repeat
 from pathlib import Path
 
 from robustemb.errors import RobustembError, listing
 
-Groups = list[list[str]]
-OneWay = list[tuple[list[str], list[str]]]  # Some words, and what may replace each of them.
+Words = list[str]
+Rules = list[tuple[Words, Words]]
 
 _SEPARATORS = "\t;,|"
 _HEADING = re.compile(r"(?i)(word|term|lemma|syn(onym)?|antonym|opposite|replacement|source|target)s?[ _]?(\d*|[ab])")
@@ -24,26 +26,29 @@ _RELATION = re.compile(r"(?i)(syn|ant|hyper|hypo)(o?nymy?s?)?")
 _NOT_A_SYNONYM = re.compile(r"(?i)\((antonym|generic term|related term|oberbegriff|gegenteil)\)")
 
 
-def parse(content: str, path: Path, *, antonyms: bool) -> tuple[Groups, OneWay]:
-    """Return a file's groups and one-way rules. With `antonyms`, a table that lists both gives its antonyms."""
+def parse(content: str, path: Path, *, antonyms: bool) -> Rules:
+    """Return a file's rules. With `antonyms`, a table that lists both gives its antonyms."""
     lines = list(map(_without_signs, _lines(content)))
-    if len(lines) > 2 and re.fullmatch(r"[^|]+\|\d+", lines[1]) and re.match(r"(\(.*?\)|-)?\|", lines[2]):
-        return [], _thesaurus(lines[1:])
+    if re.match(r".*\n[^|\n]+\|\d+\n(\(.*?\)|-)?\|", "\n".join(lines[:3])):
+        return _thesaurus(lines[1:])
     # Solr and Elasticsearch mix rules with groups, and use only commas. Elsewhere a rare arrow is part of a word.
     is_solr = any("=>" in line and not re.search(r"[;|]", line) for line in lines)
-    if is_solr or 3 * sum(bool(_RULE.match(line)) for line in lines) > len(lines):
-        rules = [(line, _RULE.match(line)) for line in lines]
-        one_way = [
-            (split_words(rule["words"] or rule["word"]), split_words(rule["others"])) for _, rule in rules if rule
-        ]
-        return [split_words(line) for line, rule in rules if not rule], one_way
+    arrows = list(filter(None, map(_RULE.match, lines)))
+    if is_solr or 3 * len(arrows) > len(lines):
+        groups = as_rules(split_words(line) for line in lines if not _RULE.match(line))
+        return groups + [(split_words(rule["words"] or rule["word"]), split_words(rule["others"])) for rule in arrows]
     rows = _without_tags(_below_header(split_rows("\n".join(lines), path), path, antonyms=antonyms), path)
     if any(cell.startswith(_LIST) for row in rows for cell in row[1:]):
-        return [], [([row[0]], [word for cell in row[1:] for word in split_words(cell)]) for row in rows if row]
-    return [[word for cell in row for word in split_words(cell)] for row in rows], []
+        return [(row[:1], split_words(*row[1:])) for row in rows]
+    return as_rules(split_words(*row) for row in rows)
 
 
-def split_rows(content: str, path: Path) -> list[list[str]]:
+def as_rules(groups: Iterable[Words]) -> Rules:
+    """Return the rules by which each word of a group may replace any other."""
+    return [(group, group) for group in groups]
+
+
+def split_rows(content: str, path: Path) -> list[Words]:
     """Return the cells of each line, split by the separator that most lines have, or else by spaces."""
     lines = _lines(content)
     counts = {mark: sum(mark in line for line in lines[:1000]) for mark in _SEPARATORS}
@@ -58,7 +63,7 @@ def split_rows(content: str, path: Path) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in cells if any(map(str.strip, row))]
 
 
-def _lines(content: str) -> list[str]:
+def _lines(content: str) -> Words:
     lines = (line.removeprefix("\ufeff") for line in re.split(r"[\r\n]+", content))
     return [_BULLET.sub("", line) for line in lines if line.strip() and not line.startswith(("#", "sep="))]
 
@@ -70,20 +75,20 @@ def _without_signs(line: str) -> str:
     return line
 
 
-def split_words(cell: str) -> list[str]:
-    """Return the words of a cell, which may be a list: `great, fine`, or `['great', 'fine']` as pandas writes one."""
-    if (cell := cell.strip()).startswith((*_LIST, "[]")):
-        try:
-            return [str(word) for word in ast.literal_eval(cell.replace("' '", "', '"))]
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            cell = cell.strip("[]{}")
-    words = map(str.strip, re.split(r"[\t;|]|,(?!\d)", cell))
+def split_words(*cells: str) -> Words:
+    """Return the words of cells, which may be lists: `great, fine`, or `['great', 'fine']` as pandas writes one."""
+    words: Words = []
+    for cell in map(str.strip, cells):
+        if cell.startswith((*_LIST, "[]")):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                cell = "|".join(map(str, ast.literal_eval(cell.replace("' '", "', '"))))
+        words += map(str.strip, re.split(r"[\t;|]|,(?!\d)", cell))
     return [word for word in words if word and not _SCORE.fullmatch(word)]
 
 
-def _thesaurus(lines: list[str]) -> OneWay:
+def _thesaurus(lines: Words) -> Rules:
     """Parse LibreOffice's MyThes: `word|2`, and then a line for each sense, which starts with its word class."""
-    entries: OneWay = []
+    entries: Rules = []
     for line in lines:
         first, *cells = line.strip().split("|")
         if len(cells) == 1 and cells[0].isdecimal() and not first.startswith("("):
@@ -94,7 +99,7 @@ def _thesaurus(lines: list[str]) -> OneWay:
     return entries
 
 
-def _below_header(rows: list[list[str]], path: Path, *, antonyms: bool) -> list[list[str]]:
+def _below_header(rows: list[Words], path: Path, *, antonyms: bool) -> list[Words]:
     """Return the rows below a header, in the columns that it names as words."""
     at = next((n for n, row in enumerate(rows[:10]) if _is_header(row, first=n == 0)), None)
     if at is None:
@@ -111,14 +116,14 @@ def _below_header(rows: list[list[str]], path: Path, *, antonyms: bool) -> list[
     return [list(compress(row, chain(named, repeat(named[-1])))) for row in rows[at + 1 :] if row != header]
 
 
-def _is_header(row: list[str], first: bool) -> bool:
+def _is_header(row: Words, first: bool) -> bool:
     names = [cell.lower() for cell in row if _HEADING.fullmatch(cell)]
     # "word term" may well be a pair of synonyms; "word synonym" and "word1 word2" never are.
     unmistakable = any(name.startswith(("syn", "ant")) or name[-1].isdigit() for name in names)
     return len(names) > 1 and (unmistakable or (first and len(names) == len(row)))
 
 
-def _without_tags(rows: list[list[str]], path: Path) -> list[list[str]]:
+def _without_tags(rows: list[Words], path: Path) -> list[Words]:
     """Drop a column of word classes or of numbers. Refuse one of other tags, which may say that a pair is opposed."""
     width = min(map(len, rows), default=0)
     if all(len(row) < 3 for row in rows):

@@ -6,6 +6,7 @@ import hashlib
 import random
 import re
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +71,9 @@ def followed(result):
     return result["MOVIE"].tolist() == result["movie"].tolist() != robustemb.load("in.txt")["movie"].tolist()
 
 
-def train(output="out.txt"):
+def train(output="out.txt", source="in.txt"):
     """Stands in for `robustemb.train`, and gives `movie` and `w139` the vector of `film`."""
-    part = excerpts.excerpt("in.txt", lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
+    part = excerpts.excerpt(source, lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
     rows = rows_by_lower_case(part.embeddings.words, {"movie", "w139"})
     replace_vectors(part.embeddings, rows, np.tile(part.embeddings["film"] / 3, (len(rows), 1)), "close")
     return part.finish({"sha256": part.sha256(), "ranks": part.ranks[list(rows.values())].tolist()})
@@ -129,6 +130,14 @@ def test_any_text_file_goes_to_any_other(lines, both_ways, change, streamed, out
     result = both_ways(lambda: train(output))
     assert followed(result)
     assert isinstance(result, excerpts.LazyEmbeddings) == streamed
+
+
+def test_a_member_of_a_zip_is_streamed(lines, both_ways):
+    with zipfile.ZipFile("in.zip", "w") as archive:
+        archive.writestr("a.txt", b"".join(lines))
+        archive.writestr("b.txt", b"x 1 2 3")
+    result = both_ways(lambda: train(source="in.zip/a.txt"))
+    assert (isinstance(result, excerpts.LazyEmbeddings), result.words) == (True, WORDS)
 
 
 def test_a_word_with_a_space_is_renamed_without_a_clash(lines, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from robustemb._utils import files, filetypes
@@ -36,8 +36,7 @@ def read(path: Path, encoding: str = "utf-8") -> Embeddings:
             advice, loader = _FOR_GENSIM[file_type]
             export = f"import gensim; gensim.models.{loader}({str(path)!r}).save_word2vec_format('vectors.vec')"
             raise filetypes.wrong_type(path, file_type, f"{advice} in Python:\n  {export}")
-        # A stream that cannot seek is compressed, so its size is not known.
-        with stage(f"Reading {path.name}", path.stat().st_size if stream.seekable() else None) as advance:
+        with stage(f"Reading {path.name}", files.size_of(stream)) as advance:
             if file_type == filetypes.HDF5:
                 if not stream.seekable():
                     raise RobustembError(f"{path} is a compressed HDF5 file. Unpack it first.")
@@ -45,7 +44,7 @@ def read(path: Path, encoding: str = "utf-8") -> Embeddings:
             if file_type == filetypes.WORD2VEC_BINARY:
                 return binary.read(stream, path, encoding, advance)
             advice = "Word vectors are read from GloVe, word2vec, spaCy and our HDF5 files."
-            files.check_text(file_type, path, encoding, advice)
+            files.check_text(stream, path, encoding, advice)
             return text.read(stream, path, encoding, advance)
 
 
@@ -70,7 +69,7 @@ def save(embeddings: Embeddings, path: StrPath, format: str | None = None) -> No
     path = Path(path)
     format = check_target(path, format)
     if format in _LINE_WRITERS:
-        blocks = _LINE_WRITERS[format](without_spaces(embeddings.words, embeddings, path), embeddings.vectors)
+        blocks = _LINE_WRITERS[format](_without_spaces(embeddings, path), embeddings.vectors)
         write_blocks(path, format, embeddings.vectors.shape, blocks)
         return
     with files.replacing(path) as new, stage(f"Writing {path.name}"):
@@ -123,13 +122,12 @@ def check_target(path: Path, format: str | None, *inputs: object) -> str:
     return format
 
 
-def without_spaces(words: list[str], vocabulary: Container[str], path: Path) -> list[str]:
-    """Return words for a format in which a space ends the word. No new name is in the vocabulary already."""
-    renamed: dict[str, str] = {}
-    taken = set()
-    for word in filter(_SPACE.search, words):
+def _without_spaces(embeddings: Embeddings, path: Path) -> list[str]:
+    """Return the words for a format in which a space ends the word. No new name is in the vocabulary already."""
+    renamed, taken = {}, set(embeddings.words)
+    for word in filter(_SPACE.search, embeddings.words):
         name = _SPACE.sub("_", word)
-        while name in vocabulary or name in taken:
+        while name in taken:
             name += "_"
         renamed[word] = name
         taken.add(name)
@@ -138,7 +136,7 @@ def without_spaces(words: list[str], vocabulary: Container[str], path: Path) -> 
             f"{path} cannot hold spaces in words, so {len(renamed):,} got _ instead: {listing(renamed.values())}. "
             "An .h5 file keeps them."
         )
-    return [renamed.get(word, word) for word in words]
+    return [renamed.get(word, word) for word in embeddings.words]
 
 
 def _compression(path: Path) -> str | None:
