@@ -20,7 +20,7 @@ from robustemb.embeddings.geometry import cosines
 from robustemb.errors import RobustembError, listing, require
 from robustemb.hardening.tokenizing import Tokenizer
 
-_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.skops", "README.md"]
+_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.skops", "model_head.pkl", "README.md"]
 _TOKENIZER_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
 _LIBRARY_CONFIG = "config_sentence_transformers.json"
 _CROSS_ENCODER_FILES = (_LIBRARY_CONFIG, "modules.json", "sentence_bert_config.json")

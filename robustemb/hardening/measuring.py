@@ -1,5 +1,6 @@
 """What hardening cost and bought, measured on the saved folder as its own library loads it."""
 
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -157,7 +158,10 @@ def attack(
 
     sample, certified = held_out.subset(range(len(held_out))[: settings.sample]), None
     options: Json = {"sample": len(sample), "seed": settings.seed, "budget": _CHANGED, "held_out": False}
-    pwws = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).together.attacks["pwws"]
+    with warnings.catch_warnings():
+        if isinstance(model, Probe):  # Its classes are the data's own, however badly it does.
+            warnings.filterwarnings("ignore", ".*`labels=`")
+        pwws = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).together.attacks["pwws"]
     if prove:
         proofs = zip(certify(model, sample.texts, synonyms=sets), sample.targets(model.labels), strict=True)
         certified = float(np.mean([each.certified and each.label == model.labels[n] for each, n in proofs]))

@@ -21,7 +21,7 @@ _SCRIPT_SHARE = 0.005  # English vocabularies hold Greek and Cyrillic letters, b
 
 def read_words_alike(tokenizer: Tokenizer) -> None:
     """Lower the case and, where a token holds the space before it, give every word one."""
-    from tokenizers import Regex, normalizers
+    from tokenizers import AddedToken, Regex, normalizers
 
     if not tokenizer.pre_tokenizer or len(_split(tokenizer, "a b")) < 2:
         raise RobustembError("This encoder's tokenizer does not split a text into words, so none can be fused.")
@@ -36,8 +36,8 @@ def read_words_alike(tokenizer: Tokenizer) -> None:
     if len(steps) > unspaced:
         # An added token would gain these spaces too, and then no longer match right after a word.
         for token in tokenizer.get_added_tokens_decoder().values():
-            token.normalized = False
-            tokenizer.add_tokens([token])
+            state: Any = token.__getstate__() | {"normalized": False}
+            tokenizer.add_tokens([AddedToken(**state)])
     if steps:
         tokenizer.normalizer = steps[0] if len(steps) == 1 else normalizers.Sequence(steps)
 
