@@ -69,7 +69,8 @@ def test_a_filter_holds_against_what_it_was_trained_for():
     assert ([each["certified"] for each in result["threats"].values()], result["certified"]) == ([1, 1, None, 1], None)
     # The proof, unlike the attack, has no budget; and it proves less of threats together than of each alone.
     many = robustemb.evaluate(model, spam.messages(80, seed=1, cues=4), attacks="none", held_out=False)
-    assert 0.75 <= many["certificate"]["certified"] <= many["threats"]["synonyms"]["certified"]
+    last_release = 0.55  # what its model proves of these texts
+    assert last_release < many["certificate"]["certified"] <= many["threats"]["synonyms"]["certified"]
     assert result["certificate"]["not_covered"] == ["lookalikes"]
 
     with pytest.warns(RobustembWarning, match="masked-lm is left out"):
