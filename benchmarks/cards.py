@@ -1,6 +1,6 @@
 """Collect the figures for the pretrained vectors' cards, from docs/results/ and from `diagnose`.
 
-python benchmarks/cards.py robust-glove-3 --similarity simlex999.tsv men3000.tsv && python -m scripts cards
+python benchmarks/cards.py robust-glove-4 --similarity simlex999.tsv men3000.tsv && python -m scripts cards
 """
 
 import argparse
@@ -15,8 +15,8 @@ RESULTS = Path(__file__).parents[1] / "docs" / "results" / "cpu"
 METHOD = """\
 A standard CNN on the frozen file, trained on IMDB (Maas et al. 2011) by `robustemb reproduce pretrained`
 ({machine}).
-Clean and certified accuracy are on all 25,000 test reviews. The attack is `greedy`, on 1,000 of them (seed 0), changing
-up to 25% of the words with no query limit. Ranges are 95% intervals.
+Clean accuracy is on all 25,000 test reviews, and the certificate on {certified:,}. The attack is `greedy`, on 1,000
+(seed 0), changing up to 25% of the words with no query limit. Ranges are 95% intervals.
 """
 
 
@@ -37,7 +37,7 @@ def lines(name: str, similarity: list[str]) -> list[str]:
     ]
     meaning = " and ".join(f"{each['after']:.3f} on {Path(each['name']).stem}" for each in found["similarity"])
     return [
-        *METHOD.format(**run).splitlines(),
+        *METHOD.format(**run, certified=run["evaluations"]["counter-fitted"]["proofs"]["texts"]).splitlines(),
         "",
         "| Synonyms | Refined on | Clean | After attack | Certified |",
         "|---|---|---|---|---|",

@@ -76,9 +76,8 @@ def _coarseness_factor(graph: WordGraph) -> float:
 
 def _unlike(problem: Problem, pairs: Ints) -> np.ndarray:
     """Return whether each two words are everyday words with next to nothing in common, such as `card` and `chart`."""
-    found = ((problem.ranks[pairs] >= _EVERYDAY_RANKS.start) & (problem.ranks[pairs] < _EVERYDAY_RANKS.stop)).all(
-        axis=1
-    )
+    first, second = np.isin(problem.ranks, _EVERYDAY_RANKS)[pairs.T]
+    found = first & second
     found[found] = cosines(*problem.vectors[pairs[found].T]) < _UNLIKE_COSINE
     return found
 

@@ -142,7 +142,7 @@ class WordGraph:
 
         Where there are labels, they decide instead.
         """
-        found = (self.frequency[pairs] >= self._common_frequency).all(axis=1) & (not self.has_labels)
+        found = np.asarray((self.frequency[pairs] >= self._common_frequency).all(axis=1)) & (not self.has_labels)
         found[found] = ~self.listed(pairs[found]) & (_cosines(self._directions, pairs[found]) < _UNRELATED_COSINE)
         return found
 
@@ -168,7 +168,7 @@ def merge(graph: WordGraph, coarseness: float = DEFAULT_COARSENESS) -> Ints:
     """Return the number of each word's group. In each round, groups join the commoner group that suits them best."""
     if not 0 <= coarseness < float("inf"):
         raise RobustembError(f"`coarseness` must be a number from 0 up, not {coarseness}.")
-    group = np.arange(len(graph.words))
+    group: Ints = np.arange(len(graph.words))
     if not len(graph.swaps):
         return group
     mass, counts, heads = graph.frequency, graph.label_counts, group

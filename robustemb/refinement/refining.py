@@ -105,7 +105,7 @@ def train(
         else:
             refined = fuse_words(problem, chosen, unit, advance)
 
-    labels = dataset and WordLabels(dataset, only=set().union(*counts.by_label))
+    labels = WordLabels(dataset, only=set().union(*counts.by_label)) if dataset else None
     summary = summarise(problem, refined, source.size, unit, labels)
     patch = Patch.of(embeddings, problem.ranks[: problem.moving])
     rows = dict(zip(problem.words[: problem.moving], problem.rows.tolist(), strict=False))

@@ -60,7 +60,7 @@ def summarise(problem: Problem, refined: Floats, vocabulary: int, unit: float, l
             float(np.average(distances(each, problem.synonyms), weights=weights)) for each in (problem.vectors, after)
         ],
         random_distance=[float(distances(each, strangers).mean()) for each in (problem.vectors, after)],
-        kept_apart=labels and _kept_apart(problem, group, labels),
+        kept_apart=_kept_apart(problem, group, labels) if labels else None,
     )
     _warn_of_result(summary)
     return summary

@@ -200,6 +200,7 @@ def _behind_normalizer(job: Job) -> Job:
             known=words_of(union(job.synonyms)),
             typos=not threats.needs_speller,  # the model's own speller has a bound
             boundaries=not threats.free_edits,  # one edit must stay one word
+            eager="lookalikes" in threats.names,
         )
         data = replace(data, texts=normalizer.transform(data.texts))
     groups: dict[str, str] = {}

@@ -56,7 +56,7 @@ _SMOOTHING = 2.0
 _SHORT_TEXT = 20  # tokens
 _SPAN_FLOOR = -0.4  # the nearer it is to 0, the less a typo gains by making an innocent word
 _NUMBER_CEILING = 0.12  # so that a few times, dates and codes cannot reach the threshold by themselves
-_MARGIN = 1.0  # logits by which a span's threshold is raised, since new innocent texts score higher than trained ones
+_MARGIN = 2.0  # logits by which a span's threshold is raised, since new innocent texts score higher than trained ones
 _JOINED, _SAMPLES = (1, 10, 20), 200
 
 
@@ -109,7 +109,7 @@ def fit_linear(job: Job) -> Trained:
         written = choices.written(data.terms)
         evidence = readout.sums(written, features.limited(features.prior)[written], data.sizes)[:, job.target]
         parameters[-1, job.target] = -np.quantile(evidence[targets != job.target], 0.99)
-        parameters[-1] -= margin
+        parameters[-1] -= margin / 2
     solver = _solver(job, len(texts), tuning)
     with stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007
@@ -209,7 +209,7 @@ class _Corpus:
         self.lengths = np.fromiter(map(len, numbered), np.int64)
         self.words = np.fromiter(chain.from_iterable(numbered), np.int64)
         self.choices = _choices(np.fromiter(chain.from_iterable(sets), np.int64), np.fromiter(map(len, sets), np.int64))
-        self.pairs = np.zeros(0, np.int64)
+        self.pairs: Ints = np.zeros(0, np.int64)
         if self.spells:  # a typo leads to so many words that their pairs could not be listed
             learnable = (np.fromiter(map(row_of, learnable_tokens(text)), np.int64) for text in texts)
             self.pairs = _common_pairs([rows * (rows < self.known) for rows in learnable], self.most)
@@ -299,7 +299,7 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tun
     limits = None
     if name != "mean":
         limits = np.full_like(own, -1), np.full_like(own, 1)
-    if name == "span":
+    if limits and name == "span":
         prior = (prior * (classes == job.target)).clip(min=_SPAN_FLOOR)
         numbers = [row for word, row in corpus.vocabulary.rows.items() if _SHORT_NUMBER.match(word)]
         limits[0][:, job.target], limits[1][numbers, job.target] = _SPAN_FLOOR, _NUMBER_CEILING

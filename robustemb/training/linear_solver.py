@@ -54,7 +54,7 @@ class Examples(NamedTuple):
     def take(self, texts: Ints) -> "Examples":
         """Return these texts."""
         terms = self.terms[ragged.ranges(ragged.starts_of(self.sizes)[texts], self.sizes[texts])]
-        return Examples(terms, *(column[texts] for column in self[1:]))
+        return Examples(terms, self.sizes[texts], self.lengths[texts], self.targets[texts], self.weights[texts])
 
 
 class Features(NamedTuple):
@@ -125,7 +125,7 @@ class Objective:
         """Return the mean loss and its gradients for the table and the bias. Each term is multiplied by `kept`."""
         owners = ragged.owners_of(batch.sizes)
         if isinstance(self.readout, Mean):
-            kept = kept / np.sqrt(batch.lengths[owners], dtype=np.float32)
+            kept = kept / np.sqrt(batch.lengths[owners].astype(np.float32))
         shares = ramp * self.worst_case_weight * ((batch.targets == self.target) | (self.target is None))
         rows = self.choices.written(batch.terms)
         logits, *found = self._loss(table, bias, batch, rows, kept, (1 - shares) * batch.weights)
@@ -140,7 +140,7 @@ class Objective:
                 kept = kept * ((ranks >= self.edits) | (leads >= 0))
             _, *worst = self._loss(table, bias, batch, rows, kept, shares * batch.weights, ramp * self.edits, True)
             found = [clean + more for clean, more in zip(found, worst, strict=True)]
-        return found[0], found[1], found[2]
+        return float(found[0]), found[1], found[2]
 
     @property
     def _is_target(self) -> Array:
@@ -247,7 +247,8 @@ class Solver:
                 correction = math.sqrt(1 - _SECOND_DECAY ** (step + 1)) / (1 - _FIRST_DECAY ** (step + 1))
                 parameters -= self.rate * (1 - step / total) * correction * first / (np.sqrt(second) + 1e-3 / texts)
                 if isinstance(objective.readout, BestSpan):
-                    parameters[-1, objective.target] = min(parameters[-1, objective.target], -_LEAST_THRESHOLD)
+                    target = objective.readout.target
+                    parameters[-1, target] = np.minimum(parameters[-1, target], -_LEAST_THRESHOLD)
                 losses.append(loss)
             yield float(np.mean(losses))
 
@@ -257,7 +258,7 @@ class Solver:
         """Return a batch, and what word dropout multiplies each of its terms by."""
         batch = data.take(indices)
         if isinstance(objective.readout, BestSpan):
-            batch = Examples(*map(np.append, batch, _joined(data, indices, objective.target, random)))
+            batch = Examples._make(map(np.append, batch, _joined(data, indices, objective.target, random)))
         kept = (random.random(len(batch.terms), np.float32) >= self.word_dropout).astype(np.float32)
         if isinstance(objective.readout, BestSpan):
             return batch, np.maximum(kept, np.repeat(batch.targets != objective.target, batch.sizes))

@@ -69,10 +69,14 @@ def test_weak_spots_come_in_the_order_of_their_worst_swap(trained, task):
         )
 
 
-def test_a_position_that_can_be_empty_is_not_certified(trained):
-    text = PerturbationSet([], [("up0",), ("up1",), ("x30", None)])
-    assert trained.model.certify([text._replace(positions=text.positions[:2])], [1], EditBudget())[0].certified
-    assert not trained.model.certify([text], [1], EditBudget())[0].certified
+def test_positions_that_can_be_empty_are_proved_just_if_every_string_holds(trained, task):
+    texts = [text.lower().rstrip(".").split() for text in task.data(40, seed=3, length=4).texts]
+    sets = [PerturbationSet([], [(a, None), (b,), (c, None), (None, "x9"), (d,)]) for a, b, c, d in texts]
+    strings = [[" ".join(filter(None, words)) for words in itertools.product(*each.positions)] for each in sets]
+    holds = [bool((margins(trained.model.predict(each).logits, 0) > 1e-3).all()) for each in strings]
+    assert set(holds) == {True, False}
+    for model in (trained.model, trained.torch_model):
+        assert [bound.certified for bound in model.certify(sets, [0] * len(sets), EditBudget())] == holds
 
 
 @pytest.mark.parametrize("name", STORED)

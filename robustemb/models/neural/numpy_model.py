@@ -12,7 +12,7 @@ import numpy as np
 
 from robustemb.embeddings import Floats, Ints
 from robustemb.models.base import ROUNDING, Bound, Logits, ModelState, WordScorer
-from robustemb.models.neural.swaps import Choices, token_id_choices, weak_spots
+from robustemb.models.neural.swaps import Choices, alignments, weak_spots
 from robustemb.models.quantization import EMBEDDING
 from robustemb.models.vocabulary import PAD_ID
 from robustemb.models.word_level import WordLevelModel
@@ -62,14 +62,16 @@ class NumpyModel(WordLevelModel):
         return list(map(self._certify, texts, labels))
 
     def _certify(self, text: PerturbationSet, label: int) -> Bound:
-        choices = token_id_choices(text, self.vocabulary)
-        if choices is not None:
-            weight, bias = self.weights["output.weight"], self.weights["output.bias"]
-            ends = [(weight - weight[label]) * self.pool(choices, side) for side in (_LOWEST, _HIGHEST)]
-            worst = np.maximum(*ends).sum(axis=1) + bias - bias[label]
-            if np.delete(worst, label).max() < -ROUNDING:
-                return Bound(certified=True)
+        aligned = alignments(text, self.vocabulary)
+        if aligned and all(self._holds(choices, label) for choices in aligned):
+            return Bound(certified=True)
         return Bound(certified=False, weak_spots=weak_spots(self, text, label))
+
+    def _holds(self, choices: Choices, label: int) -> bool:
+        weight, bias = self.weights["output.weight"], self.weights["output.bias"]
+        ends = [(weight - weight[label]) * self.pool(choices, side) for side in (_LOWEST, _HIGHEST)]
+        worst = np.maximum(*ends).sum(axis=1) + bias - bias[label]
+        return np.delete(worst, label).max() < -ROUNDING
 
     def _projections(self, text: Choices, side: int) -> Floats:
         return np.array([self._cached_extremes(token_ids)[side] for token_ids in text])

@@ -1,5 +1,7 @@
 """A perturbation set as a neural model sees it: what may stand at each position, and which swaps do most harm."""
 
+from itertools import chain, combinations
+
 import numpy as np
 
 from robustemb.models.base import Model, margins
@@ -10,14 +12,21 @@ Choices = list[tuple[int, ...]]  # The token ids that can stand at each position
 
 _MOST_RESCORED = 1 << 22  # The search for a text's weak spots reads at most this many positions.
 _LEAST_HARM = 1e-4
+_MOST_OPTIONAL = 6
 
 
-def token_id_choices(text: PerturbationSet, vocabulary: Vocabulary) -> Choices | None:
-    """Return each position's distinct token ids, or None if an edit can change the text's length."""
-    if any(None in words for words in text.positions):
-        return None
+def alignments(text: PerturbationSet, vocabulary: Vocabulary) -> list[Choices]:
+    """Return each position's distinct token ids, once for each way to leave out the positions that can be empty.
+
+    A text is proved if all of its alignments are. The list is empty if there would be too many.
+    """
     positions = *zip(text.premise), *text.positions
-    return [tuple(dict.fromkeys(map(vocabulary.row, words))) for words in positions]  # type: ignore[arg-type]
+    optional = [place for place, words in enumerate(positions) if None in words]
+    if len(optional) > _MOST_OPTIONAL:
+        return []
+    ids = [tuple(dict.fromkeys(vocabulary.row(word) for word in words if word is not None)) for words in positions]
+    left_out = chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1))
+    return [[each for place, each in enumerate(ids) if each and place not in places] for places in left_out]
 
 
 def weak_spots(model: Model, text: PerturbationSet, label: int) -> list[int]:

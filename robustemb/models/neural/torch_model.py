@@ -20,7 +20,7 @@ from robustemb.models.neural.base import ModelConfig, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.batcher import Batcher
 from robustemb.models.neural.corpus import Corpus
-from robustemb.models.neural.swaps import Choices, token_id_choices, weak_spots
+from robustemb.models.neural.swaps import Choices, alignments, weak_spots
 from robustemb.models.quantization import dequantize
 from robustemb.models.vocabulary import PAD_ID
 from robustemb.text import Preprocessor, Text
@@ -93,16 +93,18 @@ class TorchModel(Model):
 
     @torch.no_grad()
     def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
-        choices = [token_id_choices(text, self.module.vocabulary) for text in texts]
-        aligned = {n: text for n, text in enumerate(choices) if text is not None}
-        order, certified = sorted(aligned, key=lambda n: len(aligned[n])), np.zeros(len(texts), bool)
-        while order:
-            count = max(1, _POSITIONS // (1 + len(aligned[order[-1]])))
-            order, part = order[:-count], order[-count:]
-            premises = [len(texts[n].premise) for n in part]
-            batch = _batch([aligned[n] for n in part], premises, [labels[n] for n in part])
+        aligned = [alignments(text, self.module.vocabulary) for text in texts]
+        certified = np.array(list(map(bool, aligned)))
+        queue = [(n, choices) for n, each in enumerate(aligned) for choices in each]
+        queue.sort(key=lambda job: len(job[1]))
+        while queue:
+            count = max(1, _POSITIONS // (1 + len(queue[-1][1])))
+            queue, part = queue[:-count], queue[-count:]
+            owners = [n for n, _ in part]
+            premises = [len(texts[n].premise) for n in owners]
+            batch = _batch([choices for _, choices in part], premises, [labels[n] for n in owners])
             with computing_in("float32", self.module.device.type):
-                certified[part] = self.module.certifies(batch.to(self.module.device)).cpu().numpy()
+                np.logical_and.at(certified, owners, self.module.certifies(batch.to(self.module.device)).cpu().numpy())
         return [
             Bound(True) if proved else Bound(False, weak_spots=weak_spots(self, text, label))
             for text, label, proved in zip(texts, labels, certified, strict=True)

@@ -142,7 +142,8 @@ class Bert(NeuralModel):
         token_ids = torch.tensor(list(map(vocabulary.row, words)))
         weights = torch.tensor([counts[word] + (groups[word] == word) + _UNSEEN_COUNT for word in words])
         weights[token_ids >= len(table)] *= _SPLIT_WORD_WEIGHT
-        shares = torch.sparse_coo_tensor(np.stack([group, np.arange(len(words))]), weights, check_invariants=True)
+        cells = torch.from_numpy(np.stack([group, np.arange(len(words))]))
+        shares = torch.sparse_coo_tensor(cells, weights, check_invariants=True)
 
         # A mean is shorter than its vectors, and the encoder has never read such short ones.
         center = table.mean(dim=0)

@@ -87,7 +87,7 @@ def _backend_tokenizer(vocabulary: PieceVocabulary, preprocessor: Preprocessor) 
     rules += filter(None, [backend.normalizer])
 
     # The first space comes after the rules, since they would also add it to the added tokens of a stored model.
-    spacing = pre_tokenizers.Metaspace(" ", prepend_scheme="first", split=False)
+    spacing: Any = pre_tokenizers.Metaspace(" ", prepend_scheme="first", split=False)
     if vocabulary.word_rows:
         # Each token gets a space of its own on both sides, so an added token matches nothing but a whole word.
         rules += [normalizers.Strip(), replace(r"\s+", "  "), normalizers.Prepend(" "), replace(r"\S\K\z", " ")]
