@@ -56,7 +56,7 @@ _SMOOTHING = 2.0
 _SHORT_TEXT = 20  # tokens
 _SPAN_FLOOR = -0.4  # the nearer it is to 0, the less a typo gains by making an innocent word
 _NUMBER_CEILING = 0.12  # so that a few times, dates and codes cannot reach the threshold by themselves
-_MARGIN = 2.0  # logits by which a span's threshold is raised, since new innocent texts score higher than trained ones
+_MARGIN = 1.5  # logits by which a span's threshold is raised, since new innocent texts score higher than trained ones
 _JOINED, _SAMPLES = (1, 10, 20), 200
 
 
@@ -109,7 +109,7 @@ def fit_linear(job: Job) -> Trained:
         written = choices.written(data.terms)
         evidence = readout.sums(written, features.limited(features.prior)[written], data.sizes)[:, job.target]
         parameters[-1, job.target] = -np.quantile(evidence[targets != job.target], 0.99)
-        parameters[-1] -= margin / 2
+        parameters[-1] -= margin / _MARGIN  # by one logit
     solver = _solver(job, len(texts), tuning)
     with stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007

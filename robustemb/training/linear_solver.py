@@ -125,7 +125,7 @@ class Objective:
         """Return the mean loss and its gradients for the table and the bias. Each term is multiplied by `kept`."""
         owners = ragged.owners_of(batch.sizes)
         if isinstance(self.readout, Mean):
-            kept = kept / np.sqrt(batch.lengths[owners].astype(np.float32))
+            kept = (kept / np.sqrt(batch.lengths[owners])).astype(np.float32)
         shares = ramp * self.worst_case_weight * ((batch.targets == self.target) | (self.target is None))
         rows = self.choices.written(batch.terms)
         logits, *found = self._loss(table, bias, batch, rows, kept, (1 - shares) * batch.weights)

@@ -92,7 +92,7 @@ def test_the_command_lists_what_it_kept_apart(run, original, data):
     Path("s.txt").write_text("".join(f"{word} {' '.join(others)}\n" for word, others in SYNONYMS.items()))
     Path("d.csv").write_text("kind,said\n" + "".join(map("{},{}\n".format, data.labels, data.texts)))
     arguments = "train", "--glove", "v.txt", "--synonyms", "s.txt", "--data", "d.csv", "--label-column", "kind"
-    assert "pay (100% bills)   salary (100% wages)" in run(*arguments, "--text-column", "said").stdout
+    assert "pay (100% bills)  salary (100% wages)" in run(*arguments, "--text-column", "said").stdout
     assert "overwrite the input" in run(*arguments, "-o", "d.csv", "--format", "glove", status=1).stderr
 
 
