@@ -42,6 +42,11 @@ def require(module: str, extra: str | None = None) -> Any:
         raise RobustembError(f"This needs {name}: pip install {name}{other}.") from error
 
 
+def first_line(error: Exception) -> str:
+    """Return the cause in a library's error, without the advice that follows it."""
+    return str(error).strip().partition("\n")[0]
+
+
 def listing(items: Iterable[object], most: int = 5) -> str:
     """The first few of a user's words or labels, quoted so that control characters cannot reach a terminal."""
     shown = [repr(str(item)[:60]) for item in islice(items, most + 1)]

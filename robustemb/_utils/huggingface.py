@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from robustemb._utils.files import StrPath
-from robustemb.errors import RobustembError, require
+from robustemb.errors import RobustembError, first_line, require
 
 CONFIG = "config.json"
 
@@ -69,11 +69,6 @@ def load_config(source: StrPath) -> Any:
             raise ValueError("Its weights are a pickle. Save them as safetensors.")
     config._attn_implementation = config._experts_implementation = None  # Either may name a kernel on the Hub.
     return config
-
-
-def first_line(error: Exception) -> str:
-    """Return the cause in a library's error, without the advice that follows it."""
-    return str(error).strip().partition("\n")[0]
 
 
 def most_pieces(model: Any, tokenizer: Any) -> int:

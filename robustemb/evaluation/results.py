@@ -182,11 +182,6 @@ class Evaluation(SynonymCoverage, Robustness):
     requirements: list[RequirementResult] = field(default_factory=list)
 
     @property
-    def together(self) -> Robustness:
-        """The figures against all the threats at once."""
-        return self
-
-    @property
     def rows(self) -> dict[str, Robustness]:
         """The figures against each threat alone, then all together, then the held-out synonyms."""
         rows = dict(self.threats)

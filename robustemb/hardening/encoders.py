@@ -14,10 +14,9 @@ from safetensors import SafetensorError
 
 from robustemb._utils import huggingface
 from robustemb._utils.files import StrPath
-from robustemb._utils.huggingface import first_line
 from robustemb.embeddings import Floats
 from robustemb.embeddings.geometry import cosines
-from robustemb.errors import RobustembError, listing, require
+from robustemb.errors import RobustembError, first_line, listing, require
 from robustemb.hardening.tokenizing import Tokenizer
 
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.skops", "model_head.pkl", "README.md"]

@@ -161,7 +161,7 @@ def attack(
     with warnings.catch_warnings():
         if isinstance(model, Probe):  # Its classes are the data's own, however badly it does.
             warnings.filterwarnings("ignore", ".*`labels=`")
-        pwws = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).together.attacks["pwws"]
+        pwws = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).attacks["pwws"]
     if prove:
         proofs = zip(certify(model, sample.texts, synonyms=sets), sample.targets(model.labels), strict=True)
         certified = float(np.mean([each.certified and each.label == model.labels[n] for each, n in proofs]))

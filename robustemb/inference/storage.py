@@ -12,7 +12,7 @@ import safetensors.numpy
 from robustemb._utils.devices import pick_device
 from robustemb._utils.files import check_output, replacing
 from robustemb._utils.stored import Json, StoredFormat
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, first_line, listing
 from robustemb.inference.seen import SeenTexts
 from robustemb.models import ADDITIVE_MODELS, MODELS
 from robustemb.models.base import Model, ModelState
@@ -83,7 +83,7 @@ def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[st
     """Build the model from what was stored of it. It runs in numpy if it can, unless a GPU is asked for by name."""
     name = record["settings"]["model"]
     if name in ADDITIVE_MODELS:
-        return AdditiveModel.from_state(name, state, preprocessor)
+        return AdditiveModel(name, state, preprocessor)
     if name in NUMPY_MODELS and device in ("auto", "cpu"):
         model = NUMPY_MODELS[name](state, preprocessor)
         if model.size != record["settings"]["size"]:
@@ -151,7 +151,7 @@ def load(folder: Path, device: str) -> tuple[Any, ...]:
     except KeyError as error:
         raise RobustembError(f"The model in {folder} is damaged (it lacks {error}). Copy it again.") from error
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError, msgspec.MsgspecError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = first_line(error)
         raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error
 
 

@@ -131,7 +131,7 @@ def fit_linear(job: Job) -> Trained:
     if corpus.spells:
         weights["ngrams.weight"], files[NGRAMS_FILE] = tuning.ngrams * of_ngrams, json.dumps(corpus.ngrams).encode()
     state = ModelState(weights, corpus.vocabulary.rows, files)
-    model = AdditiveModel.from_state(str(settings.model), state, corpus.preprocessor)
+    model = AdditiveModel(str(settings.model), state, corpus.preprocessor)
     epoch = Epoch(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
     log.info("Validation accuracy: %.1f%%, and %.1f%% under attack", 100 * epoch.accuracy, 100 * epoch.robust)
     return Trained(model, [epoch], padding=_joined_false_alarms(model, job))

@@ -43,7 +43,7 @@ def make(readout, seed=0, classes=3):
     if readout == "mean":
         weights["ngrams.weight"] = rng.uniform(-1, 1, (len(NGRAMS), classes)).astype(np.float32)
         files["ngrams.json"] = json.dumps(NGRAMS).encode()
-    return AdditiveModel.from_state("linear", ModelState(weights, IDS, files), Preprocessor(WHOLE))
+    return AdditiveModel("linear", ModelState(weights, IDS, files), Preprocessor(WHOLE))
 
 
 def by_definition(model, readout, words):
@@ -187,7 +187,7 @@ def test_the_radius_by_hand():
         "output.weight": np.eye(2),
         "output.bias": np.zeros(2),
     }
-    model = AdditiveModel.from_state("votes", ModelState(weights, {"a": 1}, {}), Preprocessor(WHOLE))
+    model = AdditiveModel("votes", ModelState(weights, {"a": 1}, {}), Preprocessor(WHOLE))
     texts = [PerturbationSet([], [("a",)] * 5, []), PerturbationSet(["a"] * 5, [], [])]
     assert [bound.radius for bound in model.certify(texts, [1, 1], EditBudget(edits=1))] == [2, 4]
 
@@ -207,7 +207,7 @@ def test_a_premise_is_no_shelter_from_added_text():
     """Text that is added in front of a hypothesis stands between it and its premise, and so parts their span."""
     weights = {"embedding.weight": np.array([[0, 0], [0, 1], [0, -1]], "f4"), "output.weight": np.eye(2)}
     weights |= {"output.bias": np.array([0, -1.5]), "readout": np.array([2]), "target": np.array([False, True])}
-    model = AdditiveModel.from_state("linear", ModelState(weights, {"a": 1, "b": 2}, {}), Preprocessor(WHOLE))
+    model = AdditiveModel("linear", ModelState(weights, {"a": 1, "b": 2}, {}), Preprocessor(WHOLE))
     assert model.predict([("a", "a"), ("a", "b a")]).logits.argmax(axis=1).tolist() == [1, 0]
     texts = [PerturbationSet(["a"], [("a",)] * size, []) for size in (1, 2)]
     assert [bound.certified for bound in model.certify(texts, [1, 1], EditBudget(adds_text=True))] == [False, True]
@@ -215,9 +215,7 @@ def test_a_premise_is_no_shelter_from_added_text():
 
 def test_pruning_keeps_the_pairs_of_the_words_that_stay():
     model = make("mean")
-    small = AdditiveModel.from_state(
-        "linear", keep_rows(model, np.arange(4), np.zeros((0, 2), int)), model.preprocessor
-    )
+    small = AdditiveModel("linear", keep_rows(model, np.arange(4), np.zeros((0, 2), int)), model.preprocessor)
     texts = [list(words) for words in product(["a", "bee", "c"], repeat=3)]
     assert logits_of(small, texts) == pytest.approx(logits_of(model, texts), abs=0.03)
     assert small.predict(["a d e c"]).unknown == [0.5]
@@ -227,7 +225,7 @@ def test_weights_that_would_break_the_bound_are_refused():
     state = make("votes").state()
     state.weights["embedding.weight"][1, 0] = 1.5
     with pytest.raises(ValueError, match="outside the limits"):
-        AdditiveModel.from_state("linear", state, Preprocessor(WHOLE))
+        AdditiveModel("linear", state, Preprocessor(WHOLE))
 
 
 def test_predicting_and_certifying_import_no_heavy_library():

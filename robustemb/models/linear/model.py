@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Hashable, Sequence
-from typing import Self
 
 import numpy as np
 
@@ -50,11 +49,6 @@ class AdditiveModel(WordLevelModel):
         ngrams, ngram_weights = json.loads(state.files.get(NGRAMS_FILE, "[]")), stored.get("ngrams.weight", weights[:0])
         self.table = WeightTable(self.vocabulary, weights, pairs, ngrams, ngram_weights)
         self.readout = kind(float(stored["output.weight"].flat[0]), bias, target)
-
-    @classmethod
-    def from_state(cls, name: str, state: ModelState, preprocessor: Preprocessor) -> Self:
-        """Restore a model."""
-        return cls(name, state, preprocessor)
 
     def word_key(self, word: str) -> Hashable:
         return self.table.key(word)
