@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from robustemb.data.dataset import Dataset
-from robustemb.text import Text, tokenize
+from robustemb.text import Text, full_text, tokenize
 from robustemb.text.normalising import composed
 
 BY_CHANCE = 10.0  # Two words with the same labels almost never reach this much evidence.
@@ -86,7 +86,7 @@ def clearest(distinctions: Iterable[Distinction], count: int) -> list[Distinctio
 
 def tokens_of(text: Text) -> list[str]:
     """Return the tokens of a text, or of both texts of a pair."""
-    return tokenize(composed(text if isinstance(text, str) else " ".join(text)))
+    return tokenize(composed(full_text(text)))
 
 
 def _surprise(tally: Tally) -> float:

@@ -22,11 +22,12 @@ from robustemb.evaluation.results import CertificateScope, Evaluation, HeldOut, 
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 from robustemb.evaluation.synonym_sets import coverage, held_out_set, trained_sets
 from robustemb.inference import Classifier
+from robustemb.inference.certification import choose_threats
 from robustemb.inference.labels import class_index
 from robustemb.inference.wrappers import ModelSource, open_model
 from robustemb.threats import THREATS, Synonyms, ThreatConfig, Threats
-from robustemb.threats.base import DEFAULT_EDITS, DEFAULT_SHARE
-from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
+from robustemb.threats.base import DEFAULT_SHARE
+from robustemb.threats.combination import ThreatNames, check_sets_are_used, threat_names
 
 _FIRST_RELEASE = "0.1.0"  # It is part of every stored hash of a run, so it must not follow the package's version.
 _STANDARD_ERRORS = 3  # by which the share of trained-on texts must stand out from chance
@@ -71,7 +72,10 @@ def measure(
         target_class=settings.target_class,
     )
     classifier = wrapper.classifier
-    chosen, config = _choose_threats(named, synonyms, settings, classifier)
+    names, config = choose_threats(named, synonyms, settings.max_edits, classifier)
+    check_sets_are_used(names, config.sets)
+    config = replace(config, share=settings.budget, masked_lm=settings.masked_lm, device=device)
+    chosen = _prepare_threats(names, config)
     asked_for_proof = bool(settings.certify) or any(each.needs_proof for each in requirements)
     if settings.certify is None:
         has_bounds = classifier is not None and any(each.provable and classifier.model.bounds(each) for each in chosen)
@@ -148,23 +152,8 @@ def _attack_names(attacks: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(attack for name in given for attack in meanings[name]))
 
 
-def _choose_threats(
-    named: list[str],
-    synonyms: synonym_sets.SynonymSources | None,
-    settings: EvaluateSettings,
-    classifier: Classifier | None,
-) -> tuple[Threats, ThreatConfig]:
-    """Return the threats, ready for use. What the user leaves unsaid is as the model was trained."""
-    sets = synonym_sets.load_all(synonyms)
-    trained, edits = DEFAULT_THREATS, DEFAULT_EDITS
-    if classifier:
-        trained, edits = classifier.threats, classifier.max_edits
-    names = named or threat_names([*trained, *DEFAULT_THREATS] if sets else trained)
-    if use_sets(names):
-        sets = sets or (classifier and classifier.synonyms) or synonym_sets.default_sets()[0]
-    elif sets:
-        raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')
-    config = ThreatConfig(sets, settings.budget, settings.max_edits or edits, settings.masked_lm, settings.device)
+def _prepare_threats(names: list[str], config: ThreatConfig) -> Threats:
+    """Return the threats, ready to attack with. If all were asked for, one that cannot load is left out."""
     ready = []
     for threat in Threats.of(names, config):
         try:
@@ -173,8 +162,8 @@ def _choose_threats(
         except RobustembError as error:
             if len(names) < len(THREATS):
                 raise
-            warn(f"{threat.name} is left out. {error}")  # All were asked for, so one must not stop the others.
-    return Threats(ready), config
+            warn(f"{threat.name} is left out. {error}")
+    return Threats(ready)
 
 
 def _checkpoint_of(evaluator: Evaluator, path: StrPath | None, attacks: list[str]) -> tuple[Path | None, str]:

@@ -54,7 +54,8 @@ def plan(evaluator: Evaluator, runs: Sequence[Threats], attacks: Sequence[str], 
 
     if attacks or proofs:
         minutes = slowness * (size * attack_cost + certified * proof_cost) / evaluator.processes.size / 60
-        counts = f"Attacking {size * bool(attacks):,} and certifying {certified * bool(proofs):,} of {len(rows):,}"
+        work = [f"attacking {size:,}"] * bool(attacks) + [f"certifying {certified:,}"] * bool(proofs)
+        counts = f"{' and '.join(work).capitalize()} of {len(rows):,}"
         log.info("%s texts. Expect up to about %d minute(s) on one CPU core", counts, math.ceil(minutes))
 
 

@@ -59,7 +59,7 @@ def harden(
     check_output(Path(output), [encoder, corpus, data, *synonym_sets.as_list(synonyms)], marker=RECORD)
     require("transformers", "encoders")
     sets = synonym_sets.load_all(synonyms, encoding) or synonym_sets.default_sets()[0]
-    swaps = union(sets)
+
     parts = None if data is None else hold_out(as_dataset(data, "train"), chosen.seed)
     counts = WordCounts.of(corpus, parts and parts[0], encoding)
     if is_hardened(source := locate(encoder)):
@@ -73,9 +73,9 @@ def harden(
             read_words_alike(original.tokenizer)
             if chosen.disguises:
                 see_through_disguises(original.tokenizer)
-            fused = fuse_table(original, swaps, counts, coarseness_at(chosen.strength))
+            fused = fuse_table(original, union(sets), counts, coarseness_at(chosen.strength))
         texts: Any = parts[1].texts if parts else random_texts(fused.frequency, chosen.seed)
-        twins = Twins.of(texts, swaps, chosen.seed)
+        twins = Twins.of(texts, sets, chosen.seed)
         reference = original.encode(twins.plain)
         before = compare(original, twins, reference, attacked)
         original.save_with(fused.tokenizer, fused.table, folder)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from robustemb._utils.stored import Json
 from robustemb.data import Dataset
 from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
@@ -17,13 +16,14 @@ from robustemb.evaluation import evaluating
 from robustemb.hardening.encoders import Encoder, TextClassifier
 from robustemb.hardening.settings import HardenSettings
 from robustemb.hardening.tokenizing import unknown_id
-from robustemb.inference.certification import certify
 from robustemb.inference.wrappers import Answers, ModelWrapper, first_equal_rows, open_model
-from robustemb.synonyms.table import Replacements, SynonymSet
-from robustemb.text import Edit, Text, is_word, match_case, spans, splice
+from robustemb.synonyms.table import SynonymSet
+from robustemb.text import Edit, Text, splice
+from robustemb.text.tokenizer import editable_words
+from robustemb.threats import Synonyms, ThreatConfig
 
 _TEXTS, _WORDS = 200, 12
-_CHANGED = 0.25  # The share of a twin's words that change, which is also the attack's budget.
+
 _HELD_OUT, _MOST_HELD_OUT, _MOST_FITTED = 0.25, 1250, 3750
 
 _DISGUISES: list[Callable[[str], str]] = [
@@ -42,22 +42,20 @@ class Twins:
     disguised: list[str]
 
     @classmethod
-    def of(cls, texts: Sequence[str], synonyms: Replacements, seed: int) -> "Twins":
+    def of(cls, texts: Sequence[str], sets: Sequence[SynonymSet], seed: int) -> "Twins":
         """Draw some of the texts, and make a swapped and a disguised twin of each."""
-        random = np.random.default_rng(seed)
+        random, threat = np.random.default_rng(seed), Synonyms(ThreatConfig(sets))
 
-        def twin(text: str, options: Callable[[str], Sequence[str]]) -> str:
-            words = {span: text[slice(*span)] for span in spans(text) if is_word(text[slice(*span)])}
-            slots = [(span, found) for span, word in words.items() if (found := options(word))]
-            chosen = [slots[n] for n in random.permutation(len(slots))[: max(1, int(_CHANGED * len(words)))]]
-            return splice(text, [Edit(start, end, new[random.integers(len(new))]) for (start, end), new in chosen])
-
-        def swaps(word: str) -> list[str]:
-            return [match_case(each, word) for each in synonyms.get(word.lower(), ()) if is_word(each)]
+        def twin(text: str, replacements: Callable[[str], Sequence[str]]) -> str:
+            words = editable_words(text)
+            slots = [(word, options) for _, word in words if (options := replacements(word[0]))]
+            chosen = [slots[n] for n in random.permutation(len(slots))[: threat.budget(len(words))]]
+            edits = [Edit(word.start(), word.end(), options[random.integers(len(options))]) for word, options in chosen]
+            return splice(text, edits)
 
         plain = [texts[n] for n in random.permutation(len(texts))[:_TEXTS]]
         disguised = [twin(text, lambda word: [disguise(word) for disguise in _DISGUISES]) for text in plain]
-        return cls(plain, [twin(text, swaps) for text in plain], disguised)
+        return cls(plain, [twin(text, threat.replacements) for text in plain], disguised)
 
 
 @dataclass(frozen=True)
@@ -156,13 +154,12 @@ def attack(
         held_out = held_out.subset([row for row, label in enumerate(held_out.labels) if label in model.labels])
     clean = np.mean(model.answer(held_out.texts).predictions == held_out.targets(model.labels))
 
-    sample, certified = held_out.subset(range(len(held_out))[: settings.sample]), None
-    options: Json = {"sample": len(sample), "seed": settings.seed, "budget": _CHANGED, "held_out": False}
+    sample = held_out.subset(range(len(held_out))[: settings.sample])
     with warnings.catch_warnings():
         if isinstance(model, Probe):  # Its classes are the data's own, however badly it does.
             warnings.filterwarnings("ignore", ".*`labels=`")
-        pwws = evaluating.measure(model, sample, synonyms=sets, attacks="pwws", **options).attacks["pwws"]
-    if prove:
-        proofs = zip(certify(model, sample.texts, synonyms=sets), sample.targets(model.labels), strict=True)
-        certified = float(np.mean([each.certified and each.label == model.labels[n] for each, n in proofs]))
-    return Attacked(len(held_out), float(clean), len(sample), pwws.success_rate.value, certified)
+        result = evaluating.measure(
+            model, sample, synonyms=sets, sample=len(sample), seed=settings.seed, certify=prove, held_out=False
+        )
+    success_rate = result.attacks["pwws"].success_rate.value
+    return Attacked(len(held_out), float(clean), len(sample), success_rate, result.certified.value)

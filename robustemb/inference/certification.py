@@ -111,13 +111,25 @@ def certify(
     """
     texts, asked = as_texts(texts), threat_names(threats)
     wrapper = open_model(model, labels=labels, normalizer=normalizer, device=device)
-    names, sets, edits = asked or DEFAULT_THREATS, synonym_sets.load_all(synonyms), DEFAULT_EDITS
-    if classifier := wrapper.classifier:
-        names, sets, edits = asked or classifier.threats, sets or classifier.synonyms, classifier.max_edits
-    if use_sets(names) and not sets:
-        sets = synonym_sets.default_sets()[0]
-    config = ThreatConfig(sets, max_edits=edits if max_edits is None else max_edits)
+    names, config = choose_threats(asked, synonyms, max_edits, wrapper.classifier)
     return prove(wrapper, texts, Threats.of(names, config), max_readings, require_all=bool(asked))
+
+
+def choose_threats(
+    named: list[str],
+    synonyms: synonym_sets.SynonymSources | None,
+    max_edits: int | None,
+    classifier: "Classifier | None",
+) -> tuple[list[str], ThreatConfig]:
+    """Return the threats' names and settings. What the user leaves unsaid is as the classifier was trained."""
+    sets = synonym_sets.load_all(synonyms)
+    trained, edits = DEFAULT_THREATS, DEFAULT_EDITS
+    if classifier:
+        trained, edits = classifier.threats, classifier.max_edits
+    names = named or threat_names([*trained, "synonyms"] if sets else trained)
+    if use_sets(names):
+        sets = sets or (classifier and classifier.synonyms) or synonym_sets.default_sets()[0]
+    return names, ThreatConfig(sets, max_edits=edits if max_edits is None else max_edits)
 
 
 def provable(model: ModelSource, threats: Threats) -> Threats:

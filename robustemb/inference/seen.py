@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from robustemb.text import Text
+from robustemb.text import Text, full_text
 
 
 @dataclass(frozen=True)
@@ -47,5 +47,4 @@ class SeenTexts:
 
 def _checksums(texts: Iterable[Text]) -> list[int]:
     """Return the distinct checksums of the texts, whatever their case and spacing."""
-    joined = (text if isinstance(text, str) else " ".join(text) for text in texts)
-    return list({zlib.crc32(" ".join(text.lower().split()).encode(errors="replace")) for text in joined})
+    return list({zlib.crc32(" ".join(full_text(text).lower().split()).encode(errors="replace")) for text in texts})

@@ -2,21 +2,19 @@
 
 import hashlib
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from robustemb._utils.files import StrPath, open_text
 from robustemb._utils.progress import stage
+from robustemb.data import Dataset
+from robustemb.data.word_labels import tokens_of
 from robustemb.errors import RobustembError
-from robustemb.text import Text, learnable_words, tokenize
-
-if TYPE_CHECKING:
-    from robustemb.data import Dataset
+from robustemb.text import Text, learnable_words
 
 _BLOCK = 1 << 22
 
@@ -36,7 +34,7 @@ class WordCounts:
     sha256: str | None = None
 
     @classmethod
-    def of(cls, corpus: StrPath | Iterable[str] | None, data: "Dataset | None", encoding: str) -> "WordCounts":
+    def of(cls, corpus: StrPath | Iterable[str] | None, data: Dataset | None, encoding: str) -> "WordCounts":
         """Count the words of labelled `data`, and of a `corpus`: a file of text, a folder of them, or strings."""
         by_label = count_by_label(data.texts, data.labels) if data else []
         if corpus is None:
@@ -48,7 +46,7 @@ class WordCounts:
         with stage("Counting words"):
             for text in corpus:
                 digest.update(text.encode(errors="replace"))
-                counts.update(tokenize(text))
+                counts.update(tokens_of(text))
         if not counts:
             raise RobustembError("The corpus is empty. Pass a file of text, a table, or a folder of .txt files.")
         return cls(counts, by_label, digest.hexdigest())
@@ -63,13 +61,12 @@ class WordCounts:
         return np.array([seen.get(word, 0) for word in words])
 
 
-def count_by_label(texts: Iterable[Text], labels: Iterable[object] | None = None) -> list[Counter[str]]:
+def count_by_label(texts: Sequence[Text], labels: Iterable[object] | None = None) -> list[Counter[str]]:
     """Return, for each label, the number of distinct texts that hold each word, if several texts hold it."""
-    texts = [text if isinstance(text, str) else " ".join(text) for text in texts]
-    counts: dict[object, Counter[str]] = {}
+    counts: dict[object, Counter[str]] = defaultdict(Counter)
     learnable = set(learnable_words(texts))
     for text, label in dict(zip(texts, [None] * len(texts) if labels is None else labels, strict=True)).items():
-        counts.setdefault(label, Counter()).update(learnable.intersection(tokenize(text)))
+        counts[label].update(learnable.intersection(tokens_of(text)))
     return list(counts.values())
 
 

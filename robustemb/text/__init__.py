@@ -4,7 +4,7 @@ from robustemb.text.editing import Edit, differences, match_case, splice
 from robustemb.text.normalising import lower_case
 from robustemb.text.preprocessor import WHOLE, Preprocessor
 from robustemb.text.shapes import SHAPES, learnable_tokens, learnable_words, shape_of
-from robustemb.text.tokenizer import Text, body_of, is_word, spans, tokenize, with_body
+from robustemb.text.tokenizer import Text, body_of, full_text, is_word, spans, tokenize, with_body
 
 __all__ = [
     "SHAPES",
@@ -14,6 +14,7 @@ __all__ = [
     "Text",
     "body_of",
     "differences",
+    "full_text",
     "is_word",
     "learnable_tokens",
     "learnable_words",

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from robustemb.text.normalising import composed
-from robustemb.text.tokenizer import Text, tokenize, without_addresses
+from robustemb.text.tokenizer import Text, full_text, tokenize, without_addresses
 
 MIN_TEXTS = 3  # distinct texts in which a word must occur to be learnt
 KEY = "<key>"
@@ -59,9 +59,7 @@ def _tells_texts_apart(token: str) -> bool:
 
 def learnable_tokens(text: Text) -> list[str]:
     """Return a text's tokens, less the names in its addresses and the groups of digits in its long numbers."""
-    if not isinstance(text, str):
-        text = "\n".join(text)
-    return tokenize(_GROUPED_NUMBER.sub("0000", without_addresses(composed(text))))
+    return tokenize(_GROUPED_NUMBER.sub("0000", without_addresses(composed(full_text(text)))))
 
 
 def learnable_words(texts: Iterable[Text]) -> Counter[str]:

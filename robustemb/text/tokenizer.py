@@ -44,6 +44,11 @@ def with_body(text: Text, body: str) -> Text:
     return body if isinstance(text, str) else (text[0], body)
 
 
+def full_text(text: Text) -> str:
+    """Return a text as one string. A space joins the two sentences of a pair."""
+    return text if isinstance(text, str) else " ".join(text)
+
+
 def tokenize(text: str, most: int = sys.maxsize) -> list[str]:
     """Return the first `most` words and punctuation marks, in lower case."""
     if len(text) <= _PART:

@@ -5,6 +5,7 @@ from typing import Self
 
 from robustemb._utils.registry import Registry
 from robustemb.errors import RobustembError
+from robustemb.synonyms import SynonymSet
 from robustemb.text import Preprocessor
 from robustemb.threats.base import Threat, ThreatConfig
 
@@ -69,3 +70,9 @@ def threat_names(given: ThreatNames) -> list[str]:
 def use_sets(names: Iterable[str]) -> bool:
     """Return whether any of these threats needs a synonym set."""
     return any(THREATS[name].uses_sets for name in names)
+
+
+def check_sets_are_used(names: Iterable[str], sets: Sequence[SynonymSet]) -> None:
+    """Refuse synonym sets that none of these threats would read."""
+    if sets and not use_sets(names):
+        raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')

@@ -37,11 +37,11 @@ from robustemb.synonyms.language import warn_of_foreign
 from robustemb.synonyms.table import union, words_of
 from robustemb.threats import ThreatConfig, Threats
 from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
+from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, check_sets_are_used, threat_names, use_sets
 from robustemb.training import presets
 from robustemb.training.job import Job, Trained, TrainingData, split
 from robustemb.training.linear import fit_linear
-from robustemb.training.settings import AUTO, FitSettings
+from robustemb.training.settings import FitSettings
 
 
 @takes_settings(FitSettings)
@@ -98,9 +98,9 @@ def fit(
         raise RobustembError("`validation_share=` does not apply beside `validation=`. Leave one of them out.")
 
     config = ThreatConfig(synonym_sets.load_all(synonyms), max_edits=given.max_edits or DEFAULT_EDITS)
-    if config.sets and not use_sets(names):
-        raise RobustembError('`synonyms=` is of no use to these threats. Add `threats="synonyms"`.')
-    model = str(presets.resolve(given, Threats.of(names, config), dataset).model)  # mistakes show before files load
+    check_sets_are_used(names, config.sets)
+    method = presets.resolve(given, Threats.of(names, config), dataset)  # A mistake shows before any file is loaded.
+    model = str(method.model)
     if "transformer" not in presets.family_of(model):
         vectors = DEFAULT_VECTORS if vectors is None else vectors
     elif vectors is not None:
@@ -109,9 +109,7 @@ def fit(
     refined_on = embeddings.record.get("synonyms", ()) if embeddings else ()
     if use_sets(names) and not config.sets:
         sets = synonym_sets.default_sets(refined_on)[0]
-        if model == "bert" and given.defense in (AUTO, "readings"):
-            del sets[1:]  # Groups that absorb two sets are so coarse that the encoder loses its lead.
-        config = replace(config, sets=sets)
+        config = replace(config, sets=sets[: presets.MAX_DEFAULT_SETS.get(method.defense)])
     if embeddings:
         warn_of_foreign(config.sets, embeddings)
 

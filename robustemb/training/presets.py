@@ -78,6 +78,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "readings fine-tuned": {"epochs": 1, "rate": 2e-5},
 }
 
+# Groups that absorb two synonym sets are so coarse that an encoder loses its lead over a linear model.
+MAX_DEFAULT_SETS = {"readings": 1}
+
 _ALWAYS_APPLY = ("model", "defense", "device", "seed")
 _LONG = 500  # characters in the mean text
 _UNBALANCED = 1.5  # the commonest class, against the median of the others

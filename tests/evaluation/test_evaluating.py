@@ -212,7 +212,7 @@ def test_the_default_sample_fits_the_work_whatever_the_speed(monkeypatch, caplog
     assert (20 < size < 60, limit) == (True, None)
     with caplog.at_level("INFO", "robustemb"):
         assert evaluate(slowly, 3) == (size, limit)
-    assert re.search(rf"Attacking {size} and certifying 0 of 60 texts. Expect up to about \d{{3,}} minute", caplog.text)
+    assert re.search(rf"Attacking {size} of 60 texts. Expect up to about \d{{3,}} minute", caplog.text)
     assert evaluate(counts_good, 0.01) == (20, 100)
     assert evaluate(counts_good, 0.01, sample=30) == (30, None)
 

@@ -254,3 +254,10 @@ def test_what_a_passage_proves_holds_for_the_whole_text(model):
     threats, texts = ("synonyms", "padding"), [text for text in mixed(60, 14) if len(swaps(text)) < 20]
     attacker = then(swaps, partial(with_padding, additions=["", "e", "<br", "prize claim win cash free 08712300220"]))
     agree(trained(model, *threats), [*texts, "sorry " * 12], attacker, threats=threats)
+
+
+def test_synonyms_that_are_given_are_proved_against_whatever_the_model_was_trained_for():
+    classifier = trained("linear", "typos")
+    assert classifier.certify(["cash prize"])[0].covers == ("typos",)
+    (found,) = classifier.certify(["cash prize"], synonyms={"cash": ["lunch"], "prize": ["home"]})
+    assert (found.label, found.covers, found.certified) == ("spam", ("synonyms", "typos"), False)
