@@ -16,15 +16,14 @@ from robustemb.attacks.goal_function import GoalFunction
 from robustemb.attacks.scorers import EditSpace, Target
 from robustemb.inference.wrappers import open_model
 from robustemb.models.neural.base import NeuralModel
-from robustemb.models.neural.batcher import Batcher
 from robustemb.models.neural.cnn import PlainCnn
-from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.loader import Batcher, Corpus
 from robustemb.models.neural.torch_model import TorchModel
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
-from robustemb.training.loop import Trainer
 from robustemb.training.neural import make_defense
 from robustemb.training.settings import FitSettings
+from robustemb.training.trainer import Trainer
 
 SIZE, BATCH = 128, 64
 STEPS = {"standard": 24, "ascl": 8}  # 8 batches make one pool of texts, from the shortest to the longest

@@ -35,7 +35,7 @@ import transformers
 from common import seconds, table
 
 import robustemb
-from robustemb.experiments.generated import Task
+from robustemb.experiments.inputs import Task
 
 TASK = Task()
 DEFENSES = "standard ibp margin ftml ascl ascc atfl sem adv cl acl scl".split()

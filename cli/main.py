@@ -13,20 +13,10 @@ import robustemb
 from robustemb._utils.devices import exhausted_memory
 
 from . import terminal
-from .commands.calibrate import calibrate
-from .commands.convert import convert
-from .commands.diagnose import diagnose
-from .commands.download import download
-from .commands.evaluate import evaluate
-from .commands.export import export
-from .commands.fit import fit
-from .commands.harden import harden
-from .commands.normalize import normalize
-from .commands.predict import predict
-from .commands.prune import prune
-from .commands.publish import publish
-from .commands.reproduce import reproduce
-from .commands.train import train
+from .evaluation import evaluate
+from .serving import calibrate, export, normalize, predict, prune
+from .training import fit, reproduce
+from .vectors import convert, diagnose, download, harden, publish, train
 
 _FOR_VECTORS = train, download, convert, diagnose, publish, harden
 _FOR_CLASSIFIERS = fit, predict, evaluate, normalize, calibrate, prune, export, reproduce

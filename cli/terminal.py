@@ -17,9 +17,9 @@ from typing import Any
 
 import click
 
-from robustemb._utils.processes import Processes
+from robustemb._utils.distributed import Processes
 from robustemb.errors import RobustembError
-from robustemb.reporting.drawing import Table, format_cell
+from robustemb.reporting import Table, format_cell
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ARGUMENT = re.compile(r"`([a-z_][a-z0-9_]*)=([^`\n]*)`")

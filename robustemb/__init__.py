@@ -8,7 +8,7 @@ import os
 
 import lazy_loader
 
-from robustemb._utils.version import __version__ as __version__
+from robustemb._utils.versions import __version__ as __version__
 
 # OpenMP's idle threads spin for milliseconds, on the cores that another process's working threads need. Two trainings
 # at once then take many times as long as one after the other. The runtimes read these variables when they are loaded.

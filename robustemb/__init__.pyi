@@ -1,10 +1,10 @@
 from . import sklearn as sklearn
-from ._utils.version import __version__ as __version__
+from ._utils.versions import __version__ as __version__
+from .auditing import diagnose as diagnose
 from .auditing import evaluate as evaluate
 from .data import Dataset as Dataset
 from .data import read_dataset as read_dataset
 from .defenses.ascl import ascl_loss as ascl_loss
-from .diagnosing import diagnose as diagnose
 from .embeddings import Embeddings as Embeddings
 from .embeddings.formats import save as save
 from .embeddings.sources import convert as convert
@@ -12,7 +12,7 @@ from .embeddings.sources import load as load
 from .errors import RequirementError as RequirementError
 from .errors import RobustembError as RobustembError
 from .errors import RobustembWarning as RobustembWarning
-from .experiments.reproducing import reproduce as reproduce
+from .experiments.runner import reproduce as reproduce
 from .extending import register as register
 from .hardening.hardening import harden as harden
 from .hub import available as available
@@ -22,9 +22,9 @@ from .inference.calibration import calibrate as calibrate
 from .inference.certification import Certificate as Certificate
 from .inference.certification import certify as certify
 from .inference.classifier import Classifier as Classifier
-from .inference.explanation import explain as explain
 from .inference.onnx_export import export as export
 from .inference.prediction import Prediction as Prediction
+from .inference.prediction import explain as explain
 from .inference.prediction import predict as predict
 from .inference.pruning import prune as prune
 from .normalizer.estimator import Normalizer as Normalizer

@@ -1,23 +1,27 @@
-"""`evaluate`: measures a classifier, and reports what was found."""
+"""`evaluate` and `diagnose`: each measures, a classifier or word vectors, and reports what was found."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from robustemb._utils.distributed import Processes
 from robustemb._utils.files import StrPath, check_output
-from robustemb._utils.processes import Processes
 from robustemb._utils.settings import takes_settings
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.data import DataSource
+from robustemb.diagnostics.diagnosis import Diagnosis, measure_vectors
+from robustemb.embeddings.sources import VectorSource
 from robustemb.errors import RequirementError, RobustembError
 from robustemb.evaluation.evaluating import measure
 from robustemb.evaluation.results import Evaluation, as_json
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 from robustemb.inference.wrappers import ModelSource
-from robustemb.reporting import evaluation as report
+from robustemb.reporting import diagnosis as diagnosis_report
+from robustemb.reporting import evaluation as evaluation_report
 from robustemb.synonyms import SynonymSources
-from robustemb.threats.combination import ThreatNames
+from robustemb.threats.base import ThreatNames
 
 
 @takes_settings(EvaluateSettings)
@@ -81,10 +85,10 @@ def audit(model: ModelSource, data: DataSource, **options: Any) -> Evaluation:
     html = options.pop("html", None)
     writes_page = html is not None and (Processes.launched().leads or not options.get("distributed"))
     if writes_page:
-        check_output(Path(html), [data], signature=report.SIGNATURE)
+        check_output(Path(html), [data], signature=evaluation_report.SIGNATURE)
     result = measure(model, data, explain_examples=writes_page, **options)
     if writes_page:
-        report.write(result, _name_of(model), Path(html))
+        evaluation_report.write(result, _name_of(model), Path(html))
     return result
 
 
@@ -99,3 +103,50 @@ def _name_of(model: ModelSource) -> str:
     if not isinstance(model, str | os.PathLike):
         return getattr(model, "__qualname__", type(model).__name__)
     return Path(model).resolve().name if Path(model).exists() else str(model)
+
+
+def diagnose(
+    vectors: VectorSource,
+    before: "VectorSource | None" = None,
+    *,
+    synonyms: SynonymSources | None = None,
+    data: DataSource | None = None,
+    words: Iterable[str] = (),
+    similarity: StrPath | Iterable[StrPath] = (),
+    html: StrPath | None = None,
+    encoding: str = "utf-8",
+) -> Json:
+    """Measure which synonyms are fused in any vectors, which are still open to a swap, and what that cost.
+
+    Args:
+        vectors: Whatever `load` takes.
+        before: The original vectors. Each figure then has a `before` beside its `after`.
+        synonyms: The synonym sets. The default is those in the vectors' record, and wordnet-all.
+        data: Labelled texts, on which a linear probe measures what the fused words cost that task.
+        words: Words whose synonyms and neighbours are shown.
+        similarity: Files of word pairs with human ratings, such as SimLex-999.
+        html: A self-contained page to write.
+        encoding: That of the text files.
+
+    Returns:
+        What `robustemb diagnose --json` prints. Its keys are the fields of `Diagnosis`: `verdict`, `vectors`,
+        `before`, `task`, `synonyms`, `contrasts`, `damage`, `similarity`, `neighbors_kept`, `words`, `map`.
+
+    Example:
+        >>> found = robustemb.diagnose("robust.h5", before="glove.txt", html="vectors.html")
+        >>> [finding["title"] for finding in found["verdict"]]
+    """
+    return asdict(
+        examine(vectors, before, similarity, html, synonyms=synonyms, data=data, words=words, encoding=encoding)
+    )
+
+
+def examine(vectors: Any, before: Any, similarity: Any, html: StrPath | None, **options: Any) -> Diagnosis:
+    """Measure, and write the page if `html` names one."""
+    files = [similarity] if isinstance(similarity, str | os.PathLike) else list(similarity)
+    if html is not None:
+        check_output(Path(html), [vectors, before, options["data"], *files], signature=diagnosis_report.SIGNATURE)
+    result = measure_vectors(vectors, before, similarity=files, **options)
+    if html is not None:
+        diagnosis_report.write(result, Path(html))
+    return result

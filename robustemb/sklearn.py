@@ -17,7 +17,7 @@ from robustemb.embeddings.sources import VectorSource
 from robustemb.errors import RobustembError, listing
 from robustemb.synonyms import SynonymSources
 from robustemb.text import Text
-from robustemb.threats.combination import ThreatNames
+from robustemb.threats.base import ThreatNames
 
 
 class InputError(RobustembError, ValueError):

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from robustemb.embeddings import sources as vector_sources
-from robustemb.synonyms.named import DATA
+from robustemb.synonyms.sources import DATA
 from scripts import sample, vectors, wordnet
 
 GLOVE = click.argument("glove", type=click.Path(exists=True, dir_okay=False, path_type=Path))

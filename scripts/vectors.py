@@ -13,7 +13,7 @@ from robustemb._utils.files import replacing
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import hdf5
-from robustemb.embeddings.patch import Patch
+from robustemb.embeddings.subsets import Patch
 from robustemb.hub import cards, index
 from robustemb.refinement.refining import train
 from robustemb.synonyms.table import union, words_of

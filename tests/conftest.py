@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 import robustemb
 from robustemb.attacks import ATTACKS
-from robustemb.experiments.generated import Task
+from robustemb.experiments.inputs import Task
 from robustemb.models import ADDITIVE_MODELS
 from robustemb_cli.main import commands
 

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from robustemb import Embeddings, load_synonyms
-from robustemb.models.neural.batcher import Batcher
-from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.loader import Batcher, Corpus
 from robustemb.text import Preprocessor
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets

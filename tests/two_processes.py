@@ -9,13 +9,13 @@ import torch
 
 import robustemb
 from helpers import batcher_of, defense_of, swapping
-from robustemb._utils.processes import Processes
+from robustemb._utils.distributed import Processes
 from robustemb.defenses import DEFENSES
-from robustemb.experiments.generated import Task
+from robustemb.experiments.inputs import Task
 from robustemb.models import MODELS
-from robustemb.models.vocabulary import Vocabulary
-from robustemb.training.loop import Trainer
+from robustemb.models.word_level import Vocabulary
 from robustemb.training.settings import FitSettings
+from robustemb.training.trainer import Trainer
 
 
 def gradients(task, name, texts, processes):

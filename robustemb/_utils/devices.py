@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from robustemb._utils.processes import Processes, is_forked
+from robustemb._utils.distributed import Processes, is_forked
 from robustemb.errors import RobustembError, warn
 
 PRECISIONS = ("auto", "float32", "bfloat16")

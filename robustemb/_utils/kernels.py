@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 from numba import njit
 from numba.core import event
 
-from robustemb._utils.processes import is_forked
+from robustemb._utils.distributed import is_forked
 from robustemb._utils.progress import log
 
 P = ParamSpec("P")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from robustemb._utils.processes import Processes
+from robustemb._utils.distributed import Processes
 
 log = logging.getLogger("robustemb")
 

@@ -8,11 +8,19 @@ from pathlib import Path
 
 from robustemb._utils.files import StrPath, inner_suffix, named
 from robustemb.data import records, tables
-from robustemb.data.columns import ALL_NAMES, TEXT_NAMES, Columns, Options, as_options, header_names
-from robustemb.data.dataset import Dataset, DataSource, Frame, as_weight
-from robustemb.data.delimited import Lines
-from robustemb.data.labels import classes_of
-from robustemb.data.sheet import Sheet, filled, normal
+from robustemb.data.columns import (
+    ALL_NAMES,
+    TEXT_NAMES,
+    Columns,
+    Lines,
+    Options,
+    Sheet,
+    as_options,
+    filled,
+    header_names,
+    normal,
+)
+from robustemb.data.dataset import Dataset, DataSource, Frame, as_weight, classes_of
 from robustemb.errors import RobustembError, warn
 from robustemb.text import Text
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from robustemb._utils.files import open_text
-from robustemb.data.delimited import Lines
-from robustemb.data.sheet import Sheet
+from robustemb.data.columns import Lines, Sheet
 from robustemb.errors import RobustembError, listing
 
 Records = Iterable[tuple[int, Any]]  # Each has its line, and is a mapping from a column's name to its value.

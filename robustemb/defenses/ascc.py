@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from robustemb.defenses.base import Defense, TaskLoss
-from robustemb.defenses.hull import MAX_CANDIDATES, kl_divergence, random_start, worst_mixture
+from robustemb.defenses.base import MAX_CANDIDATES, Defense, TaskLoss, kl_divergence, random_start, worst_mixture
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 

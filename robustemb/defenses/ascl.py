@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from robustemb.defenses.base import Defense, TaskLoss
-from robustemb.defenses.hull import MAX_CANDIDATES, kl_divergence, random_start, worst_mixture
+from robustemb.defenses.base import MAX_CANDIDATES, Defense, TaskLoss, kl_divergence, random_start, worst_mixture
 from robustemb.errors import RobustembError
 from robustemb.models.neural.base import Hull, NeuralModel
 from robustemb.models.neural.batch import Batch

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from robustemb.defenses.base import Defense, TaskLoss
-from robustemb.defenses.hull import MAX_CANDIDATES
+from robustemb.defenses.base import MAX_CANDIDATES, Defense, TaskLoss
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 from robustemb.threats import Synonyms

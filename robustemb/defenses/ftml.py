@@ -10,7 +10,7 @@ from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.embeddings.geometry import typical_distance
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.synonyms.table import words_of
 from robustemb.text import is_word
 from robustemb.threats import Synonyms

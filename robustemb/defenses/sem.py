@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from robustemb.defenses.base import Defense
 from robustemb.models.neural.base import NeuralModel
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.threats import Synonyms
 
 SYNONYMS = 10

@@ -11,20 +11,18 @@ from robustemb import synonyms as synonym_sets
 from robustemb._utils.files import StrPath
 from robustemb._utils.progress import stage
 from robustemb.data import DataSource, as_dataset
-from robustemb.data.word_labels import WordLabels
-from robustemb.diagnostics import damage, distances, probe
+from robustemb.data.word_counts import WordLabels
+from robustemb.diagnostics import damage, distances
 from robustemb.diagnostics import words as single
-from robustemb.diagnostics.comparison import BeforeAfter, Comparison, VectorSpace
-from robustemb.diagnostics.damage import Correlation, Damage, Ratings
-from robustemb.diagnostics.distances import DistanceStats, SetDistances
-from robustemb.diagnostics.probe import TaskCost
+from robustemb.diagnostics.damage import Correlation, Damage, Ratings, TaskCost
+from robustemb.diagnostics.distances import BeforeAfter, Comparison, DistanceStats, SetDistances, VectorSpace
 from robustemb.diagnostics.words import Point, Word
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError, listing, warn
 from robustemb.synonyms.language import is_foreign, warn_of_foreign
 from robustemb.synonyms.table import SynonymSet, edges, union, words_of
-from robustemb.text.normalising import lower_case
+from robustemb.text.strings import lower_case
 
 Level = Literal["good", "fair", "poor"]
 
@@ -114,7 +112,7 @@ class Diagnosis:
     map: list[Point]
 
 
-def measure(
+def measure_vectors(
     vectors: vector_sources.VectorSource,
     before: "vector_sources.VectorSource | None",
     synonyms: synonym_sets.SynonymSources | None,
@@ -125,7 +123,7 @@ def measure(
 ) -> Diagnosis:
     """Return the diagnosis. The arguments are those of `robustemb.diagnose`."""
     ratings = [Ratings.read(Path(file), encoding) for file in similarity]
-    dataset = None if data is None else probe.sample(as_dataset(data, "train"))
+    dataset = None if data is None else damage.probe_sample(as_dataset(data, "train"))
     sets = synonym_sets.load_all(synonyms, encoding)
     now = vector_sources.load(vectors, encoding=encoding)
     earlier = None if before is None else vector_sources.load(before, encoding=encoding)
@@ -147,7 +145,7 @@ def measure(
         }
         set_distances = [distances.set_distances(comparison, each, apart["near"], _seen(each, now)) for each in sets]
         harm = damage.assess(comparison, pairs, antonyms)
-        task = probe.assess(comparison, pairs, dataset, labels) if dataset and labels else None
+        task = damage.task_cost(comparison, pairs, dataset, labels) if dataset and labels else None
         cost = _task_finding(task) if task else _meaning_finding(harm, contrasts["antonyms"].after)
         return Diagnosis(
             verdict=[*map(_set_finding, set_distances), cost],

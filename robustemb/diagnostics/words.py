@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from robustemb.diagnostics.comparison import BeforeAfter, Comparison, VectorSpace
+from robustemb.diagnostics.distances import BeforeAfter, Comparison, VectorSpace
 from robustemb.synonyms.table import Replacements
 
 SHOWCASE = ("good", "bad", "movie", "love", "hate", "funny")

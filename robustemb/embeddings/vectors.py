@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustemb.errors import RobustembError, listing, require
-from robustemb.text.normalising import lower_case
+from robustemb.text.strings import lower_case
 
 if TYPE_CHECKING:
     import torch

@@ -10,7 +10,7 @@ import filelock
 
 from robustemb._utils.files import replacing
 from robustemb._utils.progress import log
-from robustemb._utils.stored import StoredFormat
+from robustemb._utils.versions import StoredFormat
 from robustemb.errors import RobustembError, warn
 from robustemb.text import Edit
 

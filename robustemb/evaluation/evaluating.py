@@ -7,27 +7,26 @@ from typing import Any
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.devices import pick_device
+from robustemb._utils.distributed import Processes
 from robustemb._utils.downloads import cache_folder
 from robustemb._utils.files import StrPath, check_output, digest
-from robustemb._utils.processes import Processes
 from robustemb._utils.progress import log
 from robustemb.attacks import ATTACKS
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.errors import RobustembError, warn
 from robustemb.evaluation import checkpoint as checkpoints
-from robustemb.evaluation import examples, metrics, warnings, workload
+from robustemb.evaluation import examples, results, validity, workload
 from robustemb.evaluation.evaluator import Evaluator
 from robustemb.evaluation.requirements import parse_requirements
 from robustemb.evaluation.results import CertificateScope, Evaluation, HeldOut, SynonymCoverage
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
-from robustemb.evaluation.synonym_sets import coverage, held_out_set, trained_sets
+from robustemb.evaluation.validity import coverage, held_out_set, trained_sets
 from robustemb.inference import Classifier
 from robustemb.inference.certification import choose_threats
 from robustemb.inference.labels import class_index
 from robustemb.inference.wrappers import ModelSource, open_model
 from robustemb.threats import THREATS, Synonyms, ThreatConfig, Threats
-from robustemb.threats.base import DEFAULT_SHARE
-from robustemb.threats.combination import ThreatNames, check_sets_are_used, threat_names
+from robustemb.threats.base import DEFAULT_SHARE, ThreatNames, check_sets_are_used, threat_names
 
 _FIRST_RELEASE = "0.1.0"  # It is part of every stored hash of a run, so it must not follow the package's version.
 _STANDARD_ERRORS = 3  # by which the share of trained-on texts must stand out from chance
@@ -86,11 +85,11 @@ def measure(
 
     evaluator = Evaluator(wrapper, dataset, settings, processes)
     transferred = None if transfer is None else list(examples.transfer(evaluator, Path(transfer)))
-    matrix = metrics.confusion_matrix(evaluator.targets, evaluator.predictions, len(wrapper.labels))
-    warned, flat = _warn(warnings.about_answers(matrix, wrapper.labels)), wrapper.has_flat_scores(evaluator.scores)
+    matrix = results.confusion_matrix(evaluator.targets, evaluator.predictions, len(wrapper.labels))
+    warned, flat = _warn(validity.about_answers(matrix, wrapper.labels)), wrapper.has_flat_scores(evaluator.scores)
     if flat and attacks and "hla" not in attacks:
         attacks.append("hla")
-        warned += _warn([warnings.FLAT_SCORES])
+        warned += _warn([validity.FLAT_SCORES])
 
     listed = next((threat for threat in chosen if isinstance(threat, Synonyms)), None)
     known = trained_sets(classifier) if classifier and listed else None
@@ -110,8 +109,8 @@ def measure(
         result = Evaluation(
             **vars(runs[-1].robustness),
             **vars(coverage(evaluator.target, words, listed, known) if listed else SynonymCoverage()),
-            clean=metrics.share(evaluator.correct.sum(), len(dataset)),
-            sample_clean=metrics.share(evaluator.correct[evaluator.sample].sum(), len(evaluator.sample)),
+            clean=results.share(evaluator.correct.sum(), len(dataset)),
+            sample_clean=results.share(evaluator.correct[evaluator.sample].sum(), len(evaluator.sample)),
             texts=len(dataset),
             truncated=sum(wrapper.truncated(dataset.texts)),
             unknown_words=evaluator.target.unknown_share(words),
@@ -125,8 +124,8 @@ def measure(
             certificate=_certificate_scope(evaluator, chosen) if settings.certify else None,
             threats={name: run.robustness for name, run in alone.items()},
             not_covered=sorted(THREATS.keys() - alone),
-            classes=metrics.class_scores(matrix, wrapper.labels, evaluator.targets[evaluator.sample]),
-            confusions=metrics.commonest_confusions(matrix, wrapper.labels),
+            classes=results.class_scores(matrix, wrapper.labels, evaluator.targets[evaluator.sample]),
+            confusions=results.commonest_confusions(matrix, wrapper.labels),
             transfer=transferred,
         )
         for run in alone.values():
@@ -136,7 +135,7 @@ def measure(
             result.held_out = HeldOut(
                 **vars(runs[-1].robustness), **vars(coverage(evaluator.target, words, unseen, known))
             )
-        result.warnings = warned + _warn(warnings.about_figures(result, settings.attack_certified))
+        result.warnings = warned + _warn(validity.about_figures(result, settings.attack_certified))
         result.requirements = [each.check(result) for each in requirements]
         if save is not None and processes.leads:
             examples.save(evaluator, [each for run in runs for each in run.successes], Path(save))

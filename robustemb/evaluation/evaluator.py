@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from robustemb._utils.distributed import Processes
 from robustemb._utils.files import digest
-from robustemb._utils.processes import Processes
 from robustemb._utils.progress import stage
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.edit_space import EditSpace
@@ -21,8 +21,7 @@ from robustemb.data import Dataset
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
 from robustemb.evaluation.checkpoint import Checkpoint, Outcome
-from robustemb.evaluation.metrics import mean, share
-from robustemb.evaluation.results import AttackResult, ProofCounts, Robustness
+from robustemb.evaluation.results import AttackResult, ProofCounts, Robustness, mean, share
 from robustemb.evaluation.settings import EvaluateSettings
 from robustemb.inference.certification import Certificate, provable, prove
 from robustemb.inference.labels import class_index

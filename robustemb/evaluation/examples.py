@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from robustemb._utils.files import open_bytes, replacing
-from robustemb._utils.stored import Json
-from robustemb.data.sheet import inert
+from robustemb._utils.versions import Json
+from robustemb.data.columns import inert
 from robustemb.errors import RobustembError
 from robustemb.evaluation.evaluator import Evaluator, Success, shuffled
-from robustemb.evaluation.metrics import share
-from robustemb.evaluation.results import Example, Transfer, WeightedWord, marked
-from robustemb.inference.explanation import explain
+from robustemb.evaluation.results import Example, Transfer, WeightedWord, marked, share
+from robustemb.inference.prediction import explain
 from robustemb.text import Text, body_of, splice, tokenize, with_body
 
 SIGNATURE = rb'\A(\xef\xbb\xbf)?(row[,\t]attack[,\t]synonyms[,\t]|\{"row": \d+, "attack": )'

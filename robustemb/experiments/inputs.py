@@ -1,17 +1,21 @@
-"""The data, vectors and synonyms that the names in a plan stand for."""
+"""The data, vectors and synonyms that a plan names: the user's files, or a generated task for smoke runs."""
 
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
+from robustemb._utils import huggingface
 from robustemb._utils.files import sha256
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.data import Dataset, read_dataset
+from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError
-from robustemb.experiments.generated import Task
+from robustemb.models import MODELS
+from robustemb.text import Text
 
 
 class NoDatasetError(RobustembError):
@@ -66,3 +70,69 @@ class GeneratedInputs(Inputs):
         if plan["model"] == "bert":
             return {"encoder": self._encoder()}, {"name": "generated"}
         return {"vectors": self.task.vectors}, {"name": "generated"}
+
+
+class Task:
+    """A task in which synonyms mislead.
+
+    Texts hold cues (`up3`, `down1`) among filler. Each cue has two synonyms that no text contains, and whose vectors
+    lean towards the other class.
+    """
+
+    def __init__(self, seed: int = 0, dim: int = 16) -> None:
+        random = np.random.default_rng(seed)
+        self.filler = [f"x{n}" for n in range(60)]
+        self.cues = {label: [f"{label}{n}" for n in range(4)] for label in ("down", "up")}
+        self.synonyms = {cue: [f"{cue}a", f"{cue}b"] for cues in self.cues.values() for cue in cues}
+        self.synonyms |= {word: [f"{word}a"] for word in self.filler[:10]}
+        rows = {word: random.normal(size=dim) * 0.5 for word in self.filler}
+        rows |= {f"{word}a": rows[word] + random.normal(size=dim) * 0.2 for word in self.filler[:10]}
+        for sign, cues in zip((-1, 1), self.cues.values(), strict=True):
+            for cue in cues:
+                noise = random.normal(size=(3, dim)) * 0.1
+                noise[:, 0] += sign * np.array([3, -3, -3])  # loud, and turned round by a swap
+                noise[:, 1] += sign * 1.0  # quiet, and kept by a swap
+                noise[:, 2] += 1.5
+                rows |= dict(zip([cue, *self.synonyms[cue]], noise, strict=True))
+        self.vectors = Embeddings(list(rows), np.array(list(rows.values()), np.float32))
+
+    def data(self, size: int, seed: int = 0, length: int = 10) -> Dataset:
+        random = np.random.default_rng(seed)
+        labels = [("down", "up")[n % 2] for n in range(size)]
+        texts: list[Text] = []
+        for label in labels:
+            words = [*random.choice(self.filler, length - 2), *random.choice(self.cues[label], 2)]
+            texts.append(" ".join(random.permutation(words)).capitalize() + ".")
+        return Dataset(texts, labels)
+
+    def pairs(self, size: int, seed: int = 0) -> Dataset:
+        """The same texts, each as the hypothesis to a premise of filler."""
+        data, random = self.data(size, seed), np.random.default_rng(seed)
+        return Dataset([(" ".join(random.choice(self.filler, 3)), str(text)) for text in data.texts], data.labels)
+
+    def data_for(self, model: str, size: int, seed: int = 0) -> Dataset:
+        return self.pairs(size, seed) if MODELS[model].needs_pairs else self.data(size, seed)
+
+    def encoder(self, folder: Path) -> Path:
+        """Save a tiny random BERT whose word pieces have these vectors. The synonyms of filler have two pieces."""
+        whole = [word for word in self.vectors.words if not (word[0] == "x" and word[-1] == "a")]
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "##a", *whole]
+        with huggingface.quiet() as transformers, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            config = transformers.BertConfig(
+                vocab_size=len(pieces),
+                hidden_size=self.vectors.dim,
+                intermediate_size=32,
+                num_hidden_layers=1,
+                num_attention_heads=2,
+                max_position_embeddings=40,
+                hidden_dropout_prob=0.0,
+                attention_probs_dropout_prob=0.0,
+                initializer_range=0.1,
+            )
+            model, table = transformers.BertModel(config), np.array([self.vectors[word] for word in whole])
+            model.get_input_embeddings().weight.data[1:].normal_(std=0.5)[-len(whole) :] = torch.from_numpy(table)
+            model.save_pretrained(folder)
+            vocabulary = {piece: n for n, piece in enumerate(pieces)}
+            transformers.BertTokenizer(vocabulary, model_max_length=40).save_pretrained(folder)
+        return folder

@@ -1,14 +1,33 @@
-"""The page of results, made from the runs' JSON files alone. It shows what was run, and names the rest."""
+"""The page of results and its plots, made from the runs' JSON files alone. It names what was not run."""
 
 import re
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from robustemb._utils.files import replacing
-from robustemb.experiments.catalog import Cell, Experiment, Run, experiments, runs_of
-from robustemb.experiments.results import FORMAT, TRANSFERRED, WORST, Measured, RunResult
-from robustemb.reporting.drawing import format_cell
+from robustemb.errors import require
+from robustemb.experiments.catalog import (
+    FORMAT,
+    TRANSFERRED,
+    WORST,
+    Cell,
+    Experiment,
+    Measured,
+    Run,
+    RunResult,
+    experiments,
+    runs_of,
+)
+from robustemb.reporting import format_cell
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 SIGNATURE = rb"`robustemb reproduce` wrote this page"
 
@@ -38,7 +57,6 @@ _HEADINGS = {"pwws": "PWWS", "textfooler": "TextFooler", "ga": "GA", "pso": "PSO
 
 def write_page(output: Path, size: str) -> Path:
     """Write `results.md` and its plots from the results of this size in `output`, and return its path."""
-    from robustemb.experiments.plots import PLOTS  # It needs matplotlib, which is optional.
 
     folder = output / "results" / size
     results = {run: result for run in runs_of("all") if (result := RunResult.load(folder / f"{run.name}.json"))}
@@ -125,3 +143,37 @@ def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _literal(text: str) -> str:
     """Escape text from a result, such as a file's name, so that it is not taken for Markdown or HTML."""
     return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(text.split()))
+
+
+def plot_sweep(experiment: Experiment, results: Results) -> "Figure":
+    """Plot each measure against one setting, with its interval. Each defense has lines of its own."""
+    lines = defaultdict(list)
+    for cell in experiment.cells:
+        *defense, setting = cell.row
+        for value, interval in figures_of(cell, results):
+            lines[", ".join([*defense, heading(cell.measure)])].append((setting, [value, *(interval or ())]))
+    picture = require("matplotlib.figure", "report").Figure(figsize=(5.5, 3.4), layout="constrained")
+    axes = picture.subplots()
+    for label, points in lines.items():
+        settings, shares = zip(*points, strict=True)
+        middle, low, high = 100 * np.transpose(shares)
+        axes.plot(settings, middle, marker="o", label=label)
+        axes.fill_between(settings, low, high, alpha=0.15)
+    axes.set(xlabel=experiment.headings[-1], ylabel="%")
+    axes.legend(frameon=False)
+    return picture
+
+
+def plot_classes(experiment: Experiment, results: Results) -> "Figure":
+    """Plot a t-SNE of the layer before the output, for each defense."""
+    layouts = {run: results[run].tsne for cell in experiment.cells for run in cell.runs if run in results}
+    picture = require("matplotlib.figure", "report").Figure(figsize=(3.2 * len(layouts), 3.5), layout="constrained")
+    for run, axes in zip(layouts, picture.subplots(1, len(layouts), squeeze=False)[0], strict=True):
+        for label, (x, y) in layouts[run].items():
+            axes.scatter(x, y, s=7, label=label.replace("$", r"\$"), linewidths=0)
+        axes.set(title=run.defense, xticks=[], yticks=[])
+    picture.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, markerscale=2)
+    return picture
+
+
+PLOTS = {"sweep": plot_sweep, "classes": plot_classes}

@@ -1,27 +1,64 @@
-"""`harden`: open an encoder, fuse its synonyms, save it, and measure what was saved."""
+"""`harden`: opens an encoder, gives synonyms one row of its token table, saves it, and measures what was saved.
 
-from collections.abc import Iterable
+FTML also pushes words apart, which suits a model that is trained afterwards. An encoder's layers stay as they are, so
+here every word stays as near as it can to the vector that those layers know.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils import huggingface
 from robustemb._utils.files import StrPath, check_output
 from robustemb._utils.progress import stage
 from robustemb._utils.settings import takes_settings
-from robustemb._utils.version import __version__
+from robustemb._utils.versions import __version__
 from robustemb.data import DataSource, as_dataset
-from robustemb.errors import RobustembError, require
+from robustemb.data.word_counts import WordCounts
+from robustemb.embeddings import Floats, Ints, rows_by_lower_case
+from robustemb.embeddings.geometry import unit
+from robustemb.embeddings.sources import DEFAULT_VECTORS, load
+from robustemb.errors import RobustembError, listing, require
 from robustemb.hardening.encoders import Encoder, locate, open_encoder
-from robustemb.hardening.measuring import Twins, attack, compare, hold_out, random_texts
-from robustemb.hardening.record import Hardened
+from robustemb.hardening.results import Hardened, Twins, attack, compare, hold_out, random_texts
 from robustemb.hardening.settings import HardenSettings
-from robustemb.hardening.table import FusedTable, fuse_table
-from robustemb.hardening.tokenizing import read_words_alike, see_through_disguises
+from robustemb.hardening.tokenizing import (
+    Tokenizer,
+    read_words_alike,
+    see_through_disguises,
+    token_forms,
+    unknown_id,
+    with_tokens,
+)
 from robustemb.hub.encoders import RECORD, is_hardened, replacing_encoder
-from robustemb.refinement.corpus import WordCounts
-from robustemb.refinement.groups import coarseness_at
-from robustemb.synonyms.table import union
+from robustemb.refinement.groups import WordGraph, coarseness_at, merge, open_swaps
+from robustemb.refinement.smoothing import laplacian_smooth, means, springs
+from robustemb.synonyms.table import Replacements, edges, union, words_of
+
+_RARE = 200_000  # The rank of a word that no vocabulary has.
+_TENSION = 0.2
+_FINER_WITH_LABELS = 0.25  # Labels lower the price of meaning, which suits only a model that is trained again.
+
+
+@dataclass(frozen=True)
+class FusedTable:
+    """A tokenizer and a table to save in place of an encoder's own.
+
+    Attributes:
+        frequency: The expected count of each listed word that is now one token.
+        groups: The number of distinct vectors among those words.
+        closed_share: The share of those words, by frequency, whose substitutes all have the word's own vector.
+    """
+
+    tokenizer: Tokenizer
+    table: Floats
+    frequency: dict[str, float]
+    groups: int
+    closed_share: float
 
 
 @takes_settings(HardenSettings)
@@ -108,3 +145,69 @@ def _check_tokenizer(saved: Encoder, fused: FusedTable, twins: Twins, name: StrP
     read, meant = (each.tokenizer.encode_batch(texts, add_special_tokens=False) for each in (saved, fused))
     if [each.ids for each in read] != [each.ids for each in meant]:
         raise RobustembError(f"{name} cannot be hardened: {saved.library} does not load a changed tokenizer for it.")
+
+
+def fuse_table(encoder: Encoder, synonyms: Replacements, counts: WordCounts, coarseness: float) -> FusedTable:
+    """Form the groups from the encoder's own rows and from the counts of words in the user's texts."""
+    tokenizer, unknown = encoder.tokenizer, unknown_id(encoder.tokenizer)
+    forms = token_forms(tokenizer, sorted(words_of(synonyms)))
+    pieces = {form: [piece.id for piece in tokenizer.model.tokenize(form)] for form in forms.values()}
+    # Words that the tokenizer reads alike, such as `café` and `cafe`, go by the first of them.
+    named = {form: word for word, form in reversed(forms.items()) if pieces[form] and unknown not in pieces[form]}
+    number = {form: n for n, form in enumerate(named)}
+    numbers = {word: number[form] for word, form in forms.items() if form in number}
+    swaps = edges(synonyms, numbers)
+    if not len(swaps):
+        raise RobustembError(
+            f"The tokenizer can take no pair of these synonyms as single words: {listing(synonyms)}. "
+            "Pass `synonyms=` with a list of single words in the encoder's language."
+        )
+
+    rows = np.stack([_as_one_row(encoder.table[pieces[form]], encoder.static) for form in named])
+    graph = WordGraph.of(list(named.values()), rows, _ranks(named, tokenizer), swaps, counts)
+    if graph.has_labels:
+        coarseness *= _FINER_WITH_LABELS
+    group = merge(graph, coarseness)
+    vectors = dict(zip(named, _group_vectors(graph, group), strict=True))
+    # A word that the tokenizer cannot spell has no row to start from, and takes that of a synonym.
+    for word, others in synonyms.items():
+        for other in others:
+            for one, two in (word, other), (other, word):
+                if one in forms and two in numbers:
+                    vectors.setdefault(forms[one], vectors[forms[two]])
+
+    new = {form: pieces[form] for form in vectors if tokenizer.token_to_id(form) is None}
+    extended = with_tokens(tokenizer, new)
+    table = np.pad(encoder.table[: tokenizer.get_vocab_size()], [(0, len(new)), (0, 0)])
+    table[list(map(extended.token_to_id, vectors))] = list(vectors.values())
+    exposed = np.unique(open_swaps(graph.swaps, group)[0])
+    closed_share = 1 - graph.frequency[exposed].sum() / graph.frequency.sum()
+    frequency = dict(zip(graph.words, graph.frequency.tolist(), strict=True))
+    return FusedTable(extended, table, frequency, int(group.max()) + 1, float(closed_share))
+
+
+def _group_vectors(graph: WordGraph, group: Ints) -> Floats:
+    """Return each word's new vector: its group's mean, drawn a little towards the groups that a swap still reaches.
+
+    Directions and lengths are averaged apart, since a static model keeps a word's weight in its length.
+    """
+    lengths = np.linalg.norm(graph.vectors, axis=1, keepdims=True).clip(min=1e-12)
+    centres = means(np.hstack([unit(graph.vectors), np.log(lengths)]), group, graph.frequency)
+    stiffness = _TENSION * springs(graph.without_contrasts(graph.swaps, group), group, graph.frequency)
+    centres = laplacian_smooth(centres, np.bincount(group, graph.frequency), stiffness)
+    return (unit(centres[:, :-1]) * np.exp(centres[:, -1:]))[group]
+
+
+def _as_one_row(pieces: Floats, static: bool) -> Floats:
+    """Return the sum of a word's pieces. A transformer gets it at their usual length, as its layers expect."""
+    total = pieces.sum(axis=0)
+    if static:
+        return total
+    return unit(total) * np.linalg.norm(pieces, axis=1).mean()
+
+
+def _ranks(words: Mapping[str, str], tokenizer: Tokenizer) -> Ints:
+    """Estimate how common the word of each token is, by its rank in English or else in the tokenizer."""
+    english = rows_by_lower_case(load(DEFAULT_VECTORS).words, set(words.values()))
+    vocabulary = tokenizer.get_vocab()
+    return np.array([english.get(word, vocabulary.get(form, _RARE)) for form, word in words.items()])

@@ -9,15 +9,14 @@ from msgspec.structs import asdict
 
 from robustemb._utils import downloads
 from robustemb._utils.files import StrPath, check_output, replacing, sha256
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.embeddings import Embeddings, formats, rows_by_lower_case
 from robustemb.embeddings import sources as vector_sources
-from robustemb.embeddings.excerpts import excerpt
-from robustemb.embeddings.patch import CASE_RULES, Patch, provenance, replace_vectors
+from robustemb.embeddings.subsets import CASE_RULES, Patch, excerpt, provenance, replace_vectors
 from robustemb.errors import RobustembError, listing, warn
 from robustemb.hub import encoders, index
 from robustemb.hub.index import Entry
-from robustemb.text.normalising import lower_case
+from robustemb.text.strings import lower_case
 
 
 def available(source: StrPath | None = None) -> list[Json]:

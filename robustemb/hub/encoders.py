@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from robustemb._utils.files import replacing, sha256
-from robustemb._utils.stored import Json, StoredFormat
+from robustemb._utils.versions import Json, StoredFormat
 from robustemb.errors import RobustembError, listing
 from robustemb.hub.cards import escape
 from robustemb.hub.index import ENCODER, Entry, set_names

@@ -10,7 +10,7 @@ import msgspec
 
 from robustemb._utils import filetypes
 from robustemb._utils.files import sha256
-from robustemb._utils.stored import Json, StoredFormat
+from robustemb._utils.versions import Json, StoredFormat
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, listing
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.data import as_texts
 from robustemb.errors import RobustembError
 from robustemb.inference.enumeration import Verdict, enumerate_readings
@@ -16,8 +16,7 @@ from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
 from robustemb.models.base import Model
 from robustemb.text import Text, body_of, with_body
 from robustemb.threats import Threat, ThreatConfig, Threats
-from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, threat_names, use_sets
+from robustemb.threats.base import DEFAULT_EDITS, DEFAULT_THREATS, ThreatNames, threat_names, use_sets
 from robustemb.threats.perturbations import Perturbations, WordPerturbations
 
 if TYPE_CHECKING:

@@ -13,24 +13,21 @@ from numpy.typing import NDArray
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.devices import pick_device
 from robustemb._utils.files import StrPath
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.data import as_texts
 from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, TruncationWarning
 from robustemb.inference import storage
 from robustemb.inference.certification import Certificate, certify
-from robustemb.inference.explanation import WordWeight, explain
-from robustemb.inference.prediction import Prediction, predict, softmax
-from robustemb.inference.seen import SeenTexts
+from robustemb.inference.prediction import Prediction, WordWeight, explain, predict, softmax
+from robustemb.inference.storage import SeenTexts
 from robustemb.models import ADDITIVE_MODELS
-from robustemb.models.base import Logits, Model, ModelState, Output
+from robustemb.models.base import EMBEDDING, Logits, Model, ModelState, Output, dequantize
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
-from robustemb.models.quantization import EMBEDDING, dequantize
 from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
 from robustemb.text import Preprocessor, Text
-from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.threats.combination import ThreatNames
+from robustemb.threats.base import DEFAULT_EDITS, ThreatNames
 
 if TYPE_CHECKING:
     from robustemb.models.neural.torch_model import TorchModel

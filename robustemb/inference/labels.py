@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from robustemb.data.labels import folded
+from robustemb.data.dataset import folded
 from robustemb.errors import RobustembError, listing
 
 

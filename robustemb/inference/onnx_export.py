@@ -11,16 +11,14 @@ import numpy as np
 from filelock import FileLock
 
 from robustemb._utils.files import StrPath, check_output, digest, scratch_beside
-from robustemb._utils.stored import Json, StoredFormat
-from robustemb._utils.version import __version__
+from robustemb._utils.versions import Json, StoredFormat, __version__
 from robustemb.errors import RobustembError, require
 from robustemb.inference.classifier import Classifier, as_classifier
+from robustemb.models.base import EMBEDDING, PEAKS, STEPS
 from robustemb.models.linear import AdditiveModel
-from robustemb.models.linear import onnx as additive_onnx
-from robustemb.models.neural import onnx as neural_onnx
 from robustemb.models.neural.numpy_model import NumpyModel
-from robustemb.models.quantization import EMBEDDING, PEAKS, STEPS
-from robustemb.models.vocabulary import Vocabulary
+from robustemb.models.onnx import additive_graph, neural_graph
+from robustemb.models.word_level import Vocabulary
 from robustemb.text.tokenizer import TOKEN
 
 FORMAT = StoredFormat("robustemb-onnx", version=2)
@@ -107,11 +105,11 @@ def _graph(classifier: Classifier) -> bytes:
     model, classes = classifier.model, len(classifier.labels)
     parts = {"inputs": "", "classes": classes, "lookup": _LOOKUP, "spelling": _NO_SPELLING}
     if isinstance(model, AdditiveModel):
-        text, constants = additive_onnx.graph(model)
+        text, constants = additive_graph(model)
         if model.table.ngrams:
             parts |= {"inputs": f", optional(float[texts, positions, {classes}]) spelled", "spelling": _SPELLING}
     elif isinstance(model, NumpyModel):
-        text, constants = neural_onnx.graph(model)
+        text, constants = neural_graph(model)
     else:
         raise RobustembError(
             f"This model is a {classifier.record['settings']['model']}, and only cnn, pooled and the additive models "

@@ -9,19 +9,18 @@ import numpy as np
 
 from robustemb._utils.files import StrPath, check_output
 from robustemb._utils.progress import stage
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.embeddings import Floats, Ints
 from robustemb.errors import RobustembError
 from robustemb.inference import storage
 from robustemb.inference.certification import provable
 from robustemb.inference.classifier import Classifier, as_classifier
-from robustemb.models.base import Model, ModelState
+from robustemb.models.base import EMBEDDING, Model, ModelState, dequantize, quantize
 from robustemb.models.linear import AdditiveModel
 from robustemb.models.linear.model import NGRAMS_FILE
 from robustemb.models.linear.table import SHIFT
-from robustemb.models.quantization import EMBEDDING, dequantize, quantize
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.synonyms.table import Replacements, edges, undirected, union
 from robustemb.text import SHAPES
 from robustemb.threats import ThreatConfig, Threats

@@ -18,8 +18,7 @@ from robustemb._utils.files import digest
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
 from robustemb.inference.labels import LabelMatcher
-from robustemb.models.base import Logits, margins
-from robustemb.models.quantization import dequantize
+from robustemb.models.base import Logits, dequantize, margins
 from robustemb.normalizer import TextNormalizer
 from robustemb.text import Preprocessor, Text
 

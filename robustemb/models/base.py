@@ -1,4 +1,4 @@
-"""The interface of a trained model. It needs no torch, and `Classifier` knows a model by nothing else."""
+"""The interface of a trained model, and its stored state. It needs no torch."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
@@ -15,6 +15,11 @@ from robustemb.threats.perturbations import EditBudget, PerturbationSet
 Logits = NDArray[np.float64]  # shaped [texts, classes]
 
 ROUNDING = 1e-3  # A bound must leave this much room for the rounding of float32.
+
+EMBEDDING, PEAKS = "embedding.weight", "embedding.peaks"
+STEPS = 127  # The number of steps from 0 to a row's peak.
+
+Weights = dict[str, np.ndarray]
 
 
 class Output(NamedTuple):
@@ -118,3 +123,18 @@ def margins(logits: np.ndarray, labels: int | Ints) -> np.ndarray:
     """Return how far each text's label leads the best other class. It is negative where another class wins."""
     own = np.arange(logits.shape[1]) == np.reshape(labels, (-1, 1))
     return np.where(own, logits, -np.inf).max(axis=1) - np.where(own, -np.inf, logits).max(axis=1)
+
+
+def quantize(weights: Weights) -> Weights:
+    """Round the matrix to int8. No number changes its sign or passes its row's peak, so bounds on them still hold."""
+    peaks = np.abs(weights[EMBEDDING]).max(axis=1, keepdims=True)
+    steps = np.rint(STEPS * (weights[EMBEDDING] / np.where(peaks > 0, peaks, 1)))
+    return weights | {EMBEDDING: steps.astype(np.int8), PEAKS: peaks}
+
+
+def dequantize(weights: Weights) -> Weights:
+    """Return the weights with the matrix in float32, whether it was quantized or not."""
+    if PEAKS not in weights:
+        return weights
+    others = {name: array for name, array in weights.items() if name != PEAKS}
+    return others | {EMBEDDING: weights[EMBEDDING] / np.float32(STEPS) * weights[PEAKS]}

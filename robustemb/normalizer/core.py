@@ -10,7 +10,7 @@ from typing import Self
 import msgspec
 
 from robustemb._utils.files import check_output, replacing
-from robustemb._utils.stored import Json, StoredFormat
+from robustemb._utils.versions import Json, StoredFormat
 from robustemb.errors import RobustembError
 from robustemb.normalizer.disguises import WORD, Disguises
 from robustemb.normalizer.learning import adapt

@@ -17,7 +17,7 @@ import msgspec
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, Hamming
 
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 
 LONGEST_JOIN = 20  # letters
 _MOST_SENSITIVE = 100

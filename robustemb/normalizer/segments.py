@@ -11,8 +11,7 @@ from typing import NamedTuple
 import regex
 
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.normalizer.disguises import MOST_CACHED, Span
-from robustemb.normalizer.joining import NO_PIECE, gain_of, is_word
+from robustemb.normalizer.disguises import MOST_CACHED, NO_PIECE, Span, gain_of, is_word
 from robustemb.text import Edit, splice
 
 Choices = Mapping[Span, Sequence[str]]

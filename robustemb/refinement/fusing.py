@@ -8,9 +8,8 @@ from scipy import sparse
 from robustemb._utils.progress import Advance
 from robustemb.embeddings import Floats, Ints
 from robustemb.embeddings.geometry import cosines, distances, groups_of
-from robustemb.refinement.ftml import minimise
+from robustemb.refinement.ftml import Problem, minimise
 from robustemb.refinement.groups import WordGraph, coarseness_at, merge
-from robustemb.refinement.problem import Problem
 from robustemb.refinement.settings import TrainSettings
 from robustemb.refinement.smoothing import laplacian_smooth, means, rebalance, springs
 from robustemb.synonyms.table import pair_keys

@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr, xlogy
 
+from robustemb.data.word_counts import WordCounts, count_by_label
 from robustemb.embeddings import Embeddings, Floats, Ints, rows_by_lower_case, zipf
 from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
-from robustemb.refinement.corpus import WordCounts, count_by_label
 from robustemb.synonyms import antonyms as wordnet_antonyms
-from robustemb.synonyms.contrasts import KINDS, NEGATIONS
+from robustemb.synonyms.language import KINDS, NEGATIONS
 from robustemb.synonyms.table import Replacements, SynonymSet, edges, pair_keys, union, words_of
 from robustemb.text import Text
 from robustemb.text.tokenizer import is_word

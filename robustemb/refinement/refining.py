@@ -1,35 +1,40 @@
-"""`train`: word vectors in, robust word vectors out."""
+"""`train`: word vectors in, and out robust word vectors with a summary of what changed."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.devices import pick_device
 from robustemb._utils.files import StrPath, digest
 from robustemb._utils.progress import stage
 from robustemb._utils.settings import takes_settings
-from robustemb._utils.version import __version__
+from robustemb._utils.versions import __version__
 from robustemb.data import DataSource, as_dataset
-from robustemb.data.word_labels import WordLabels, tokens_of
-from robustemb.embeddings import Embeddings, formats
+from robustemb.data.word_counts import Distinction, WordCounts, WordLabels, clearest, tokens_of
+from robustemb.embeddings import Embeddings, Floats, Ints, formats, zipf
 from robustemb.embeddings import sources as vector_sources
-from robustemb.embeddings.excerpts import excerpt
-from robustemb.embeddings.geometry import typical_distance
-from robustemb.embeddings.patch import Patch, provenance, replace_vectors
+from robustemb.embeddings.geometry import FUSED_WITHIN, distances, groups_of, random_pairs, typical_distance
+from robustemb.embeddings.subsets import Patch, excerpt, provenance, replace_vectors
 from robustemb.errors import RobustembError, warn
-from robustemb.refinement.corpus import WordCounts
+from robustemb.refinement.ftml import Problem, words_needed
 from robustemb.refinement.fusing import fuse_groups, fuse_words
 from robustemb.refinement.groups import WordGraph
-from robustemb.refinement.problem import Problem, words_needed
 from robustemb.refinement.settings import TrainSettings
-from robustemb.refinement.summary import summarise, warn_if_alphabetical
 from robustemb.synonyms.language import warn_of_foreign
-from robustemb.synonyms.table import SynonymSet
+from robustemb.synonyms.table import SynonymSet, mean_over_partners, undirected
 from robustemb.text import lower_case
+
+_FEW_COVERED = 0.05  # A share of running text.
+_HUGE_GROUP = 500
+_SHRUNK_TO = 0.25  # A share of the distance that random words had.
+_MOST_LISTED = 200
 
 
 @takes_settings(TrainSettings)
@@ -141,3 +146,81 @@ def _load_sets(
     if sets := synonym_sets.load_all(synonyms, encoding):
         return sets, None
     return synonym_sets.default_sets()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The figures that `train` prints and records.
+
+    Attributes:
+        words: The number of words that moved, which make up about `text_share` of running text.
+        fused: The share of the `pairs` of synonyms that now have one vector.
+        synonym_distance: The mean before and after, as for `random_distance`.
+        shortfall: Why the default synonym sets were not all used.
+        kept_apart: The linked groups that the labels tell apart, the clearest first.
+    """
+
+    words: int
+    text_share: float
+    pairs: int
+    fused: float
+    largest_group: int
+    synonym_distance: list[float]
+    random_distance: list[float]
+    kept_apart: list[Distinction] | None
+    case_variants: int = 0
+    shortfall: str | None = None
+
+
+def summarise(problem: Problem, refined: Floats, vocabulary: int, unit: float, labels: WordLabels | None) -> Summary:
+    """Measure the refined vectors, and warn if they cover little or have collapsed."""
+    after = problem.after(refined)
+    pairs = undirected(problem.synonyms)
+    fused = distances(after, pairs) < FUSED_WITHIN * unit
+    group = groups_of(pairs[fused], len(after))
+    weights = mean_over_partners(problem.synonyms, problem.frequency)
+    strangers = random_pairs(len(after))
+    summary = Summary(
+        words=problem.moving,
+        text_share=float(zipf(problem.ranks[: problem.moving]).sum() / zipf(range(vocabulary)).sum()),
+        pairs=len(pairs),
+        fused=float(fused.mean()),
+        largest_group=int(np.bincount(group).max()),
+        synonym_distance=[
+            float(np.average(distances(each, problem.synonyms), weights=weights)) for each in (problem.vectors, after)
+        ],
+        random_distance=[float(distances(each, strangers).mean()) for each in (problem.vectors, after)],
+        kept_apart=_kept_apart(problem, group, labels) if labels else None,
+    )
+    _warn_of_result(summary)
+    return summary
+
+
+def _kept_apart(problem: Problem, group: Ints, labels: WordLabels) -> list[Distinction]:
+    members = defaultdict(list)
+    for word, number in zip(problem.words, group.tolist(), strict=True):
+        if word in labels.tallies:
+            members[number].append(word)
+    parted = [(a, b) for a, b in undirected(group[problem.synonyms]).tolist() if a != b and {a, b} <= members.keys()]
+    return clearest((labels.distinction(members[a], members[b]) for a, b in parted), _MOST_LISTED)
+
+
+def _warn_of_result(summary: Summary) -> None:
+    if summary.text_share < _FEW_COVERED:
+        warn(
+            f"Only {summary.words:,} words, about {summary.text_share:.1%} of running text, have a synonym in "
+            "these vectors; all others stay unprotected. Check that the synonyms are in the vectors' language."
+        )
+    before, after = summary.random_distance
+    if summary.largest_group > _HUGE_GROUP or after < _SHRUNK_TO * before:
+        warn(
+            f"Meaning has collapsed: {summary.largest_group:,} words share one vector, and unrelated words are "
+            f"{after / before:.0%} as far apart as they were. Lower `strength=`, or use a narrower synonym set."
+        )
+
+
+def warn_if_alphabetical(embeddings: Embeddings) -> None:
+    """Warn of a file whose order cannot stand in for frequency."""
+    words = embeddings.words[:2000]
+    if len(words) > 100 and words in (sorted(words), sorted(words, key=str.lower)):
+        warn("The words are in alphabetical order, so their rank says nothing of their frequency. Pass `corpus=`.")

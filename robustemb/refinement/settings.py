@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from robustemb._utils.settings import Settings, setting
-from robustemb.embeddings.patch import CASE_RULES
+from robustemb.embeddings.subsets import CASE_RULES
 
 _BY_STRENGTH = "  [default: by --strength]"
 

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustemb.diagnostics.comparison import BeforeAfter
 from robustemb.diagnostics.diagnosis import Diagnosis
-from robustemb.diagnostics.distances import BINS
+from robustemb.diagnostics.distances import BINS, BeforeAfter
 from robustemb.diagnostics.words import Point
-from robustemb.reporting.drawing import Table, write_page
+from robustemb.reporting import Table, write_page
 
 SIGNATURE = rb": robustness to synonym swaps</title>"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import regex
 
 from robustemb.evaluation.results import AttackResult, ClassScores, Confusion, Evaluation, Example, Figure
-from robustemb.reporting.drawing import Table, format_cell, write_page
+from robustemb.reporting import Table, format_cell, write_page
 from robustemb.threats import THREATS, ThreatConfig
 
 SIGNATURE = rb": how hard it is to evade</title>"

@@ -1,11 +1,14 @@
 """Which words may replace each word."""
 
-from robustemb.synonyms.named import DEFAULT, NAMED, WIDEST_FIRST, antonyms
 from robustemb.synonyms.sources import (
+    DEFAULT,
     MIN_COSINE,
+    NAMED,
     NEIGHBORS,
+    WIDEST_FIRST,
     SynonymSource,
     SynonymSources,
+    antonyms,
     as_list,
     default_sets,
     find_again,

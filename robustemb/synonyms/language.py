@@ -1,8 +1,4 @@
-"""Whether a synonym set is in the language of some vectors.
-
-Shared words alone cannot tell, since a large vocabulary holds much of every other language. Spelling can: the
-words of a foreign set have runs of letters that are rare among the vectors' common words.
-"""
+"""What depends on the language: English words that must stay apart, and whether a set suits some vectors."""
 
 import math
 from collections import Counter
@@ -15,6 +11,19 @@ import numpy as np
 from robustemb.embeddings import Embeddings
 from robustemb.errors import listing, warn
 from robustemb.synonyms.table import SynonymSet
+
+_UNITS = "zero one two three four five six seven eight nine ten eleven twelve"
+_TEENS = "thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_LARGE = "twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion"
+_MONTHS = "january february march april may june july august september october november december"
+
+# These words change what a text says when one stands for another of its kind, whatever a synonym set claims.
+KINDS = {
+    "numbers": f"{_UNITS} {_TEENS} {_LARGE}".split(),
+    "days": "monday tuesday wednesday thursday friday saturday sunday today tonight tomorrow yesterday".split(),
+    "months": _MONTHS.split(),
+}
+NEGATIONS = "not no never n't nor neither none nothing nobody nowhere without cannot".split()
 
 _COMMON = 20_000
 _SAMPLED = 2000
@@ -34,7 +43,11 @@ def warn_of_foreign(sets: Iterable[SynonymSet], embeddings: Embeddings) -> None:
 
 
 def is_foreign(synonyms: SynonymSet, embeddings: Embeddings) -> bool:
-    """Return whether a set is in another language than the vectors. With too few words to tell, it is not."""
+    """Return whether a set is in another language than the vectors. With too few words to tell, it is not.
+
+    Shared words alone cannot tell, since a large vocabulary holds much of every other language. Spelling can: the
+    words of a foreign set have runs of letters that are rare among the vectors' common words.
+    """
     common = _common_words(embeddings)
     listed = _sample(list(filter(str.isalpha, synonyms.table)), _SAMPLED)
     if min(len(common) // 2, len(listed)) < _MIN_WORDS:

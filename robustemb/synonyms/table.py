@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustemb.embeddings import Ints
-from robustemb.text.normalising import lower_case
+from robustemb.text.strings import lower_case
 
 Replacements = dict[str, tuple[str, ...]]
 

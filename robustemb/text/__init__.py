@@ -1,9 +1,8 @@
 """How a string becomes the words that a model reads."""
 
-from robustemb.text.editing import Edit, differences, match_case, splice
-from robustemb.text.normalising import lower_case
 from robustemb.text.preprocessor import WHOLE, Preprocessor
 from robustemb.text.shapes import SHAPES, learnable_tokens, learnable_words, shape_of
+from robustemb.text.strings import Edit, differences, lower_case, match_case, splice
 from robustemb.text.tokenizer import Text, body_of, full_text, is_word, spans, tokenize, with_body
 
 __all__ = [

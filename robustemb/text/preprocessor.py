@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.errors import RobustembError
 from robustemb.text.lexicon import Lexicon
-from robustemb.text.normalising import FORMS, composed
+from robustemb.text.strings import FORMS, composed
 from robustemb.text.tokenizer import CONTEXTUAL, Text, body_of, tokenize
 
 WHOLE = 10_000_000  # as `max_tokens`: no text is cut, and a longer one is refused

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from robustemb.text.normalising import composed
+from robustemb.text.strings import composed
 from robustemb.text.tokenizer import Text, full_text, tokenize, without_addresses
 
 MIN_TEXTS = 3  # distinct texts in which a word must occur to be learnt

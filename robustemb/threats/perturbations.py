@@ -10,7 +10,7 @@ import regex
 from robustemb.normalizer import Segment, Segmenter, TextNormalizer, Variant
 from robustemb.text import Preprocessor, Text, body_of, is_word, tokenize
 from robustemb.text.tokenizer import editable_words
-from robustemb.threats.combination import Threats
+from robustemb.threats.base import Threats
 from robustemb.threats.typos import COMPOUND, Typos, editable_compounds, typos_of
 
 Position = tuple[str | None, ...]

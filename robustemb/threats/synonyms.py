@@ -4,7 +4,7 @@ from functools import cached_property
 
 from robustemb.synonyms.table import Replacements, union
 from robustemb.text import is_word, lower_case, match_case
-from robustemb.text.normalising import plain
+from robustemb.text.strings import plain
 from robustemb.threats.base import DEFAULT_SHARE, Threat
 
 

@@ -12,20 +12,19 @@ import numpy as np
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.devices import pick_device
+from robustemb._utils.distributed import ALONE, Processes
 from robustemb._utils.files import StrPath, check_output, digest
-from robustemb._utils.processes import ALONE, Processes
 from robustemb._utils.progress import log, stage
 from robustemb._utils.settings import takes_settings
-from robustemb._utils.stored import Json
-from robustemb._utils.version import __version__
+from robustemb._utils.versions import Json, __version__
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.defenses import DEFENSES
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
-from robustemb.embeddings.patch import provenance
 from robustemb.embeddings.sources import DEFAULT_VECTORS
+from robustemb.embeddings.subsets import provenance
 from robustemb.errors import RobustembError, listing, warn
-from robustemb.evaluation.metrics import class_report
+from robustemb.evaluation.results import class_report
 from robustemb.inference import Classifier
 from robustemb.inference.calibration import choose_threshold, with_threshold
 from robustemb.inference.labels import class_index
@@ -36,8 +35,14 @@ from robustemb.refinement.groups import form_groups
 from robustemb.synonyms.language import warn_of_foreign
 from robustemb.synonyms.table import union, words_of
 from robustemb.threats import ThreatConfig, Threats
-from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.threats.combination import DEFAULT_THREATS, ThreatNames, check_sets_are_used, threat_names, use_sets
+from robustemb.threats.base import (
+    DEFAULT_EDITS,
+    DEFAULT_THREATS,
+    ThreatNames,
+    check_sets_are_used,
+    threat_names,
+    use_sets,
+)
 from robustemb.training import presets
 from robustemb.training.job import Job, Trained, TrainingData, split
 from robustemb.training.linear import fit_linear

@@ -20,13 +20,12 @@ from scipy import sparse
 from robustemb._utils.progress import log, stage
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case
 from robustemb.embeddings.geometry import unit
-from robustemb.models.base import ModelState
+from robustemb.models.base import EMBEDDING, ModelState
 from robustemb.models.linear import AdditiveModel, ragged
 from robustemb.models.linear.model import NGRAMS_FILE
 from robustemb.models.linear.readouts import READOUTS
 from robustemb.models.linear.table import SHIFT, letter_ngrams, previous
-from robustemb.models.quantization import EMBEDDING
-from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.synonyms.table import union, words_of
 from robustemb.text import (
     SHAPES,

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from robustemb._utils.distributed import Processes
 from robustemb._utils.files import digest
-from robustemb._utils.processes import Processes
-from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.loader import Corpus
 from robustemb.text import Preprocessor
-from robustemb.training.checkpoint import Checkpoint
 from robustemb.training.job import Job, Trained, TrainingData, balanced
 from robustemb.training.neural import Training, seeded
 from robustemb.training.settings import FitSettings
+from robustemb.training.trainer import Checkpoint
 
 _MAX_TOKENS = 512
 _ALWAYS_HASHED = (

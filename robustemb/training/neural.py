@@ -12,26 +12,24 @@ import torch
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.devices import pick_device, pick_precision
+from robustemb._utils.distributed import Processes
 from robustemb._utils.files import digest
-from robustemb._utils.processes import Processes
 from robustemb._utils.progress import log, stage
 from robustemb.defenses import DEFENSES
 from robustemb.defenses.base import Defense
 from robustemb.errors import RobustembError, listing, warn
 from robustemb.models import MODELS
 from robustemb.models.neural.base import ModelConfig, NeuralModel, Origin
-from robustemb.models.neural.batcher import Batcher
-from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.loader import Batcher, Corpus
 from robustemb.models.neural.torch_model import TorchModel
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.synonyms.table import words_of
 from robustemb.text import SHAPES, WHOLE, Preprocessor, is_word, learnable_words, shape_of
 from robustemb.text.tokenizer import CONTEXTUAL
 from robustemb.threats import Synonyms, ThreatConfig
-from robustemb.training.checkpoint import Checkpoint, resumed
 from robustemb.training.job import Job, Trained
-from robustemb.training.loop import Trainer
 from robustemb.training.settings import FitSettings
+from robustemb.training.trainer import Checkpoint, Trainer, resumed
 
 _FEWEST_WITH_DIGITS = 5  # occurrences, for a token with digits to be a word of its own and not only a shape
 _LONGEST_NUMBER = 2  # that can be a word of its own, as in 7/10

@@ -15,8 +15,8 @@ from torch.nn.functional import one_hot
 from robustemb._utils.progress import stage
 from robustemb.embeddings import Floats, Ints
 from robustemb.models.neural.batch import Batch
-from robustemb.models.neural.batcher import Batcher
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.neural.loader import Batcher
+from robustemb.models.word_level import PAD_ID
 
 PENALTY = 20.0  # on the squared weights, against the loss summed over texts
 _MOST_WEIGHTS = 1 << 21  # with many classes, the rarest words and pairs go without

@@ -15,7 +15,7 @@ from robustemb._utils import devices
 from robustemb._utils.devices import computing_in, pick_device
 from robustemb.models.neural.batch import Spans
 from robustemb.models.neural.bilstm import BiLstm
-from robustemb.training.checkpoint import Checkpoint
+from robustemb.training.trainer import Checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Disabling autocast")  # torch's, where there is no GPU
 

@@ -7,9 +7,9 @@ import pytest
 import robustemb
 import spam
 from robustemb.evaluation.evaluating import measure
-from robustemb.reporting.drawing import format_cell
+from robustemb.reporting import format_cell
 from robustemb_cli import terminal
-from robustemb_cli.results import say_evaluation
+from robustemb_cli.evaluation import say_evaluation
 
 
 @pytest.fixture

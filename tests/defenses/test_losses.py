@@ -11,13 +11,12 @@ from helpers import batcher_of, random_vectors, swapping
 from helpers import defense_of as made
 from robustemb.defenses import DEFENSES, adv, ascc, atfl, ftml, sem
 from robustemb.defenses.ascl import contrastive_loss
-from robustemb.defenses.base import TaskLoss
-from robustemb.defenses.hull import kl_divergence, random_start, worst_mixture
+from robustemb.defenses.base import TaskLoss, kl_divergence, random_start, worst_mixture
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.bilstm import BiLstm
 from robustemb.models.neural.cnn import Cnn, PlainCnn
 from robustemb.models.neural.intervals import Interval, worst_logits
-from robustemb.models.vocabulary import Vocabulary
+from robustemb.models.word_level import Vocabulary
 
 
 def loss(defense, model, batch, progress=0, **task):

@@ -19,7 +19,7 @@ from robustemb import Dataset, RobustembError, RobustembWarning
 from robustemb._utils.downloads import cache_folder
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import ConstraintViolation
-from robustemb.evaluation import metrics, workload
+from robustemb.evaluation import results, workload
 from robustemb.evaluation.checkpoint import Checkpoint
 from robustemb.models.base import Bound
 
@@ -105,7 +105,7 @@ def test_a_more_confident_model_gets_the_same_figures(attack, standard, task):
 )
 def test_intervals_are_wilsons(hits, total, interval):
     """Each end solves (share - end)² = 1.96² end (1 - end) / total."""
-    assert metrics.share(hits, total).interval == pytest.approx(interval, abs=1e-4)
+    assert results.share(hits, total).interval == pytest.approx(interval, abs=1e-4)
 
 
 def test_saved_examples_are_marked_and_load_as_data():

@@ -11,8 +11,7 @@ import robustemb
 from helpers import SHARED, STORED, needs_shared
 from robustemb import RobustembError, RobustembWarning
 from robustemb.experiments import catalog, page, runner
-from robustemb.experiments.catalog import SIZES
-from robustemb.experiments.results import PLAN_KEYS, RunResult
+from robustemb.experiments.catalog import PLAN_KEYS, SIZES, RunResult
 from robustemb.training.presets import defaults
 from robustemb.training.settings import FitSettings
 

@@ -21,7 +21,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import robustemb
 from helpers import contents
 from robustemb import RobustembError
-from robustemb.hardening.measuring import hold_out
+from robustemb.hardening.results import hold_out
 
 SYNONYMS = {"good": ["superb", "splendid"], "film": ["flick"], "bad": ["lousy", "no-good"], "lousy": ["bad"]}
 SEEN = ["a good film", "the bad plot", "The film was Good", string.ascii_letters, "( ) , . - '"] * 20
@@ -110,8 +110,8 @@ KINDS = {
 def quick(monkeypatch):
     """Few texts for the card, and few words in place of the shipped vectors, which are read only for their order."""
     english = robustemb.Embeddings(["the", "good", "film", "bad"], np.eye(4))
-    monkeypatch.setattr("robustemb.hardening.table.load", lambda name: english)
-    monkeypatch.setattr("robustemb.hardening.measuring._TEXTS", 10)
+    monkeypatch.setattr("robustemb.hardening.hardening.load", lambda name: english)
+    monkeypatch.setattr("robustemb.hardening.results._TEXTS", 10)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -11,7 +11,7 @@ import spam
 from helpers import random_vectors
 from releases.version_2 import FOLDER, load
 from robustemb import Classifier, Embeddings, RobustembError
-from robustemb.models.quantization import EMBEDDING, dequantize, quantize
+from robustemb.models.base import EMBEDDING, dequantize, quantize
 
 RARE = [f"rare{a}{b}" for a, b in itertools.product("abcdefghijklmnopqrstuvwxyz", repeat=2)]
 SYNONYMS = spam.SYNONYMS | {"prize": [RARE[-1]], "love": [RARE[-2]]}

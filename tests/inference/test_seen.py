@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from releases import version_2
-from robustemb.inference.seen import SeenTexts
+from robustemb.inference.storage import SeenTexts
 
 TRAINING = [f"message number {n}" for n in range(3000)] + ["My PIN is 4821"]
 

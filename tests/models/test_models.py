@@ -14,7 +14,7 @@ from robustemb.models.neural.numpy_model import NUMPY_MODELS
 from robustemb.models.neural.pairs import Bow, DecomAtt
 from robustemb.models.neural.pooled import Pooled
 from robustemb.models.neural.torch_model import TorchModel
-from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.text import Preprocessor
 
 SYNONYMS = {"w0": ["w1", "w2", "nowhere"], "w3": ["w4"], "w5": ["w0", "two words"], "lost": ["w6"]}

@@ -7,8 +7,8 @@ import pytest
 
 from helpers import random_vectors
 from robustemb import RobustembError, load_synonyms
+from robustemb.data.word_counts import WordCounts
 from robustemb.refinement import groups
-from robustemb.refinement.corpus import WordCounts
 from robustemb.refinement.groups import WordGraph, form_groups, merge
 
 

@@ -10,7 +10,7 @@ from scipy.stats import chi2_contingency
 import robustemb
 from helpers import random_vectors, triples
 from robustemb import Dataset, Embeddings, RobustembError, RobustembWarning
-from robustemb.data.word_labels import evidence
+from robustemb.data.word_counts import evidence
 
 FILLER = [f"w{n}" for n in range(120)]
 SYNONYMS = triples(20) | {"pay": ["salary"], "film": ["movie"], "please": ["beg"], "beg": ["ring"], "phone": ["ring"]}

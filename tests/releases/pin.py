@@ -130,7 +130,7 @@ def interrupted_at(message):
 
 def pin(folder):
     from robustemb.embeddings.formats import hdf5
-    from robustemb.experiments.generated import Task
+    from robustemb.experiments.inputs import Task
 
     task, answers = Task(), {}
     for name, data in ("train", task.data(120)), ("test", task.data(12, seed=1)):

@@ -9,7 +9,7 @@ from helpers import SHARED, needs_shared, serving
 from robustemb import RobustembError, RobustembWarning
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.downloads import cache_folder
-from robustemb.synonyms import named, sources
+from robustemb.synonyms import sources
 from robustemb.text import tokenize
 
 CONTENT = b'{"good": ["fine"]}'
@@ -20,9 +20,8 @@ def upstream(monkeypatch, tmp_path):
     """A loopback server in the place of the counter-fitted set's home."""
     Path("set.json").write_bytes(CONTENT)
     with serving(tmp_path) as (url, asked):
-        monkeypatch.setattr(named, "COUNTER_FITTED_URL", f"{url}/set.json")
-        for module in named, sources:
-            monkeypatch.setattr(module, "COUNTER_FITTED_SHA256", hashlib.sha256(CONTENT).hexdigest())
+        monkeypatch.setattr(sources, "COUNTER_FITTED_URL", f"{url}/set.json")
+        monkeypatch.setattr(sources, "COUNTER_FITTED_SHA256", hashlib.sha256(CONTENT).hexdigest())
         monkeypatch.setenv("ROBUSTEMB_OFFLINE", "0")
         yield asked
 
@@ -62,7 +61,7 @@ def test_an_unknown_name_lists_the_known():
 
 def test_the_bundled_tables_are_fixed():
     """Results name these hashes, so a changed table needs a new name."""
-    assert {name: named.shipped(name).sha256[:16] for name in ("wordnet", "wordnet-all", "wordnet-antonyms")} == {
+    assert {name: sources.shipped(name).sha256[:16] for name in ("wordnet", "wordnet-all", "wordnet-antonyms")} == {
         "wordnet": "c298bde84c676674",
         "wordnet-all": "607de793a8a1b84e",
         "wordnet-antonyms": "7ce6c38c777111f8",

@@ -16,13 +16,12 @@ from robustemb import Classifier, Dataset, Embeddings, RobustembError, Robustemb
 from robustemb.defenses import DEFENSES
 from robustemb.defenses.atfl import Atfl
 from robustemb.defenses.base import TaskLoss
-from robustemb.models.neural import batcher
+from robustemb.models.neural import loader
 from robustemb.models.neural.batch import Spans
-from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.loader import Corpus
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
-from robustemb.training.checkpoint import Checkpoint
-from robustemb.training.loop import Trainer
+from robustemb.training.trainer import Checkpoint, Trainer
 
 AGAINST_SWAPS = "ibp", "ftml", "ascl", "atfl", "sem"
 VARIANTS = "ascc", "cl", "acl", "scl", "margin"  # they ask of a model what ascl or ibp does
@@ -75,7 +74,7 @@ def test_atfl_makes_a_transformer_withstand_the_swaps_that_its_gradient_picks(tr
         config = ThreatConfig([robustemb.load_synonyms(task.synonyms)])
         defense.prepare(model, Synonyms(config), Counter())
         corpus, targets = Corpus(data.texts, classifier.torch_model.preprocessor), data.targets(classifier.labels)
-        texts = batcher.Batcher(corpus, model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
+        texts = loader.Batcher(corpus, model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
         batch = texts.batch(np.arange(40))
         return defense.withstands(model, batch, TaskLoss.of(batch)).float().mean()
 
@@ -130,7 +129,7 @@ def test_accelerates_precision_is_followed(fit_task, monkeypatch, asked, used):
 
 def test_the_learning_rate_falls_evenly_and_stays_above_zero_when_long_texts_split_a_batch(fit_task, monkeypatch):
     rates, step = [], torch.optim.Adam.step
-    monkeypatch.setattr(batcher, "_MAX_POSITIONS", 50)
+    monkeypatch.setattr(loader, "_MAX_POSITIONS", 50)
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: rates.append(self.param_groups[0]["lr"]) or step(self))
     fit_task(defense="standard", epochs=2)
     assert len(rates) > 2 * 2 * 180 / 16

@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from helpers import batcher_of
-from robustemb.models.vocabulary import Vocabulary
+from robustemb.models.word_level import Vocabulary
 from robustemb.training import teacher
 from robustemb.training.teacher import Teacher
 

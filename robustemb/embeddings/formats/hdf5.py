@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robustemb._utils.stored import StoredFormat
+from robustemb._utils.versions import StoredFormat
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings.formats.rows import check_memory
 from robustemb.errors import RobustembError

@@ -10,7 +10,7 @@ from robustemb.embeddings import Ints
 from robustemb.models.linear import ragged
 from robustemb.models.linear.ragged import Array
 from robustemb.models.linear.table import WeightTable, previous
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.threats.perturbations import PerturbationSet
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from robustemb.embeddings import Floats, Ints
 from robustemb.models.linear import ragged
-from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.models.word_level import PAD_ID, Vocabulary
 
 SHIFT = 32  # a pair's key is its first word's id, shifted by this, plus its second word's id
 NGRAM_SIZES = (2, 3, 4, 5)

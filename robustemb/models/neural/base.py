@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.embeddings import Embeddings, Floats, Ints
 from robustemb.models.base import ROUNDING
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.intervals import Interval, worst_logits
-from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.text import Text
 
 Hull = Callable[[Tensor | None], Tensor]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from robustemb._utils.processes import Processes
+from robustemb._utils.distributed import Processes
 
 _OF_EACH_TEXT = ("words", "lengths", "premises", "labels", "weights", "soft_labels")
 

@@ -11,11 +11,9 @@ from functools import lru_cache
 import numpy as np
 
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.base import ROUNDING, Bound, Logits, ModelState, WordScorer
+from robustemb.models.base import EMBEDDING, ROUNDING, Bound, Logits, ModelState, WordScorer
 from robustemb.models.neural.swaps import Choices, alignments, weak_spots
-from robustemb.models.quantization import EMBEDDING
-from robustemb.models.vocabulary import PAD_ID
-from robustemb.models.word_level import WordLevelModel
+from robustemb.models.word_level import PAD_ID, WordLevelModel
 from robustemb.text import Preprocessor
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 

@@ -5,7 +5,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from robustemb.models.base import Model, margins
-from robustemb.models.vocabulary import Vocabulary
+from robustemb.models.word_level import Vocabulary
 from robustemb.threats.perturbations import PerturbationSet
 
 Choices = list[tuple[int, ...]]  # The token ids that can stand at each position of a text, its own first.

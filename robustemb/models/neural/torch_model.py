@@ -11,18 +11,16 @@ import torch
 from torch import Tensor
 
 from robustemb._utils.devices import computing_in
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
 from robustemb.models import MODELS
-from robustemb.models.base import Bound, Logits, Model, ModelState, Output, WordScorer
+from robustemb.models.base import Bound, Logits, Model, ModelState, Output, WordScorer, dequantize
 from robustemb.models.neural.base import ModelConfig, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
-from robustemb.models.neural.batcher import Batcher
-from robustemb.models.neural.corpus import Corpus
+from robustemb.models.neural.loader import Batcher, Corpus
 from robustemb.models.neural.swaps import Choices, alignments, weak_spots
-from robustemb.models.quantization import dequantize
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.text import Preprocessor, Text
 from robustemb.threats import Threat
 from robustemb.threats.perturbations import EditBudget, PerturbationSet

@@ -13,10 +13,9 @@ from numba import njit, prange
 
 from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.base import Logits, WordScorer
+from robustemb.models.base import EMBEDDING, Logits, WordScorer
 from robustemb.models.neural.numpy_model import FIRST_TAPS, MARGIN, TAPS, WIDTHS, NumpyCnn
-from robustemb.models.quantization import EMBEDDING
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 
 _LOWEST = np.float32(-3e38)
 _NEGLIGIBLE = 1e-7  # a weight below float32's precision

@@ -17,13 +17,13 @@ from torch.utils.checkpoint import checkpoint
 
 from robustemb._utils import huggingface
 from robustemb._utils.progress import log
-from robustemb._utils.stored import Json
+from robustemb._utils.versions import Json
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError, listing
 from robustemb.models.neural.base import Hull, ModelConfig, NeuralModel, Origin
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.transformer.pieces import PieceVocabulary, Windows
-from robustemb.models.vocabulary import PAD_ID
+from robustemb.models.word_level import PAD_ID
 from robustemb.text import Text
 
 _ENCODER = "encoder"  # The folder of the configuration and the tokenizer, inside a classifier's.

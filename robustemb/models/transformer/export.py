@@ -11,7 +11,7 @@ from typing import Any
 
 from robustemb._utils import huggingface
 from robustemb._utils.files import check_output, replacing
-from robustemb._utils.version import __version__
+from robustemb._utils.versions import __version__
 from robustemb.errors import RobustembError, listing
 from robustemb.models.transformer.bert import Bert
 from robustemb.models.transformer.pieces import MAX_REPEATS, PieceVocabulary

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from robustemb.errors import RobustembError
 from robustemb.models.neural.batch import Spans
-from robustemb.models.vocabulary import PAD_ID, Vocabulary
+from robustemb.models.word_level import PAD_ID, Vocabulary
 
 MAX_REPEATS = 8  # Of a longer run of one punctuation mark, only this many are read.
 _LAST_ID = 2**31 - 1  # The ids of words of several pieces count down from here.

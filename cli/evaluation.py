@@ -1,19 +1,27 @@
+"""The `evaluate` command, and how its result is printed."""
+
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 import robustemb
+from robustemb._utils.versions import Json
 from robustemb.attacks import ATTACKS
 from robustemb.evaluation import results
+from robustemb.evaluation.results import ClassScores, Confusion, Evaluation, marked
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
+from robustemb.reporting import evaluation as report
 
-from .. import options
-from ..results import say_evaluation
-from ..terminal import complain, say, say_json
+from . import options
+from .terminal import as_flags, complain, say, say_json, say_section, say_table, say_wrapped
 
 _NOT_MET = 3  # the exit status
+
+_MOST_CLASSES = 12
+_CONTEXT, _EXAMPLE_LENGTH = 25, 100  # characters that are kept at each end
 
 
 def _well_formed(context: click.Context, option: click.Parameter, written: tuple[str, ...]) -> tuple[str, ...]:
@@ -80,3 +88,38 @@ def evaluate(model: str, data: Path, labels: str | None, as_json: bool, **rest: 
     except robustemb.RequirementError as error:
         complain("Failed", error, "red")
         sys.exit(_NOT_MET)
+
+
+def say_evaluation(result: Evaluation) -> None:
+    """Print the tables, the first broken text of each threat, and last what a reader must not miss."""
+    cut = f" ({result.truncated:,} truncated)" if result.truncated else ""
+    say(f"Clean accuracy: {report.with_interval(result.clean)} on {result.texts:,} texts{cut}")
+    for table in report.tables(result, _MOST_CLASSES):
+        say_section(table)
+    examples: dict[str, str] = {}
+    for each in result.examples:
+        text = marked(
+            (report.readable(old, _CONTEXT), new and report.readable(new, _CONTEXT)) for old, new in each.pieces
+        )
+        line = f"{each.threat}, {each.label} to {each.prediction}: {report.readable(text, _EXAMPLE_LENGTH)}"
+        examples.setdefault(each.threat, " ".join(line.split()))
+    _say_list("Broken texts, to judge whether the meaning was kept:", list(examples.values()))
+    not_covered = f"Not covered: {', '.join([*result.not_covered, report.NEVER_COVERED])}."
+    say_wrapped("", *report.certificate(result), not_covered, "Ranges are 95% confidence intervals.")
+    _say_list("Read with care:", list(map(as_flags, result.warnings)))
+    verdicts = [f"{each.requirement} is {'met' if each.met else 'NOT met'}" for each in result.requirements]
+    _say_list("Required:", verdicts)
+
+
+def say_classes(validation: Json) -> None:
+    """Print the figures by class that a classifier's record keeps."""
+    scores = msgspec.convert(validation["classes"], dict[str, ClassScores])
+    table = report.classes(scores, msgspec.convert(validation["confusions"], list[Confusion]), _MOST_CLASSES)
+    say_table(table.headings, table.rows)
+    say_wrapped(table.note)
+
+
+def _say_list(title: str, items: list[str]) -> None:
+    if items:
+        say("", title)
+        say_wrapped(*items, indent=2)

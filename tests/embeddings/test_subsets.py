@@ -15,9 +15,9 @@ import pytest
 import robustemb
 from helpers import assert_same, random_vectors, triples
 from robustemb import RobustembError
-from robustemb.embeddings import excerpts, rows_by_lower_case
+from robustemb.embeddings import rows_by_lower_case, subsets
 from robustemb.embeddings.formats import number_check, text
-from robustemb.embeddings.patch import replace_vectors
+from robustemb.embeddings.subsets import replace_vectors
 
 WORDS = [
     *"the Film of a to in is on it".split(),
@@ -34,7 +34,7 @@ SYNONYMS = triples(15) | {"film": ["movie"], "w139": ["w100"]}
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(excerpts, "MEASURED_ROWS", 60)
+    monkeypatch.setattr(subsets, "MEASURED_ROWS", 60)
     monkeypatch.setattr(text, "_BATCH_LINES", 12)
 
 
@@ -50,7 +50,7 @@ def both_ways(monkeypatch):
     """The result of some work when files are streamed, once it has been compared with that when they are not."""
 
     def outcome(work, limit):
-        monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", limit)
+        monkeypatch.setattr(subsets, "_MIN_STREAMED_BYTES", limit)
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 result = work()
@@ -73,7 +73,7 @@ def followed(result):
 
 def train(output="out.txt", source="in.txt"):
     """Stands in for `robustemb.train`, and gives `movie` and `w139` the vector of `film`."""
-    part = excerpts.excerpt(source, lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
+    part = subsets.excerpt(source, lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
     rows = rows_by_lower_case(part.embeddings.words, {"movie", "w139"})
     replace_vectors(part.embeddings, rows, np.tile(part.embeddings["film"] / 3, (len(rows), 1)), "close")
     return part.finish({"sha256": part.sha256(), "ranks": part.ranks[list(rows.values())].tolist()})
@@ -92,7 +92,7 @@ def test_only_changed_rows_are_printed_anew(lines, both_ways):
 def test_a_header_closing_spaces_and_repeated_words(lines, both_ways):
     lines = [b"160 8\n", *lines[:90], lines[70], *lines[90:], lines[3]]
     Path("in.txt").write_bytes(b"".join(lines).replace(b"\n", b" \n"))
-    assert isinstance(both_ways(lambda: train("out.vec")), excerpts.LazyEmbeddings)
+    assert isinstance(both_ways(lambda: train("out.vec")), subsets.LazyEmbeddings)
     assert Path("out.vec").read_bytes().startswith(b"158 8\n")
 
 
@@ -129,7 +129,7 @@ def test_any_text_file_goes_to_any_other(lines, both_ways, change, streamed, out
     Path("in.txt").write_bytes(change(b"".join(lines)))
     result = both_ways(lambda: train(output))
     assert followed(result)
-    assert isinstance(result, excerpts.LazyEmbeddings) == streamed
+    assert isinstance(result, subsets.LazyEmbeddings) == streamed
 
 
 def test_a_member_of_a_zip_is_streamed(lines, both_ways):
@@ -137,13 +137,13 @@ def test_a_member_of_a_zip_is_streamed(lines, both_ways):
         archive.writestr("a.txt", b"".join(lines))
         archive.writestr("b.txt", b"x 1 2 3")
     result = both_ways(lambda: train(source="in.zip/a.txt"))
-    assert (isinstance(result, excerpts.LazyEmbeddings), result.words) == (True, WORDS)
+    assert (isinstance(result, subsets.LazyEmbeddings), result.words) == (True, WORDS)
 
 
 def test_a_word_with_a_space_is_renamed_without_a_clash(lines, monkeypatch):
     lines[120], lines[140] = (word + b" 0.5" * 8 + b"\n" for word in (b"a b", b"a_b"))
     Path("in.txt").write_bytes(b"".join(lines))
-    monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", 0)
+    monkeypatch.setattr(subsets, "_MIN_STREAMED_BYTES", 0)
     with pytest.warns(robustemb.RobustembWarning, match="a_b_"):
         train()
     assert robustemb.load("out.txt").words[120:141:20] == ["a_b_", "a_b"]
@@ -154,13 +154,13 @@ def test_download_onto(lines, both_ways):
     robustemb.train("in.txt", "mine.h5", synonyms=SYNONYMS)
     robustemb.publish("mine.h5", "site")
     result = both_ways(lambda: robustemb.download("mine", "out.txt", source="site", onto="in.txt"))
-    assert isinstance(result, excerpts.LazyEmbeddings) and followed(result)
+    assert isinstance(result, subsets.LazyEmbeddings) and followed(result)
 
 
 def test_the_result_outlives_its_file_and_can_be_copied(lines, monkeypatch):
     Path("in.txt").write_bytes(b"".join(lines))
     expected = train()
-    monkeypatch.setattr(excerpts, "_MIN_STREAMED_BYTES", 0)
+    monkeypatch.setattr(subsets, "_MIN_STREAMED_BYTES", 0)
     result = train()
     Path("out.txt").unlink()
     assert_same(copy.deepcopy(result), expected)

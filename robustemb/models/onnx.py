@@ -1,11 +1,12 @@
-"""The additive model in ONNX's text syntax. It computes in float64, which is exact enough for the longest text."""
+"""The models in ONNX's text syntax. The additive one computes in float64, to stay exact on the longest text."""
 
 import numpy as np
 
+from robustemb.models.base import Weights
 from robustemb.models.linear.model import AdditiveModel
 from robustemb.models.linear.readouts import BestSpan, DistinctWords, Mean, Votes
 from robustemb.models.linear.table import SHIFT
-from robustemb.models.quantization import Weights
+from robustemb.models.neural.numpy_model import WIDTHS, NumpyCnn, NumpyModel
 
 _SUMS = """
     exact = Cast<to = 11>(vectors)
@@ -64,8 +65,46 @@ _DISTINCT_WORDS = """
     evidence = ReduceSum<keepdims = 0>(counted, axis_1)
 """
 
+_CNN_START = """
+    channels = Transpose<perm = [0, 2, 1]>(vectors)
+    ones = Cast<to = 7>(real)
+    counts = ReduceSum(ones, axis_1)
+    lengths = Unsqueeze(counts, axis_2)
+    positions = Shape<start = 1>(words)
+    end = Squeeze(positions)
+"""
+_CNN_WIDTH = """
+    windows{width} = Conv<pads = [{margin}, {margin}]>(channels, taps{width}, bias{width})
+    first{width} = Constant<value_int = -{margin}>()
+    starts{width} = Range(first{width}, end, one)
+    inside{width} = Less(starts{width}, lengths)
+    counted{width} = Where(inside{width}, windows{width}, never)
+    tops{width} = ReduceMax<axes = [2], keepdims = 0>(counted{width})
+"""
+_CNN_END = """
+    tops = Concat<axis = 1>(tops3, tops4, tops5)
+    features = Relu(tops)
+"""
+_POOLED = """
+    products = MatMul(vectors, word_weight)
+    biased = Add(products, word_bias)
+    rectified = Relu(biased)
+    ones = Cast<to = 1>(real)
+    counts = ReduceSum(ones, axis_1)
+    shortest = Constant<value_float = 1.0>()
+    lengths = Max(counts, shortest)
+    roots = Sqrt(lengths)
+    mask = Unsqueeze(ones, axis_2)
+    units = Mul(rectified, mask)
+    tops = ReduceMax<axes = [1], keepdims = 0>(units)
+    sums = ReduceSum<keepdims = 0>(units, axis_1)
+    scaled = Div(sums, roots)
+    features = Concat<axis = 1>(tops, scaled)
+"""
+_OUTPUT = "logits = Gemm<transB = 1>(features, weight, bias)"
 
-def graph(model: AdditiveModel) -> tuple[str, Weights]:
+
+def additive_graph(model: AdditiveModel) -> tuple[str, Weights]:
     """Return the steps from `words`, `real` and `vectors` to `logits`, and the constants that they name."""
     readout, pairs = model.readout, model.table.pairs
     halvings = len(pairs).bit_length()
@@ -104,3 +143,18 @@ def _search(halvings: int) -> str:
             place{step + 1} = Where(too_far{step}, place{step}, further{step})
         """
     return f"{text} place = Identity(place{halvings})"
+
+
+def neural_graph(model: NumpyModel) -> tuple[str, Weights]:
+    """Return the steps from `words`, `real` and `vectors` to `logits`, and the constants that they name."""
+    weights = model.weights
+    constants = {"weight": weights["output.weight"], "bias": weights["output.bias"], "never": np.array(-np.inf, "f4")}
+    constants |= {"one": np.array(1), "axis_1": np.array([1]), "axis_2": np.array([2])}
+    if not isinstance(model, NumpyCnn):
+        constants |= {"word_weight": weights["word.weight"].T, "word_bias": weights["word.bias"]}
+        return _POOLED + _OUTPUT, constants
+    text = _CNN_START
+    for width, taps, bias in zip(WIDTHS, np.split(weights["taps"], np.cumsum(WIDTHS)), weights["bias"], strict=False):
+        constants |= {f"taps{width}": taps.transpose(1, 2, 0), f"bias{width}": bias}
+        text += _CNN_WIDTH.format(width=width, margin=width - 1)
+    return text + _CNN_END + _OUTPUT, constants

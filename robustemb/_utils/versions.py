@@ -1,9 +1,11 @@
-"""What every stored format has: a name and a version. docs/formats.md describes each."""
+"""The version of the package, and of each stored format. docs/formats.md describes the formats."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from robustemb.errors import RobustembError
+
+__version__ = "0.1.0"
 
 Json = dict[str, Any]  # only at the edge: what a file holds, or a public function gives
 

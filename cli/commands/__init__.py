@@ -1,1 +1,0 @@
-"""One click command a file, each a thin shell over a public function."""
