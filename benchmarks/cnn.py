@@ -13,11 +13,11 @@ from common import ratio, seconds, table
 import robustemb
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import GoalFunction
-from robustemb.attacks.scorers import EditSpace, Target
+from robustemb.attacks.scorers import EditSpace, Victim
 from robustemb.inference.wrappers import open_model
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.cnn import PlainCnn
-from robustemb.models.neural.loader import Batcher, Corpus
+from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus
 from robustemb.models.neural.torch_model import TorchModel
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
@@ -30,7 +30,7 @@ STEPS = {"standard": 24, "ascl": 8}  # 8 batches make one pool of texts, from th
 ATTACKED = 12
 
 
-def step_seconds(model: NeuralModel, data: Batcher, name: str) -> float:
+def step_seconds(model: NeuralModel, data: BatchLoader, name: str) -> float:
     settings = FitSettings(defense=name, **presets.defaults("cnn", name) | {"precision": "float32"})
     trainer, texts = Trainer(model.train(), make_defense(settings), settings), np.arange(STEPS[name] * BATCH)
     adam = torch.optim.Adam([tensor for tensor in model.parameters() if tensor.requires_grad], 0, fused=True)
@@ -46,7 +46,7 @@ def step_seconds(model: NeuralModel, data: Batcher, name: str) -> float:
 
 
 def attack_seconds(classifier: robustemb.Classifier, threat: Synonyms, texts: list[str]) -> float:
-    target, predictions = Target.of(open_model(classifier)), classifier.logits(texts).argmax(axis=1)
+    target, predictions = Victim.of(open_model(classifier)), classifier.logits(texts).argmax(axis=1)
 
     def run(count: int) -> None:
         for text, label in zip(texts[:count], predictions, strict=False):
@@ -73,8 +73,12 @@ if __name__ == "__main__":
     classifiers = trained, dataclasses.replace(trained, model=TorchModel(twin.eval(), preprocessor))
 
     threat, attacked = Synonyms(ThreatConfig(trained.synonyms)), reviews.texts[-ATTACKED:]
-    corpus, targets, steps = Corpus(some.texts, preprocessor), some.targets(trained.labels), len(reviews) / BATCH
-    plain, hulls = (Batcher(corpus, twin.vocabulary, threats, targets) for threats in (None, Threats([threat])))
+    corpus, targets, steps = (
+        TokenizedCorpus(some.texts, preprocessor),
+        some.targets(trained.labels),
+        len(reviews) / BATCH,
+    )
+    plain, hulls = (BatchLoader(corpus, twin.vocabulary, threats, targets) for threats in (None, Threats([threat])))
     rows = [
         ratio("PWWS on one review", *(attack_seconds(each, threat, attacked) for each in classifiers)),
         ratio("An epoch on frozen vectors", *(steps * step_seconds(each, plain, "standard") for each in (fast, twin))),

@@ -16,11 +16,11 @@ from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 from robustemb.reporting import evaluation as report
 
 from . import options
-from .terminal import as_flags, complain, say, say_json, say_section, say_table, say_wrapped
+from .terminal import as_flags, echo, echo_json, echo_section, echo_stderr, echo_table, echo_wrapped
 
 _NOT_MET = 3  # the exit status
 
-_MOST_CLASSES = 12
+_MAX_CLASSES = 12
 _CONTEXT, _EXAMPLE_LENGTH = 25, 100  # characters that are kept at each end
 
 
@@ -78,24 +78,24 @@ def evaluate(model: str, data: Path, labels: str | None, as_json: bool, **rest: 
         raise robustemb.RobustembError(f"That would overwrite the input {data}. Choose another output.")
     result = audit(model, dataset, synonyms=sets, labels=names, distributed=True, **rest)
     if as_json:
-        say_json(results.as_json(result))
+        echo_json(results.as_json(result))
     else:
-        say_evaluation(result)
+        echo_evaluation(result)
         if written:
-            say("", f"Wrote {' and '.join(map(str, written))}")
+            echo("", f"Wrote {' and '.join(map(str, written))}")
     try:
         check_requirements(result)
     except robustemb.RequirementError as error:
-        complain("Failed", error, "red")
+        echo_stderr("Failed", error, "red")
         sys.exit(_NOT_MET)
 
 
-def say_evaluation(result: Evaluation) -> None:
+def echo_evaluation(result: Evaluation) -> None:
     """Print the tables, the first broken text of each threat, and last what a reader must not miss."""
     cut = f" ({result.truncated:,} truncated)" if result.truncated else ""
-    say(f"Clean accuracy: {report.with_interval(result.clean)} on {result.texts:,} texts{cut}")
-    for table in report.tables(result, _MOST_CLASSES):
-        say_section(table)
+    echo(f"Clean accuracy: {report.with_interval(result.clean)} on {result.texts:,} texts{cut}")
+    for table in report.tables(result, _MAX_CLASSES):
+        echo_section(table)
     examples: dict[str, str] = {}
     for each in result.examples:
         text = marked(
@@ -103,23 +103,23 @@ def say_evaluation(result: Evaluation) -> None:
         )
         line = f"{each.threat}, {each.label} to {each.prediction}: {report.readable(text, _EXAMPLE_LENGTH)}"
         examples.setdefault(each.threat, " ".join(line.split()))
-    _say_list("Broken texts, to judge whether the meaning was kept:", list(examples.values()))
+    _echo_list("Broken texts, to judge whether the meaning was kept:", list(examples.values()))
     not_covered = f"Not covered: {', '.join([*result.not_covered, report.NEVER_COVERED])}."
-    say_wrapped("", *report.certificate(result), not_covered, "Ranges are 95% confidence intervals.")
-    _say_list("Read with care:", list(map(as_flags, result.warnings)))
+    echo_wrapped("", *report.certificate(result), not_covered, "Ranges are 95% confidence intervals.")
+    _echo_list("Read with care:", list(map(as_flags, result.warnings)))
     verdicts = [f"{each.requirement} is {'met' if each.met else 'NOT met'}" for each in result.requirements]
-    _say_list("Required:", verdicts)
+    _echo_list("Required:", verdicts)
 
 
-def say_classes(validation: Json) -> None:
+def echo_classes(validation: Json) -> None:
     """Print the figures by class that a classifier's record keeps."""
     scores = msgspec.convert(validation["classes"], dict[str, ClassScores])
-    table = report.classes(scores, msgspec.convert(validation["confusions"], list[Confusion]), _MOST_CLASSES)
-    say_table(table.headings, table.rows)
-    say_wrapped(table.note)
+    table = report.classes(scores, msgspec.convert(validation["confusions"], list[Confusion]), _MAX_CLASSES)
+    echo_table(table.headings, table.rows)
+    echo_wrapped(table.note)
 
 
-def _say_list(title: str, items: list[str]) -> None:
+def _echo_list(title: str, items: list[str]) -> None:
     if items:
-        say("", title)
-        say_wrapped(*items, indent=2)
+        echo("", title)
+        echo_wrapped(*items, indent=2)

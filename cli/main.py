@@ -31,16 +31,16 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except robustemb.RobustembError as error:
-            terminal.complain("Error", error, "red")
+            terminal.echo_stderr("Error", error, "red")
         except MemoryError:
-            terminal.complain("Error", "Out of memory. Use fewer rows or a larger machine.", "red")
+            terminal.echo_stderr("Error", "Out of memory. Use fewer rows or a larger machine.", "red")
         except RuntimeError as error:
             if not (place := exhausted_memory(error)):
                 raise
             way_out = "Use a smaller model (in fit, also a lower --batch-size or --max-tokens), or another --device."
-            terminal.complain("Error", f"Out of {place}. {way_out}", "red")
+            terminal.echo_stderr("Error", f"Out of {place}. {way_out}", "red")
         except KeyboardInterrupt:
-            terminal.complain("Interrupted", "no file was written, and older files are as they were.", "red")
+            terminal.echo_stderr("Interrupted", "no file was written, and older files are as they were.", "red")
             sys.exit(130)
         sys.exit(1)
 

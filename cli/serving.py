@@ -13,14 +13,14 @@ import click
 
 import robustemb
 from robustemb import data as datasets
-from robustemb.data.columns import inert
+from robustemb.data.columns import escape_formula
 from robustemb.errors import TruncationWarning
 from robustemb.inference.pruning import DEFAULT_MEGABYTES
 from robustemb.inference.wrappers import open_model
 from robustemb.text import Text, body_of, splice
 
 from . import options
-from .terminal import say, say_json, say_table
+from .terminal import echo, echo_json, echo_table
 
 _BATCH_TEXTS, _BATCH_CHARACTERS = 1024, 1 << 20
 _EXPLAINED_WORDS = 5  # A row of the table shows this many. The JSON has them all.
@@ -89,7 +89,7 @@ def predict(
     done, truncated, shows_count = 0, 0, sys.stderr.isatty() and not sys.stdout.isatty()
     for batch in _batches(datasets.read_texts(file, text_column, premise_column, encoding), piped=str(file) == "-"):
         answers = answer(batch)
-        say(*map(json.dumps if as_json else _as_row, answers))
+        echo(*map(json.dumps if as_json else _as_row, answers))
         done, truncated = done + len(batch), truncated + sum(each["truncated"] for each in answers)
         if shows_count:
             click.echo(f"{done:,} texts\r", err=True, nl=False)
@@ -108,7 +108,7 @@ def _as_row(answer: dict[str, Any]) -> str:
     if "explanation" in answer:
         strongest = sorted(answer["explanation"], key=lambda word: -abs(word["weight"]))[:_EXPLAINED_WORDS]
         cells.append(", ".join("{read_as} {weight:+.2f} [{start}:{end}]".format(**word) for word in strongest))
-    return "\t".join(inert(" ".join(cell.split())) for cell in cells)
+    return "\t".join(escape_formula(" ".join(cell.split())) for cell in cells)
 
 
 def _batches(texts: Iterator[Text], *, piped: bool) -> Iterator[list[Text]]:
@@ -162,9 +162,9 @@ def normalize(
     for text in map(body_of, datasets.read_texts(file, text_column, None, encoding)):
         changes = normalizer.changes(text)
         if as_json:
-            say(json.dumps({"text": splice(text, changes), "changes": changes}))
+            echo(json.dumps({"text": splice(text, changes), "changes": changes}))
         else:
-            say(" ".join(splice(text, changes).splitlines()))
+            echo(" ".join(splice(text, changes).splitlines()))
 
 
 @click.command()
@@ -183,15 +183,15 @@ def calibrate(model: Path, data: Path, output: Path, as_json: bool, **others: An
     dataset = robustemb.read_dataset(data, split="dev", **options.take_columns(others))
     found = robustemb.calibrate(model, dataset, output, **others).record["calibration"]
     if as_json:
-        say_json(found)
+        echo_json(found)
         return
     rows = [
         [title, f"{rate['share']:.2%}", "{:.2%} to {:.2%}".format(*rate["interval"]), f"{rate['texts']:,}"]
         for key, title in _CALIBRATION_ROWS.items()
         if (rate := found[key])["texts"]
     ]
-    say_table(["", "On this data", "95% interval", "Of texts"], rows)
-    say("", f"Wrote {output}. The threshold of {found['target_class']!r} moved by {found['threshold']:+.2f}.")
+    echo_table(["", "On this data", "95% interval", "Of texts"], rows)
+    echo("", f"Wrote {output}. The threshold of {found['target_class']!r} moved by {found['threshold']:+.2f}.")
 
 
 @click.command()
@@ -208,22 +208,22 @@ def prune(model: Path, output: Path, megabytes: float, data: Path | None, as_jso
     found = small.record["pruning"]
     before, after = found["before"], found["after"]
     if as_json:
-        say_json(found)
+        echo_json(found)
         return
     rows = [
         [title, format(before[key], style), format(after[key], style)]
         for key, (title, style) in _PRUNING_ROWS.items()
         if None not in (before[key], after[key])
     ]
-    say_table(["", "Before", "After"], rows)
+    echo_table(["", "Before", "After"], rows)
     if after["certified"] is not None:
         whose = f"the texts of {small.target_class!r}" if small.target_class else "all texts"
-        say(f"Certified accuracy is on {whose}, against what can be proved of: {', '.join(small.threats)}.")
+        echo(f"Certified accuracy is on {whose}, against what can be proved of: {', '.join(small.threats)}.")
     if before == after:
-        say("", f"Wrote {output}. The model was small enough, so it and its certificates are as they were.")
+        echo("", f"Wrote {output}. The model was small enough, so it and its certificates are as they were.")
     else:
-        say("", f"Wrote {output}. It is another model, so certificates given by {model} do not carry over.")
-        say("Its own are sound against the same threats, but it may give fewer. --data measures that.")
+        echo("", f"Wrote {output}. It is another model, so certificates given by {model} do not carry over.")
+        echo("Its own are sound against the same threats, but it may give fewer. --data measures that.")
 
 
 @click.command()
@@ -235,4 +235,4 @@ def export(model: Path, output: Path) -> None:
     Its labels, its vocabulary and its tokenizer's rules go beside it, in FILE.onnx.json.
     """
     rules = robustemb.export(model, output)
-    say(f"Wrote {output} ({output.stat().st_size / 1e6:,.1f} MB) and {rules} ({rules.stat().st_size / 1e6:,.1f} MB).")
+    echo(f"Wrote {output} ({output.stat().st_size / 1e6:,.1f} MB) and {rules} ({rules.stat().st_size / 1e6:,.1f} MB).")

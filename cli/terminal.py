@@ -17,7 +17,7 @@ from typing import Any
 
 import click
 
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 from robustemb.errors import RobustembError
 from robustemb.reporting import Table, format_cell
 
@@ -67,9 +67,9 @@ def _typed(option: click.Option, written: str) -> str:
     return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
 
 
-def say(*lines: object) -> None:
+def echo(*lines: object) -> None:
     """Print lines. Of several processes, only the first does."""
-    if not (lines and Processes.launched().leads):
+    if not (lines and ProcessGroup.from_environment().is_main):
         return
     try:
         click.echo("\n".join(map(plain, lines)))
@@ -81,11 +81,11 @@ def say(*lines: object) -> None:
         raise RobustembError(f"Cannot write to standard output: {error.strerror}. It is incomplete.") from error
 
 
-def say_json(result: object) -> None:
-    say(json.dumps(result, indent=2))
+def echo_json(result: object) -> None:
+    echo(json.dumps(result, indent=2))
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+def echo_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """Print a table. The first `left` columns are aligned left, and the others right."""
     import rich.table
     from rich.console import Console
@@ -96,20 +96,20 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, left
     for row in rows:
         table.add_row(*(plain(format_cell(cell)) for cell in row))
     for line in Console(width=_width(), markup=False, emoji=False).render_lines(table, pad=False):
-        say("".join(segment.text for segment in line).rstrip())
+        echo("".join(segment.text for segment in line).rstrip())
 
 
-def say_section(table: Table) -> None:
+def echo_section(table: Table) -> None:
     """Print a table of a report, under its title and note."""
-    say_wrapped("", f"{table.title}. {table.note}")
-    say_table(table.headings, table.rows, left=table.left)
+    echo_wrapped("", f"{table.title}. {table.note}")
+    echo_table(table.headings, table.rows, left=table.left)
 
 
-def say_wrapped(*paragraphs: str, indent: int = 0) -> None:
+def echo_wrapped(*paragraphs: str, indent: int = 0) -> None:
     """Print paragraphs, broken between words. Indented ones are items of a list, whose further lines hang."""
     margins = " " * indent, " " * 2 * indent
     wrapper = textwrap.TextWrapper(min(_width(), 120), *margins, break_on_hyphens=False)
-    say(*(wrapper.fill(plain(each)) for each in paragraphs))
+    echo(*(wrapper.fill(plain(each)) for each in paragraphs))
 
 
 def _width() -> int:
@@ -121,8 +121,8 @@ def loading_line(path: Path, format: str) -> str:
     return _LOADERS[format].format(str(path))
 
 
-def complain(kind: str, message: object, colour: str) -> None:
-    click.echo(click.style(f"{kind}: ", fg=colour, bold=True) + plain(as_flags(str(message))), file=sys.stderr)
+def echo_stderr(kind: str, message: object, color: str) -> None:
+    click.echo(click.style(f"{kind}: ", fg=color, bold=True) + plain(as_flags(str(message))), file=sys.stderr)
 
 
 class _Progress(logging.Handler):
@@ -131,15 +131,15 @@ class _Progress(logging.Handler):
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    if Processes.launched().leads:
-        complain("Warning", message, "yellow")
+    if ProcessGroup.from_environment().is_main:
+        echo_stderr("Warning", message, "yellow")
 
 
 def attach(context: click.Context) -> None:
     """Show the library's log and warnings for as long as the command runs."""
     log, handler = logging.getLogger("robustemb"), _Progress()
     log.addHandler(handler)
-    log.setLevel(logging.INFO if Processes.launched().leads else logging.WARNING)
+    log.setLevel(logging.INFO if ProcessGroup.from_environment().is_main else logging.WARNING)
     context.call_on_close(lambda: log.removeHandler(handler))
     context.with_resource(warnings.catch_warnings())
     warnings.filterwarnings("always", category=UserWarning, module="robustemb")

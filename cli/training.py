@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import robustemb
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError
@@ -18,8 +18,8 @@ from robustemb.threats import THREATS
 from robustemb.training.settings import FitSettings
 
 from . import options
-from .evaluation import say_classes
-from .terminal import say, say_table, say_wrapped
+from .evaluation import echo_classes
+from .terminal import echo, echo_table, echo_wrapped
 
 _SECTIONS = {
     "Start here": "data output threats target_class encoder",
@@ -89,14 +89,14 @@ def fit(
         validation=validation and robustemb.read_dataset(validation, split="dev", **columns),
         **rest,
     )
-    _say_outcome(classifier, dataset, output)
-    if export_vectors and Processes.launched().leads:
+    _echo_outcome(classifier, dataset, output)
+    if export_vectors and ProcessGroup.from_environment().is_main:
         robustemb.save(classifier.vectors(), export_vectors)
-        say(f"Wrote its word vectors to {export_vectors}")
-    if export_transformers and Processes.launched().leads:
+        echo(f"Wrote its word vectors to {export_vectors}")
+    if export_transformers and ProcessGroup.from_environment().is_main:
         classifier.save_transformers(export_transformers)
-        say(f"Wrote {export_transformers}, which transformers opens with from_pretrained or pipeline")
-    say(f"Measure it: robustemb evaluate {shlex.quote(str(output))} --data TEST_FILE")
+        echo(f"Wrote {export_transformers}, which transformers opens with from_pretrained or pipeline")
+    echo(f"Measure it: robustemb evaluate {shlex.quote(str(output))} --data TEST_FILE")
 
 
 def _check_outputs(
@@ -126,24 +126,24 @@ def _check_outputs(
         check_output(transformers, inputs, marker=export.MARKER)
 
 
-def _say_outcome(classifier: "robustemb.Classifier", dataset: robustemb.Dataset, output: Path) -> None:
+def _echo_outcome(classifier: "robustemb.Classifier", dataset: robustemb.Dataset, output: Path) -> None:
     record, sets = classifier.record, " + ".join(each.name for each in classifier.synonyms)
     against = ", ".join(f"{name} ({sets})" if THREATS[name].uses_sets else name for name in classifier.threats)
     # A model that ignores the text withstands every attack, so its accuracy is the one to beat.
     ((commonest, count),) = Counter(dataset.labels).most_common(1)
-    say_wrapped(
+    echo_wrapped(
         "Saved {0}: {model}, {defense}, against {1}".format(output, against, **record["settings"]),
         f"Accuracy: {record['validation']['accuracy']:.1%} on {record['data']['validation']:,} validation texts",
         f"Always answering {commonest!r} would be right on {count / len(dataset):.1%} of the data",
     )
     if record["threshold"] is not None:
-        say(f"For that precision, the threshold of {classifier.target_class!r} moved by {record['threshold']:+.2f}")
+        echo(f"For that precision, the threshold of {classifier.target_class!r} moved by {record['threshold']:+.2f}")
     if record["padding"]:
         rates = ", ".join(f"{share:.1%} of {texts}" for texts, share in record["padding"].items())
-        say_wrapped(f"False alarms on so many innocent validation texts joined into one: {rates}")
-    say("")
-    say_classes(record["validation"])
-    say("")
+        echo_wrapped(f"False alarms on so many innocent validation texts joined into one: {rates}")
+    echo("")
+    echo_classes(record["validation"])
+    echo("")
 
 
 @click.command()
@@ -161,11 +161,11 @@ def reproduce(experiments: tuple[str, ...], output: Path, **rest: Any) -> None:
     Without an EXPERIMENT it lists them, and `all` runs them all. Finished runs are skipped, and broken ones resume.
     """
     if experiments or rest["report_only"]:
-        say(f"Wrote {robustemb.reproduce(experiments, output, **rest)}")
+        echo(f"Wrote {robustemb.reproduce(experiments, output, **rest)}")
         return
     rows = [
         [name, each.title, sum(run.plan(rest["size"]) is not None for run in catalog.runs_of(name))]
         for name, each in catalog.experiments().items()
     ]
-    say_table(["Experiment", "Shows", f"Runs at the size {rest['size']}"], rows, left=2)
-    say("", "Try one: robustemb reproduce ascl-ablations --size smoke")
+    echo_table(["Experiment", "Shows", f"Runs at the size {rest['size']}"], rows, left=2)
+    echo("", "Try one: robustemb reproduce ascl-ablations --size smoke")

@@ -10,7 +10,7 @@ import click
 
 import robustemb
 from robustemb._utils.files import check_output, stem
-from robustemb.data.word_counts import Usage
+from robustemb.data.word_counts import LabelProfile
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.subsets import CASE_RULES
@@ -21,11 +21,11 @@ from robustemb.refinement.settings import TrainSettings
 from robustemb.synonyms.files import read_words
 
 from . import options
-from .terminal import as_flags, loading_line, plain, say, say_json, say_section, say_table
+from .terminal import as_flags, echo, echo_json, echo_section, echo_table, loading_line, plain
 
 _SHOWN = 20  # The record of an .h5 file has more.
 
-_COLOURS = {"good": "green", "fair": "yellow", "poor": "red"}
+_COLORS = {"good": "green", "fair": "yellow", "poor": "red"}
 _MAX_TABLE_ROWS = 8  # of a long table; the page and the JSON have them all
 
 
@@ -55,7 +55,7 @@ def train(glove: str, output: Path | None, format: str | None, protect: tuple[st
 
     summary = result.record["summary"]
     names = " and ".join(each["name"] for each in result.record["synonyms"])
-    say(
+    echo(
         f"Wrote {output}: {len(result):,} words, {result.dim} dimensions",
         f"  Covered   {summary['words']:,} words (about {summary['text_share']:.0%} of running text) "
         f"and {summary['case_variants']:,} case variant(s)",
@@ -67,18 +67,21 @@ def train(glove: str, output: Path | None, format: str | None, protect: tuple[st
         f"  Load it   {loading_line(output, format)}",
     )
     if summary["shortfall"]:
-        say(f"  Warning   {as_flags(summary['shortfall'])}")
+        echo(f"  Warning   {as_flags(summary['shortfall'])}")
     if data:
-        _say_kept_apart(summary["kept_apart"])
+        _echo_kept_apart(summary["kept_apart"])
 
 
-def _say_kept_apart(found: list[dict[str, Any]]) -> None:
+def _echo_kept_apart(found: list[dict[str, Any]]) -> None:
     if not found:
-        say("", "The labels tell no fused words apart, so none were kept apart.")
+        echo("", "The labels tell no fused words apart, so none were kept apart.")
         return
-    say("", f"Kept apart, since they go with different labels (the clearest {len(found[:_SHOWN])}):")
-    rows = [[Usage(**each["one"]), Usage(**each["other"]), f"{each['evidence']:.0f}"] for each in found[:_SHOWN]]
-    say_table(["Words", "From", "Evidence"], rows, left=2)
+    echo("", f"Kept apart, since they go with different labels (the clearest {len(found[:_SHOWN])}):")
+    rows = [
+        [LabelProfile(**each["one"]), LabelProfile(**each["other"]), f"{each['evidence']:.0f}"]
+        for each in found[:_SHOWN]
+    ]
+    echo_table(["Words", "From", "Evidence"], rows, left=2)
 
 
 def _protected(argument: str, encoding: str) -> list[str]:
@@ -107,19 +110,19 @@ def download(name: str | None, output: Path | None, format: str | None, as_json:
     if name is None:
         if output or format or rest["onto"]:
             raise click.UsageError("Name the vectors to write. `robustemb download` alone lists them.")
-        (say_json if as_json else _list)(robustemb.available(rest["source"]))
+        (echo_json if as_json else _list)(robustemb.available(rest["source"]))
         return
     output = output or options.default_output(Path(name).name, format)
     result = robustemb.download(name, output, format=format, **rest)
     if isinstance(result, Path):
-        say(f"Wrote {output}, a hardened encoder. Its README.md says how to load it, and what it resists.")
+        echo(f"Wrote {output}, a hardened encoder. Its README.md says how to load it, and what it resists.")
         return
-    say(f"Wrote {output}: {len(result):,} words, {result.dim} dimensions")
+    echo(f"Wrote {output}: {len(result):,} words, {result.dim} dimensions")
     if rest["onto"]:
-        say("  Refined   {words:,} words and {case_variants:,} case variant(s)".format(**result.record["onto"]))
+        echo("  Refined   {words:,} words and {case_variants:,} case variant(s)".format(**result.record["onto"]))
     if sets := [each["name"] for each in result.record.get("synonyms", [])]:
-        say(f"  Resists   swaps from {' and '.join(sets)}, and no others")
-    say(f"  Load it   {loading_line(output, formats.format_of(output, format))}")
+        echo(f"  Resists   swaps from {' and '.join(sets)}, and no others")
+    echo(f"  Load it   {loading_line(output, formats.format_of(output, format))}")
 
 
 def _list(entries: list[dict[str, Any]]) -> None:
@@ -132,8 +135,8 @@ def _list(entries: list[dict[str, Any]]) -> None:
         ]
         for each in entries
     ]
-    say_table(["Name", "Refined on", "Words", "MB"], rows, left=2)
-    say("", "Cards:", *(f"  {each['card']}" for each in entries))
+    echo_table(["Name", "Refined on", "Words", "MB"], rows, left=2)
+    echo("", "Cards:", *(f"  {each['card']}" for each in entries))
 
 
 @click.command()
@@ -148,7 +151,7 @@ def convert(source: str, output: Path, format: str | None, encoding: str) -> Non
     The first three may be followed by .gz, .bz2, .xz or .zst.
     """
     embeddings = robustemb.convert(source, output, format=format, encoding=encoding)
-    say(f"Wrote {output}: {len(embeddings):,} words, {embeddings.dim} dimensions")
+    echo(f"Wrote {output}: {len(embeddings):,} words, {embeddings.dim} dimensions")
 
 
 @click.command()
@@ -170,16 +173,16 @@ def diagnose(vectors: str, html: Path | None, as_json: bool, **rest: Any) -> Non
     sets = options.take_synonyms(rest, rest["encoding"])
     result = examine(vectors, synonyms=sets, data=data, html=html, **rest)
     if as_json:
-        say_json(asdict(result))
+        echo_json(asdict(result))
         return
     against = f", against {result.before.name}" if result.before else ""
-    say(f"{result.vectors.name}: {result.vectors.words:,} words, {result.vectors.dim} dimensions{against}", "")
+    echo(f"{result.vectors.name}: {result.vectors.words:,} words, {result.vectors.dim} dimensions{against}", "")
     for finding in result.verdict:
-        click.echo(f"{click.style(plain(finding.title), _COLOURS[finding.level], bold=True)}. {finding.text}")
+        click.echo(f"{click.style(plain(finding.title), _COLORS[finding.level], bold=True)}. {finding.text}")
     for table in tables(result, _MAX_TABLE_ROWS):
-        say_section(table)
+        echo_section(table)
     if html:
-        say("", f"Wrote {html}")
+        echo("", f"Wrote {html}")
 
 
 @click.command()
@@ -193,8 +196,8 @@ def publish(vectors: tuple[str, ...], folder: Path, licence: str | None, encodin
     It holds an index, the files, a card for each, and their SHA-256.
     """
     for entry in robustemb.publish(vectors, folder, licence=licence, encoding=encoding):
-        say(f"Published {entry['name']}: {entry['words']:,} words in {entry['file']}, with the card {entry['card']}")
-    say(f"Serve the folder as it is, or try it: robustemb download --from {shlex.quote(str(folder))}")
+        echo(f"Published {entry['name']}: {entry['words']:,} words in {entry['file']}, with the card {entry['card']}")
+    echo(f"Serve the folder as it is, or try it: robustemb download --from {shlex.quote(str(folder))}")
 
 
 @click.command()
@@ -220,9 +223,9 @@ def harden(encoder: str, output: Path, data: Path | None, as_json: bool, **rest:
     dataset = data and robustemb.read_dataset(data, split="train", encoding=rest["encoding"], **columns)
     result = robustemb.harden(encoder, output, synonyms=sets, data=dataset, **rest)
     if as_json:
-        say_json(asdict(result))
+        echo_json(asdict(result))
         return
-    say(
+    echo(
         f"Wrote {output}, with its card in README.md",
         f"  Fused     {result.words:,} words into {result.groups:,} vectors",
         f"  Closed    every swap of {result.closed_share:.0%} of these words, by frequency",
@@ -230,6 +233,6 @@ def harden(encoder: str, output: Path, data: Path | None, as_json: bool, **rest:
         f"  Load it   {result.loading_line(output)}",
         "",
     )
-    say_table(["", "Original", "Hardened"], result.rows())
+    echo_table(["", "Original", "Hardened"], result.rows())
     if data is None:
-        say("", "Measured on random strings of words. --data gives accuracy and a certificate on your own task.")
+        echo("", "Measured on random strings of words. --data gives accuracy and a certificate on your own task.")

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.files import StrPath, check_output
 from robustemb._utils.settings import takes_settings
 from robustemb._utils.versions import Json
@@ -83,7 +83,7 @@ def audit(model: ModelSource, data: DataSource, **options: Any) -> Evaluation:
     if len(set(outputs)) < len(outputs):
         raise RobustembError("Give each of `save=`, `html=` and `checkpoint=` a file of its own.")
     html = options.pop("html", None)
-    writes_page = html is not None and (Processes.launched().leads or not options.get("distributed"))
+    writes_page = html is not None and (ProcessGroup.from_environment().is_main or not options.get("distributed"))
     if writes_page:
         check_output(Path(html), [data], signature=evaluation_report.SIGNATURE)
     result = measure(model, data, explain_examples=writes_page, **options)

@@ -47,7 +47,7 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def listing(items: Iterable[object], most: int = 5) -> str:
+def preview(items: Iterable[object], most: int = 5) -> str:
     """The first few of a user's words or labels, quoted so that control characters cannot reach a terminal."""
     shown = [repr(str(item)[:60]) for item in islice(items, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robustemb.data import Dataset, as_texts
 from robustemb.embeddings.sources import VectorSource
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 from robustemb.synonyms import SynonymSources
 from robustemb.text import Text
 from robustemb.threats.base import ThreatNames
@@ -90,7 +90,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y := validate_data(self, y=y))
         classes, targets = np.unique(y, return_inverse=True)
         if len(classes) == 1:
-            raise InputError(f"y has only one class, {listing(classes)}. A classifier needs at least two.")
+            raise InputError(f"y has only one class, {preview(classes)}. A classifier needs at least two.")
         named = self.get_params(deep=False) | {"target_class": self._target_among(classes)}
         others = {"distributed": False, **(named.pop("settings") or {})}
         try:
@@ -114,7 +114,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         expected, given = list(getattr(self, "feature_names_in_", [])), _column_names(X)
         if expected and given and expected != given:
-            raise InputError(f"X has the columns {listing(given)}, but the model was fitted on {listing(expected)}.")
+            raise InputError(f"X has the columns {preview(given)}, but the model was fitted on {preview(expected)}.")
         # The classifier sorts its labels as text, which puts 10 before 2. It lacks a class whose rows all weigh 0.
         found = dict(zip(self.classifier_.labels, self.classifier_.probabilities(texts := _texts(X)).T, strict=True))
         return np.column_stack([found.get(str(label), np.zeros(len(texts))) for label in self.classes_])

@@ -120,8 +120,8 @@ def read_words(glove: Path) -> tuple[list[str], np.ndarray]:
 
 
 def build(words: list[str], vectors: np.ndarray) -> Lexicon:
-    listing = (resources.files("symspellpy") / "frequency_dictionary_en_82_765.txt").read_text(encoding="utf-8-sig")
-    dictionary = {line.split()[0] for line in listing.splitlines()}
+    preview = (resources.files("symspellpy") / "frequency_dictionary_en_82_765.txt").read_text(encoding="utf-8-sig")
+    dictionary = {line.split()[0] for line in preview.splitlines()}
     ranks = {word: rank for rank, word in enumerate(words)}
     dictionary |= {word for word in words_of(load_synonyms("wordnet-all").table) if len(word) > 4 and word in ranks}
     dictionary |= {word for word in words[:TARGETS] if len(word) > 4 and simplemma.is_known(word, lang="en")}

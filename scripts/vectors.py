@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.files import replacing
+from robustemb._utils.files import atomic_write
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import hdf5
@@ -32,7 +32,7 @@ def build(glove: Path, names: Iterable[str]) -> None:
         source = contractions.added_to(vector_sources.load(glove)) if each.get("contractions") else glove
         chosen = select(train(source, synonyms=each["synonyms"], **each["settings"]), each)
         chosen.record |= {"version": each["version"], "source": book["source"], "licence": book["licence"]}
-        with replacing(vector_sources.locate(name)) as new:
+        with atomic_write(vector_sources.locate(name)) as new:
             hdf5.write(chosen, new, levels=each["levels"])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from robustemb import Embeddings, load_synonyms
-from robustemb.models.neural.loader import Batcher, Corpus
+from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus
 from robustemb.text import Preprocessor
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
@@ -42,7 +42,9 @@ def defense_of(name, **options):
 
 
 def batcher_of(texts, vocabulary, synonyms=None, labels=None):
-    return Batcher(Corpus(texts, Preprocessor(9999)), vocabulary, synonyms and Threats([swapping(synonyms)]), labels)
+    return BatchLoader(
+        TokenizedCorpus(texts, Preprocessor(9999)), vocabulary, synonyms and Threats([swapping(synonyms)]), labels
+    )
 
 
 def assert_same(a, b):

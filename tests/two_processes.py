@@ -9,7 +9,7 @@ import torch
 
 import robustemb
 from helpers import batcher_of, defense_of, swapping
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 from robustemb.defenses import DEFENSES
 from robustemb.experiments.inputs import Task
 from robustemb.models import MODELS
@@ -41,7 +41,7 @@ def evaluation(model, saved):
 
 def work(folder):
     task = Task()
-    processes = Processes.joined("cpu", distributed=True)
+    processes = ProcessGroup.initialize("cpu", distributed=True)
     # Seven texts split unevenly, and one does not split.
     found = {f"{name} on {texts}": gradients(task, name, texts, processes) for name in DEFENSES for texts in (7, 1)}
     settings = {"size": 6, "epochs": 2, "batch_size": 16, "rate": 0.01, "dropout": 0, "device": "cpu"}
@@ -49,10 +49,10 @@ def work(folder):
         task.data(100), task.vectors, folder / "model", synonyms=task.synonyms, defense="ibp", **settings
     )
     result = evaluation(folder / "model", folder / "found.jsonl")
-    if processes.leads:  # this would wait for the other process for ever, if it were shared unasked
+    if processes.is_main:  # this would wait for the other process for ever, if it were shared unasked
         robustemb.evaluate(model, task.data(4, seed=2), held_out=False, device="cpu")
     return {"gradients": found, "weights": model.torch_model.module.state_dict(), "result": result}
 
 
 if __name__ == "__main__":
-    torch.save(work(Path(sys.argv[1])), Path(sys.argv[1]) / f"{Processes.launched().rank}.pt")
+    torch.save(work(Path(sys.argv[1])), Path(sys.argv[1]) / f"{ProcessGroup.from_environment().rank}.pt")

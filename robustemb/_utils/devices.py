@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from robustemb._utils.distributed import Processes, is_forked
+from robustemb._utils.distributed import ProcessGroup, is_forked
 from robustemb.errors import RobustembError, warn
 
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -19,7 +19,7 @@ _AMD_DRIVER = Path("/dev/kfd")  # PyTorch for ROCm calls its devices cuda too
 _OUT_OF = {"GPU memory": r"(CUDA|HIP)( error:)? out of memory|_ALLOC_FAILED", "memory": "DefaultCPUAllocator"}
 
 
-def pick_device(name: str) -> str:
+def resolve_device(name: str) -> str:
     """`cpu`, `cuda` or `cuda:N` for what the user asked. Without a GPU's driver, `auto` does not import torch."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise RobustembError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
@@ -31,7 +31,7 @@ def pick_device(name: str) -> str:
     if name == "auto" and not found:
         return "cpu"
     if name in ("auto", "cuda"):
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if Processes.launched().size > 1 else "cuda"
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if ProcessGroup.from_environment().size > 1 else "cuda"
     if int(name.partition(":")[2] or 0) >= found:
         raise RobustembError(
             f"No GPU for {name}: PyTorch {torch.__version__} sees {found} CUDA devices. "
@@ -53,7 +53,7 @@ def exhausted_memory(error: RuntimeError) -> str | None:
     return next((place for place, words in _OUT_OF.items() if re.search(words, str(error))), None)
 
 
-def pick_precision(name: str, device: str, *, mixed_on_gpus: bool) -> str:
+def resolve_precision(name: str, device: str, *, mixed_on_gpus: bool) -> str:
     """`float32` or `bfloat16`. Under `accelerate launch`, `auto` follows its `--mixed_precision`."""
     import torch
 
@@ -70,7 +70,7 @@ def pick_precision(name: str, device: str, *, mixed_on_gpus: bool) -> str:
 
 
 @contextmanager
-def computing_in(precision: str, device: str) -> Iterator[None]:
+def precision_context(precision: str, device: str) -> Iterator[None]:
     """Run a model in this precision, whatever the program around it has told torch."""
     import torch
 

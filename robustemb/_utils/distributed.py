@@ -1,4 +1,4 @@
-"""The processes that share a piece of work. Nothing is shared unless a `Processes` of several is handed in."""
+"""The processes that share a piece of work. Nothing is shared unless a `ProcessGroup` of several is handed in."""
 
 import atexit
 import os
@@ -23,23 +23,23 @@ def is_forked() -> bool:
 
 
 @dataclass(frozen=True)
-class Processes:
+class ProcessGroup:
     """This is process `rank` of `size`."""
 
     rank: int = 0
     size: int = 1
 
     @classmethod
-    def launched(cls) -> Self:
+    def from_environment(cls) -> Self:
         """Those that `torchrun` or `accelerate launch` started together, or else this one alone."""
         # Schedulers set WORLD_SIZE for other uses too, but only a launcher says which process this is.
         size = int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
         return cls(int(os.environ["RANK"]), size) if size > 1 else cls()
 
     @classmethod
-    def joined(cls, device: str, *, distributed: bool) -> Self:
+    def initialize(cls, device: str, *, distributed: bool) -> Self:
         """The launched processes, once they have met; or this one alone, if the work is not to be `distributed`."""
-        processes = cls.launched() if distributed else cls()
+        processes = cls.from_environment() if distributed else cls()
         if processes.size == 1:
             return processes
         import torch
@@ -52,14 +52,14 @@ class Processes:
         return processes
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this is the one that prints, and writes files."""
         return self.rank == 0
 
-    def my_share(self, items: Iterable[T]) -> Iterator[T]:
+    def shard(self, items: Iterable[T]) -> Iterator[T]:
         return islice(items, self.rank, None, self.size)
 
-    def gather(self, mine: list[T]) -> list[T]:
+    def all_gather(self, mine: list[T]) -> list[T]:
         """Every process's items, on every process."""
         if self.size == 1:
             return mine
@@ -69,11 +69,11 @@ class Processes:
         distributed.all_gather_object(parts, mine)
         return [item for part in parts for item in part]
 
-    def from_leader(self, work: Callable[[], T]) -> T:
+    def broadcast(self, work: Callable[[], T]) -> T:
         """What `work` gives in the leading process, which the others wait for."""
-        return self.gather([work()] if self.leads else [])[0]
+        return self.all_gather([work()] if self.is_main else [])[0]
 
-    def add_up(self, tensor: "Tensor") -> "Tensor":
+    def all_reduce(self, tensor: "Tensor") -> "Tensor":
         """The sum over all processes. A dense tensor is summed in place."""
         if self.size == 1:
             return tensor
@@ -85,10 +85,10 @@ class Processes:
         # NCCL has no sparse sum, so agree on the rows first.
         mine = tensor.coalesce()
         touched = torch.zeros(len(mine), dtype=torch.int32, device=mine.device).index_fill_(0, mine.indices()[0], 1)
-        rows = self.add_up(touched).nonzero()[:, 0]
+        rows = self.all_reduce(touched).nonzero()[:, 0]
         values = mine.values().new_zeros(len(rows), mine.shape[1])
         values[torch.searchsorted(rows, mine.indices()[0])] = mine.values()
-        return torch.sparse_coo_tensor(rows[None], self.add_up(values), mine.shape, check_invariants=False)
+        return torch.sparse_coo_tensor(rows[None], self.all_reduce(values), mine.shape, check_invariants=False)
 
 
-ALONE = Processes()
+SINGLE_PROCESS = ProcessGroup()

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from robustemb._utils.files import replacing, sha256
-from robustemb._utils.progress import stage
+from robustemb._utils.files import atomic_write, sha256
+from robustemb._utils.progress import progress_stage
 from robustemb.errors import RobustembError
 
 _TIMEOUT = 20  # seconds of silence, or of a wait that a server asks for
@@ -39,8 +39,8 @@ def fetch(url: str, digest: str, name: str, size: int) -> Path:
     if path.is_file() and sha256(path) == digest:
         return path
     try:
-        with replacing(path, parents=True) as new:
-            with stage(f"Downloading {url.rpartition('/')[2]}", size) as advance, new.open("wb") as file:
+        with atomic_write(path, parents=True) as new:
+            with progress_stage(f"Downloading {url.rpartition('/')[2]}", size) as advance, new.open("wb") as file:
                 for chunk in stream(url, size):
                     advance(file.write(chunk))
             if sha256(new) != digest:

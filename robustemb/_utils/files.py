@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from robustemb._utils import filetypes
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 
 StrPath = str | os.PathLike[str]
 Signature = bytes | Callable[[Path], bool] | None
@@ -32,7 +32,7 @@ _DAMAGED = "the file looks cut off or damaged; download it again."
 _SCRATCH = ".robustemb-"
 
 
-def on_disk(path: Path) -> Path:
+def containing_file(path: Path) -> Path:
     """Return the file that holds `path`: the archive for `glove.6B.zip/glove.6B.50d.txt`, or else the path itself."""
     return next((parent for parent in path.parents if parent.suffix.lower() == ".zip" and parent.is_file()), path)
 
@@ -40,7 +40,7 @@ def on_disk(path: Path) -> Path:
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """Open a plain, compressed or zipped file, or standard input for `-`. A failure becomes an error that names it."""
-    file = on_disk(path)
+    file = containing_file(path)
     try:
         with ExitStack() as stack:
             if str(path) != "-":
@@ -54,7 +54,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise RobustembError(f"{file}: {_DAMAGED}") from error
     except UnicodeError as error:
         encoding = getattr(error, "encoding", "valid").upper()
-        raise RobustembError(f"{named(path)} is not {encoding} text. {filetypes.ENCODING_ADVICE}") from error
+        raise RobustembError(f"{display_name(path)} is not {encoding} text. {filetypes.ENCODING_ADVICE}") from error
     except OSError as error:
         raise RobustembError(f"Cannot read {path}: {error.strerror or error}.") from error
 
@@ -94,7 +94,7 @@ def _open_member(stream: IO[bytes], file: Path, path: Path) -> IO[bytes]:
     if path == file and len(names) == 1:
         wanted = names[0]
     if wanted not in names:
-        raise RobustembError(f"{file} holds {listing(names, 12)}. Pick one by its path, as in {file / names[0]}")
+        raise RobustembError(f"{file} holds {preview(names, 12)}. Pick one by its path, as in {file / names[0]}")
     try:
         return archive.open(wanted)
     except RuntimeError as error:
@@ -136,10 +136,10 @@ def check_text(stream: IO[bytes], path: Path, encoding: str, advice: str) -> Non
     file_type = type_of(stream)
     is_wide_encoding = b"\0" in " ".encode(encoding)
     if file_type not in (filetypes.TEXT, filetypes.VECTOR_TEXT) and not is_wide_encoding:
-        raise filetypes.wrong_type(named(path), file_type, advice)
+        raise filetypes.wrong_type(display_name(path), file_type, advice)
 
 
-def named(path: Path) -> str:
+def display_name(path: Path) -> str:
     """Return a path as a message names it."""
     return "Standard input" if str(path) == "-" else str(path)
 
@@ -166,7 +166,7 @@ def sha256(path: Path) -> str:
     """Return the SHA-256 of a file, or of the archive that holds it."""
     # With the small buffer of `hashlib.file_digest`, a background thread would mostly wait for the GIL.
     running = hashlib.sha256()
-    with on_disk(path).open("rb") as stream:
+    with containing_file(path).open("rb") as stream:
         while block := stream.read(16 << 20):
             running.update(block)
     return running.hexdigest()
@@ -196,7 +196,7 @@ def check_output(
             function that recognises such a file. Without one, no existing file is replaced.
     """
     if path.exists():
-        for source in (on_disk(Path(item)) for item in inputs if isinstance(item, str | os.PathLike)):
+        for source in (containing_file(Path(item)) for item in inputs if isinstance(item, str | os.PathLike)):
             if source.exists() and (path.samefile(source) or source.resolve().is_relative_to(path.resolve())):
                 raise RobustembError(f"Writing {path} would overwrite the input {source}. Choose another output.")
         if marker is None:
@@ -205,7 +205,7 @@ def check_output(
             raise RobustembError(f"{path} is the current folder, or holds it. Choose a new folder as the output.")
         elif not path.is_dir() or (any(path.iterdir()) and not (path / marker).is_file()):
             raise RobustembError(f"{path} exists and holds something else. Choose a new folder as the output.")
-    with scratch_beside(path):
+    with temporary_sibling(path):
         pass
 
 
@@ -220,13 +220,13 @@ def _check_file(path: Path, signature: Signature) -> None:
 
 
 @contextmanager
-def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
+def atomic_write(path: Path, *, parents: bool = False) -> Iterator[Path]:
     """Yield a temporary path for a file or folder, which takes the place of `path` once the block has succeeded.
 
     Whatever else the user kept in an earlier folder moves into the new one.
     """
     target = path.resolve()
-    with scratch_beside(path, parents=parents) as scratch:
+    with temporary_sibling(path, parents=parents) as scratch:
         new, old = scratch / "new", scratch / "old"
         yield new
         _set_permissions(new, target)
@@ -244,7 +244,7 @@ def replacing(path: Path, *, parents: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def scratch_beside(path: Path, *, parents: bool = False) -> Iterator[Path]:
+def temporary_sibling(path: Path, *, parents: bool = False) -> Iterator[Path]:
     """Yield a temporary folder on the same disk as `path`. A failure to write becomes an error that names `path`.
 
     It is locked while in use, so that a later run can tell, and clear, one whose process was killed.

@@ -71,14 +71,14 @@ def load_config(source: StrPath) -> Any:
     return config
 
 
-def most_pieces(model: Any, tokenizer: Any) -> int:
+def max_sequence_length(model: Any, tokenizer: Any) -> int:
     """Return the longest input. Where the tokenizer does not say, allow for two positions that RoBERTa reserves."""
     positions = max(getattr(model.config, "max_position_embeddings", None) or 0, 0) or _DEFAULT_POSITIONS
     return tokenizer.model_max_length if tokenizer.model_max_length <= positions else positions - 2
 
 
 @contextmanager
-def quiet() -> Iterator[Any]:
+def quiet_transformers() -> Iterator[Any]:
     """Yield the transformers module, without its progress bars and its notes on heads that are new."""
     transformers = require("transformers", "bert")
     logging = transformers.logging
@@ -97,7 +97,7 @@ def quiet() -> Iterator[Any]:
 def _opening(source: StrPath) -> Iterator[Any]:
     from safetensors import SafetensorError
 
-    with _OPENING, quiet() as transformers:
+    with _OPENING, quiet_transformers() as transformers:
         before = {name: os.environ[name] for name in _SAFE_ENVIRONMENT if name in os.environ}
         os.environ.update(_SAFE_ENVIRONMENT)
         try:

@@ -54,7 +54,7 @@ def _compiled(function: Any, variant: str, **options: Any) -> Any:
     return compiled
 
 
-class _Announcer(event.Listener):
+class _CompileLogger(event.Listener):
     """Says what takes the time. numba tells it only of functions that are not in its cache."""
 
     def on_start(self, compiling: event.Event) -> None:
@@ -66,7 +66,7 @@ class _Announcer(event.Listener):
         pass
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompileLogger())
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 
 log = logging.getLogger("robustemb")
 
@@ -14,7 +14,7 @@ Advance = Callable[[float], None]
 
 
 @contextmanager
-def stage(title: str, total: float | None = None, *, logged: bool = True) -> Iterator[Advance]:
+def progress_stage(title: str, total: float | None = None, *, logged: bool = True) -> Iterator[Advance]:
     """Show one stage of the work, and yield the function that moves its bar on."""
     from rich.console import Console
     from rich.markup import escape
@@ -22,7 +22,7 @@ def stage(title: str, total: float | None = None, *, logged: bool = True) -> Ite
 
     console = Console(stderr=True)
     start = time.perf_counter()
-    shown = console.is_terminal and Processes.launched().leads
+    shown = console.is_terminal and ProcessGroup.from_environment().is_main
     with Progress(console=console, transient=True, redirect_stdout=False, disable=not shown) as bar:
         yield partial(bar.advance, bar.add_task(escape(title), total=total))
     if logged:

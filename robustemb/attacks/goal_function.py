@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustemb.attacks.edit_space import EditSpace, Swaps
-from robustemb.attacks.scorers import Target
+from robustemb.attacks.scorers import Victim
 from robustemb.embeddings import Ints
 from robustemb.inference.wrappers import Answers
 
@@ -62,7 +62,7 @@ class GoalFunction:
     """
 
     def __init__(
-        self, target: Target, space: EditSpace, label: int, max_queries: int | None = None, seed: Sequence[int] = ()
+        self, victim: Victim, space: EditSpace, label: int, max_queries: int | None = None, seed: Sequence[int] = ()
     ) -> None:
         self.sizes = np.array([len(slot.options) for slot in space.slots], np.int64)
         self.words, self.budget = max(1, len(space.attacked_text.words)), space.budget
@@ -71,7 +71,7 @@ class GoalFunction:
         self.firsts = np.array([seen.setdefault(word, n) for n, word in enumerate(words)])
         self.random = np.random.default_rng([0, *seed])
         self.queries = 0
-        self._target, self._space, self._label = target, space, label
+        self._victim, self._space, self._label = victim, space, label
         self._max_queries = math.inf if max_queries is None else max_queries
         self._sizes = self.sizes.copy()  # The rules stay, whatever an attack does to the public attributes.
         self._unit, self._shift = 1.0, 0.0
@@ -117,7 +117,7 @@ class GoalFunction:
             return SearchResult(self.unchanged(), None, 0)
         if self.queries_left < 1:
             return SearchResult(self.unchanged(), None, 0, out_of_queries=True)
-        self._scorer, self.queries = self._target.scorer(self._space), 1
+        self._scorer, self.queries = self._victim.scorer(self._space), 1
         lead = self._scorer(Swaps.of(self.unchanged()[None])).margins(self._label)[0]
         if lead > _TINY:
             self._unit = lead
@@ -152,7 +152,7 @@ class GoalFunction:
         edits = np.count_nonzero(choices, axis=1).max()
         if edits > self._space.budget:
             raise ConstraintViolation(f"The attack made {edits} edits, with a budget of {self._space.budget}.")
-        answers = self._target.wrapper.answer(map(self._space.render, choices))
+        answers = self._victim.wrapper.answer(map(self._space.render, choices))
         for choice, prediction in zip(choices, answers.predictions.tolist(), strict=True):
             if prediction != self._label:
                 raise _SearchEnded(SearchResult(choice, prediction, self.queries))

@@ -10,7 +10,7 @@ from robustemb.embeddings import Ints
 
 POPULATION, ITERATIONS = 30, 100
 _STARTS = [POPULATION] * 4 + [240] * 82  # random texts in each call: about as many in all as `ga` may ask for
-_MOST_UNDONE = 512  # in one call, whose size would otherwise grow with the square of a text's
+_MAX_UNDONE = 512  # in one call, whose size would otherwise grow with the square of a text's
 
 
 def hla(goal: GoalFunction) -> Ints:
@@ -50,7 +50,7 @@ def _undone(goal: GoalFunction, choice: Ints) -> Ints:
     """Return the choice without the swaps that the flip does not need."""
     while choice.any():
         changed = goal.random.permutation(choice.nonzero()[0])
-        needless = changed[goal.score(choice, changed, 0) < 0][:_MOST_UNDONE]
+        needless = changed[goal.score(choice, changed, 0) < 0][:_MAX_UNDONE]
         if not len(needless):
             break
         # They may be needless only one at a time, so take the longest run of them that can go together.

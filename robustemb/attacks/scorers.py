@@ -11,7 +11,7 @@ from robustemb.embeddings import Ints
 from robustemb.inference.wrappers import Answers, ClassifierWrapper, ModelWrapper
 from robustemb.models.base import Logits
 from robustemb.text import Preprocessor, Text
-from robustemb.text.preprocessor import WHOLE
+from robustemb.text.preprocessor import NO_TRUNCATION
 from robustemb.threats import AttackedText, Slot
 
 Words = tuple[str, ...]
@@ -21,22 +21,22 @@ _REMEMBERED = 1 << 19  # strings whose reading is kept
 _ATTACHED = re.compile(r"[^\s<>]*")
 
 
-class Target:
+class Victim:
     """A model under attack, of which nothing is known but its answers."""
 
     def __init__(self, wrapper: ModelWrapper) -> None:
         self.wrapper = wrapper
 
     @staticmethod
-    def of(wrapper: ModelWrapper) -> "Target":
+    def of(wrapper: ModelWrapper) -> "Victim":
         """Return the quickest kind of target for this model."""
         if isinstance(wrapper, ClassifierWrapper):
-            return WordLevelTarget(wrapper)
-        return Target(wrapper)
+            return WordLevelVictim(wrapper)
+        return Victim(wrapper)
 
     def attacked_text(self, text: Text) -> AttackedText:
         """Return the text with what a threat may know of the model."""
-        return AttackedText(text, Preprocessor(self.wrapper.max_tokens or WHOLE))
+        return AttackedText(text, Preprocessor(self.wrapper.max_tokens or NO_TRUNCATION))
 
     def unknown_share(self, words: list[str]) -> float | None:
         """Return the share of these words that the model ignores, or None if that is not known."""
@@ -52,7 +52,7 @@ class Target:
         return write_out
 
 
-class WordLevelTarget(Target):
+class WordLevelVictim(Victim):
     """One of our own models, whose words can be edited without reading the whole text again."""
 
     def __init__(self, wrapper: ClassifierWrapper) -> None:
@@ -72,7 +72,7 @@ class WordLevelTarget(Target):
 
     def _read(self, written: str) -> Words:
         """Return the words that the model makes of a string, when nothing stands around it."""
-        tokens = self.preprocessor.tokens(self.preprocessor.normalised(self.wrapper.normalize([written])[0]))
+        tokens = self.preprocessor.tokens(self.wrapper.normalize([written])[0])
         return tuple(map(self.preprocessor.word, tokens.body + tokens.joined))
 
     def _typo_key(self, word: str) -> Hashable:
@@ -101,8 +101,8 @@ class WordLevelScorer:
         joins: For each variant, the pieces before and after that it takes in, or -1. It is shaped [2, variants].
     """
 
-    def __init__(self, target: WordLevelTarget, space: EditSpace) -> None:
-        self.read, self.body, self.max_tokens = target.read, space.attacked_text.body, target.preprocessor.max_tokens
+    def __init__(self, victim: WordLevelVictim, space: EditSpace) -> None:
+        self.read, self.body, self.max_tokens = victim.read, space.attacked_text.body, victim.preprocessor.max_tokens
         text = space.attacked_text.text
         premise = () if isinstance(text, str) else self.read(text[0])[: self.max_tokens // 2]
         self.variants: list[Words] = [("",), (), premise]
@@ -115,8 +115,8 @@ class WordLevelScorer:
         for side, variant, slot in joins:
             self.joins[side, variant] = self.pieces[slot]
         self.one_word = (self.lengths == 1) & (self.joins < 0).all(axis=0)
-        self.scorer = target.model.scorer([word for variant in self.variants for word in variant], len(premise))
-        self.classes = len(target.wrapper.labels)
+        self.scorer = victim.model.scorer([word for variant in self.variants for word in variant], len(premise))
+        self.classes = len(victim.wrapper.labels)
 
     def __call__(self, swaps: Swaps) -> Answers:
         choices, owners, slots, values = swaps

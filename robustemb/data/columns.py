@@ -8,8 +8,8 @@ from itertools import chain, dropwhile, islice
 from statistics import mode
 
 from robustemb._utils.progress import log
-from robustemb.data.dataset import folded, is_integer, well_formed
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.data.dataset import is_integer, label_key, replace_surrogates
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.text import Text
 
 Lines = Iterator[str]
@@ -36,7 +36,7 @@ Options = dict[str, Cells]  # The columns that the user named for each role.
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     """A table. Its `rows` are in memory, and the `rest` is unread. Without a header, `names` is empty."""
 
     names: Cells
@@ -44,7 +44,7 @@ class Sheet:
     rest: Iterable[Row] = ()
 
     @classmethod
-    def of(cls, rows: Iterator[Row], known: Names, ahead: int | None = None) -> "Sheet":
+    def of(cls, rows: Iterator[Row], known: Names, ahead: int | None = None) -> "RawTable":
         """Find the header of a file, of which `ahead` rows are read now, or all of them."""
         opening = list(islice(rows, ahead))
         at = _find_header([cells for _, cells in opening[:1000]], known)
@@ -58,55 +58,55 @@ class Sheet:
     @cached_property
     def width(self) -> int:
         """Return the number of columns."""
-        return len(self.names) or mode([len(cells) for _, cells in self.rows if filled(cells)] or [1])
+        return len(self.names) or mode([len(cells) for _, cells in self.rows if non_blank(cells)] or [1])
 
     def values(self, column: int) -> Cells:
         """Return the cells of a column that are not blank."""
-        return filled(cells[column] for _, cells in self.rows if column < len(cells))
+        return non_blank(cells[column] for _, cells in self.rows if column < len(cells))
 
     def read(self, place: str) -> Iterator[Row]:
         """Yield all rows but the header that joined files repeat. With one column, that cannot be told from a text."""
-        header = filled(map(str.lower, self.names))
+        header = non_blank(map(str.lower, self.names))
         for line, cells in chain(self.rows, self.rest):
-            found = filled(map(str.lower, cells))
+            found = non_blank(map(str.lower, cells))
             if len(header) < 2 or sorted(found) != sorted(header):
                 yield line, cells
             elif found != header:
                 raise RobustembError(f"{place}, line {line}: the header again, in another order. Join files by column.")
 
 
-def normal(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Return a column's name without its capitals and spacing: `Review Text` is `review_text`."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def filled(cells: Iterable[str]) -> Cells:
+def non_blank(cells: Iterable[str]) -> Cells:
     """Return the cells that are not blank, stripped."""
     return list(filter(None, map(str.strip, cells)))
 
 
-def recurs(values: Cells) -> bool:
+def is_categorical(values: Cells) -> bool:
     """Return whether a column has a few short values that come again and again, as labels do."""
     distinct = set(values)
     return len(distinct) < len(values) and len(distinct) <= max(3, len(values) / 2) and max(map(len, distinct)) <= 64
 
 
-def inert(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Return a cell that a spreadsheet will not run as a formula. After a space it is text with the same tokens."""
     return f" {cell}" if _FORMULA.match(cell) else cell
 
 
 def _find_header(rows: list[Cells], known: Names) -> int | None:
     """Return the header's index. Each sign that a row is data takes one more known name to outweigh."""
-    usual = mode([len(filled(cells)) for cells in rows if filled(cells)] or [0])
+    usual = mode([len(non_blank(cells)) for cells in rows if non_blank(cells)] or [0])
     below_data = False
     for index, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
-        named = [column for column, cell in enumerate(cells) if normal(cell) in known]
-        is_title = usual > 1 and not filled(cells[1:])
+        named = [column for column, cell in enumerate(cells) if normalize_name(cell) in known]
+        is_title = usual > 1 and not non_blank(cells[1:])
         is_labelled = usual > 1 and (_is_numbered(cells) or any(_is_label(cells, column, rows) for column in named))
         if len(named) > below_data + is_labelled and not is_title:
             return index
-        below_data = index > 2 or len(filled(cells)) >= usual
+        below_data = index > 2 or len(non_blank(cells)) >= usual
     return None
 
 
@@ -114,7 +114,7 @@ def _is_label(cells: Cells, column: int, rows: list[Cells]) -> bool:
     """Return whether a cell such as `review` is a row's label, and not the name of its column."""
     others = [row[column] for row in rows if row != cells and column < len(row)]
     beside_prose = any(cell.count(" ") > 2 for cell in cells) and "label" not in cells[column].lower()
-    return cells[column] in others or (beside_prose and recurs(others))
+    return cells[column] in others or (beside_prose and is_categorical(others))
 
 
 def _is_numbered(cells: Cells) -> bool:
@@ -124,8 +124,8 @@ def _is_numbered(cells: Cells) -> bool:
 
 def _without_title(rows: list[Row]) -> list[Row]:
     """Drop lone cells above rows that have class numbers."""
-    below = list(dropwhile(lambda row: not filled(row[1][1:]), rows))
-    if Sheet([], rows).width > 1 and 0 < len(below) > len(rows) - _MAX_TITLE_ROWS and _is_numbered(below[0][1]):
+    below = list(dropwhile(lambda row: not non_blank(row[1][1:]), rows))
+    if RawTable([], rows).width > 1 and 0 < len(below) > len(rows) - _MAX_TITLE_ROWS and _is_numbered(below[0][1]):
         return below
     return rows
 
@@ -139,23 +139,23 @@ def _has_row_names(names: Cells, rows: list[Row]) -> bool:
 
 def as_options(**given: str | Sequence[str] | None) -> Options:
     """Return the names that were given for each role as a list."""
-    return {role: filled([names] if isinstance(names, str) else names or ()) for role, names in given.items()}
+    return {role: non_blank([names] if isinstance(names, str) else names or ()) for role, names in given.items()}
 
 
 def header_names(options: Options) -> set[str]:
     """Return the names by which a header is recognised."""
-    return ALL_NAMES | {normal(name) for names in options.values() for name in names if not name.isdecimal()}
+    return ALL_NAMES | {normalize_name(name) for names in options.values() for name in names if not name.isdecimal()}
 
 
 class Columns:
     """The columns that serve as "premise", "text", "label" and "weight": those in `options`, or else the usual ones."""
 
-    def __init__(self, table: Sheet, place: str, options: Options) -> None:
-        first = next((cells for _, cells in table.rows if filled(cells)), None)
+    def __init__(self, table: RawTable, place: str, options: Options) -> None:
+        first = next((cells for _, cells in table.rows if non_blank(cells)), None)
         if first is None:
             raise RobustembError(f"{place} has no rows.")
-        self.table, self.place, self.names = table, place, list(map(normal, table.names))
-        self.present = f"Its columns are {listing(table.names, 12)}" if self.names else f"It starts {listing(first)}"
+        self.table, self.place, self.names = table, place, list(map(normalize_name, table.names))
+        self.present = f"Its columns are {preview(table.names, 12)}" if self.names else f"It starts {preview(first)}"
         self.roles = roles = {role: list(map(self._find, names)) for role, names in options.items()}
 
         self.free = set(range(table.width)).difference(*roles.values())
@@ -178,7 +178,7 @@ class Columns:
 
     def cell(self, role: str, cells: Cells) -> str:
         """Return what a row has in a role's columns, joined."""
-        return well_formed(" ".join([cells[column] for column in self.roles[role] if column < len(cells)]))
+        return replace_surrogates(" ".join([cells[column] for column in self.roles[role] if column < len(cells)]))
 
     def text(self, cells: Cells) -> Text:
         """Return a row's text, or its pair of texts."""
@@ -188,10 +188,10 @@ class Columns:
         return (self.cell("premise", cells), text) if self.roles["premise"] else text
 
     def _find(self, name: str) -> int:
-        if self.names.count(normal(name)) > 1:
+        if self.names.count(normalize_name(name)) > 1:
             raise RobustembError(f"{self.place} has more than one column {name!r}. Pick one by its number, from 1.")
-        if normal(name) in self.names:
-            return self.names.index(normal(name))
+        if normalize_name(name) in self.names:
+            return self.names.index(normalize_name(name))
         if name in map(str, range(1, self.table.width + 1)):
             return int(name) - 1
         raise RobustembError(f"{self.place} has no column {name!r}. {self.present}.")
@@ -206,9 +206,9 @@ class Columns:
         values = {column: self.table.values(column) for column in sorted(self.free)}
         ends = 0, self.table.width - 1
         numbered = [end for end in ends if values.get(end) and all(map(is_integer, values[end]))]
-        recurring = [column for column in values if recurs(values[column])]
+        recurring = [column for column in values if is_categorical(values[column])]
         # A first value that never comes again is a heading that we do not know.
-        if not any(folded(values[column][0]) in map(folded, values[column][1:]) for column in recurring):
+        if not any(label_key(values[column][0]) in map(label_key, values[column][1:]) for column in recurring):
             return [end for end in numbered if len(set(values[end])) <= 10][:1]
         if len(recurring) == self.table.width:
             recurring = [column for column in recurring if not self._is_prose(column)]
@@ -232,10 +232,10 @@ class Columns:
     def _is_code(self, column: int) -> bool:
         """Return whether a column holds more labels, or numbers. In the text, they would give the answer away."""
         values = self.table.values(column)
-        return recurs(values) or all(map(is_integer, values))
+        return is_categorical(values) or all(map(is_integer, values))
 
     def _is_prose(self, column: int) -> bool:
         return any(map(_PROSE.search, self.table.values(column)[:1000]))
 
     def _titles(self, columns: list[int], separator: str = " + ") -> str:
-        return separator.join(listing([self.table.names[n]]) if self.names else f"column {n + 1}" for n in columns)
+        return separator.join(preview([self.table.names[n]]) if self.names else f"column {n + 1}" for n in columns)

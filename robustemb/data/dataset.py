@@ -12,7 +12,7 @@ from itertools import compress
 from typing import Any, TypeAlias
 
 from robustemb._utils.files import StrPath
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.text import Text
 
 _LISTED_CLASSES = 200
@@ -71,7 +71,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         counts = Counter(self.labels)
-        classes = ", ".join(f"{listing([label])} {counts[label]:,}" for label in sorted(counts)[:_LISTED_CLASSES])
+        classes = ", ".join(f"{preview([label])} {counts[label]:,}" for label in sorted(counts)[:_LISTED_CLASSES])
         more = ", ..." * (len(counts) > _LISTED_CLASSES)
         skipped = "".join(f"; skipped {count:,} {reason}" for reason, count in self.skipped.items())
         return f"{len(self):,} rows in {len(counts)} class{'es' * (len(counts) > 1)} ({classes}{more}){skipped}"
@@ -89,12 +89,12 @@ class Dataset:
 
     def targets(self, classes: Sequence[str]) -> list[int]:
         """Return the index of each label among a model's classes, whatever its letter case."""
-        index = {folded(name): n for n, name in enumerate(classes)} | {name: n for n, name in enumerate(classes)}
-        found = {label: index.get(label, index.get(folded(label), -1)) for label in set(self.labels)}
+        index = {label_key(name): n for n, name in enumerate(classes)} | {name: n for n, name in enumerate(classes)}
+        found = {label: index.get(label, index.get(label_key(label), -1)) for label in set(self.labels)}
         if unseen := sorted(label for label, n in found.items() if n < 0):
             raise RobustembError(
-                f"The data has labels that the model was not trained on: {listing(unseen)}. "
-                f"It knows {listing(classes, 12)}. Rename or remove those rows."
+                f"The data has labels that the model was not trained on: {preview(unseen)}. "
+                f"It knows {preview(classes, 12)}. Rename or remove those rows."
             )
         return [found[label] for label in self.labels]
 
@@ -117,7 +117,7 @@ def as_texts(texts: Iterable[Text]) -> list[Text]:
     return [_as_text(text, number) for number, text in enumerate(texts)]
 
 
-def well_formed(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Return a text with U+FFFD for each lone surrogate, such as half an emoji, which no encoder accepts."""
     return str(text) if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
@@ -129,19 +129,19 @@ def as_weight(value: Any, place: str) -> float:
             return weight
     except (TypeError, ValueError):
         pass
-    raise RobustembError(f"{place}: the weight {listing([value])} is not a number of at least 0, such as 1 or 0.5.")
+    raise RobustembError(f"{place}: the weight {preview([value])} is not a number of at least 0, such as 1 or 0.5.")
 
 
 def _as_text(text: Any, number: int) -> Text:
     if isinstance(text, str):
-        return well_formed(text)
+        return replace_surrogates(text)
     parts = text.tolist() if hasattr(text, "tolist") else text
     if isinstance(parts, list | tuple) and len(parts) == 2 and all(isinstance(part, str) for part in parts):
-        return well_formed(parts[0]), well_formed(parts[1])
+        return replace_surrogates(parts[0]), replace_surrogates(parts[1])
     raise RobustembError(f"Text {number} is {text!r:.60}, neither a string nor a pair of strings.")
 
 
-def folded(label: str) -> str:
+def label_key(label: str) -> str:
     """Return the form in which `Spam` and `spam`, or `1` and `1.0`, are the same."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFKC", label.casefold()))
 
@@ -171,7 +171,7 @@ def check_classes(labels: Collection[str], place: str) -> None:
         raise RobustembError(
             f"{place} has {len(labels):,} different labels, over {MAX_CLASSES:,}. Set `label_column=`."
         )
-    parts = {label: _SEPARATOR.split(folded(label)) for label in sorted(labels)}
+    parts = {label: _SEPARATOR.split(label_key(label)) for label in sorted(labels)}
     first = {each[0] for each in parts.values()}
     classes = {part for each in parts.values() for part in each[1:] or each if part in first}
     for label, each in parts.items():
@@ -190,13 +190,13 @@ def classes_of(labels: Iterable[str], place: str, *, pairs: bool) -> dict[str, s
     names -= _marks_for_no_label(names, place, pairs=pairs)
     check_classes(names, place)
     commonest: dict[str, str] = {}
-    spelling = {name: commonest.setdefault(folded(name), name) for name in single.values() if name in names}
+    spelling = {name: commonest.setdefault(label_key(name), name) for name in single.values() if name in names}
     # An accent written in two ways looks the same, and is not worth a warning.
     if merged := [f"{name} as {usual}" for name, usual in spelling.items() if _composed(name) != _composed(usual)]:
-        warn(f"{place}: some labels are spelled in more than one way. Read {listing(merged)}.")
+        warn(f"{place}: some labels are spelled in more than one way. Read {preview(merged)}.")
     if joined := sorted(filter(_TIGHT_COMMA.search, names)):
         warn(
-            f"{place}: took {listing(joined)} as one class each, though that may be multi-label. {_MULTI_LABEL_ADVICE}"
+            f"{place}: took {preview(joined)} as one class each, though that may be multi-label. {_MULTI_LABEL_ADVICE}"
         )
     if {"-1", "0", "1"} <= commonest.keys():
         warn(
@@ -220,7 +220,7 @@ def _literal_list(label: str) -> object:
 
 def _multi_label(place: str, label: object, more: str = "") -> RobustembError:
     return RobustembError(
-        f"{place} is multi-label: a row has the labels {listing([label])}. {_MULTI_LABEL_ADVICE}{more}"
+        f"{place} is multi-label: a row has the labels {preview([label])}. {_MULTI_LABEL_ADVICE}{more}"
     )
 
 
@@ -234,7 +234,7 @@ def _marks_for_no_label(labels: set[str], place: str, *, pairs: bool) -> set[str
         return marks | undecided
     if marks:
         warn(
-            f"{place}: kept {listing(sorted(marks))} as a class, though it often means no label. "
+            f"{place}: kept {preview(sorted(marks))} as a class, though it often means no label. "
             "To skip those rows, leave their label empty."
         )
     return undecided

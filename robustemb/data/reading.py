@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from robustemb._utils.files import StrPath, inner_suffix, named
+from robustemb._utils.files import StrPath, display_name, inner_suffix
 from robustemb.data import records, tables
 from robustemb.data.columns import (
     ALL_NAMES,
@@ -14,11 +14,11 @@ from robustemb.data.columns import (
     Columns,
     Lines,
     Options,
-    Sheet,
+    RawTable,
     as_options,
-    filled,
     header_names,
-    normal,
+    non_blank,
+    normalize_name,
 )
 from robustemb.data.dataset import Dataset, DataSource, Frame, as_weight, classes_of
 from robustemb.errors import RobustembError, warn
@@ -70,13 +70,13 @@ def read_dataset(
     """
     options = as_options(premise=premise_column, text=text_column, label=label_column, weight=weight_column)
     if records.is_frame(path):
-        place, table = "The data", records.as_sheet(records.of_frame(path, split))
+        place, table = "The data", records.as_table(records.of_frame(path, split))
     elif (file := Path(path)).is_dir():
         folder = file / split if (file / split).is_dir() else file
-        place, table = str(file), records.as_sheet(records.of_folders(folder, encoding))
+        place, table = str(file), records.as_table(records.of_folders(folder, encoding))
         options = as_options(premise=None, text=None, label=None, weight=weight_column)
     else:
-        place, table = named(file), tables.read_table(file, header_names(options), encoding)
+        place, table = display_name(file), tables.read_table(file, header_names(options), encoding)
     return _dataset_of(Columns(table, place, options))
 
 
@@ -90,22 +90,22 @@ def read_texts(
     options = as_options(premise=premise_column, text=text_column)
     known = header_names(options)
     with tables.open_content(path, known, encoding) as content:
-        if not isinstance(content, Sheet):
+        if not isinstance(content, RawTable):
             start, lines = tables.start_of(content, r"\[|\{")
             if not _is_table(start, inner_suffix(path), options):
-                yield from _texts_of_lines(lines, named(path))
+                yield from _texts_of_lines(lines, display_name(path))
                 return
             content = tables.from_lines(lines, path, known, _SNIFFED_ROWS)
-        yield from _texts_of_table(Columns(content, named(path), options))
+        yield from _texts_of_table(Columns(content, display_name(path), options))
 
 
 def _dataset_of(columns: Columns) -> Dataset:
     table, place, skipped = columns.table, columns.place, Counter[str]()
     rows, ragged = [], []
     for line, cells in table.read(place):
-        if filled(cells[table.width :]):
+        if non_blank(cells[table.width :]):
             ragged.append(line)
-        elif filled(cells):
+        elif non_blank(cells):
             rows.append((line, cells, columns.cell("label", cells).strip()))
     if len(ragged) * 19 > len(rows):
         raise _too_many_cells(columns, ragged[0])
@@ -142,9 +142,9 @@ def _is_table(start: str, suffix: str, options: Options) -> bool:
 def _starts_table(start: str) -> bool:
     """Return whether a text is a header or a record. A line of prose must never pass."""
     if tables.JSON_START.match(start):
-        return any(normal(key) in TEXT_NAMES for key in re.findall(r'"([^"]+)"\s*:', start))
+        return any(normalize_name(key) in TEXT_NAMES for key in re.findall(r'"([^"]+)"\s*:', start))
     cells = re.split(r"[\t,;|]", start.strip().replace('"', ""))
-    names = set(map(normal, cells))
+    names = set(map(normalize_name, cells))
     if len(cells) > 1 and names & TEXT_NAMES and (len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells))):
         return True
     return bool(re.match(r"__label__|sep=.\s*$", start))  # The second is Excel's hint.
@@ -152,7 +152,7 @@ def _starts_table(start: str) -> bool:
 
 def _texts_of_lines(lines: Lines, place: str) -> Lines:
     for number, line in enumerate(lines, 1):
-        if (number == 1 and normal(line) in TEXT_NAMES) or (number <= 5 and _starts_table(line)):
+        if (number == 1 and normalize_name(line) in TEXT_NAMES) or (number <= 5 and _starts_table(line)):
             warn(f"{place}, line {number}: took {line.strip()!r:.60} as a text. If it is a header, set `text_column=`.")
         elif number == 1 and _BESIDE_A_TAB.search(line.strip()):
             warn(f"{place}: took each whole line as a text, tabs and all. If it is a table, set `text_column=`.")
@@ -162,9 +162,9 @@ def _texts_of_lines(lines: Lines, place: str) -> Lines:
 def _texts_of_table(columns: Columns) -> Iterator[Text]:
     width, blank_lines = columns.table.width, 0
     for line, cells in columns.table.read(columns.place):
-        if filled(cells[width:]):
+        if non_blank(cells[width:]):
             raise _too_many_cells(columns, line)
-        if filled(cells) or len(cells) >= min(width, 2):
+        if non_blank(cells) or len(cells) >= min(width, 2):
             yield from [""] * blank_lines
             yield columns.text(cells)
             blank_lines = 0

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from robustemb._utils.files import open_text
-from robustemb.data.columns import Lines, Sheet
-from robustemb.errors import RobustembError, listing
+from robustemb.data.columns import Lines, RawTable
+from robustemb.errors import RobustembError, preview
 
 Records = Iterable[tuple[int, Any]]  # Each has its line, and is a mapping from a column's name to its value.
 
@@ -17,13 +17,13 @@ _FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+)\s*,?")
 _NOT_BLANK = re.compile(r"\S")
 
 
-def as_sheet(records: Records, ahead: int | None = None) -> Sheet:
+def as_table(records: Records, ahead: int | None = None) -> RawTable:
     """Return records as a table, of which `ahead` rows are read now, or all of them."""
     records = iter(records)
     first = list(islice(records, ahead))
     names = list(dict.fromkeys(name for _, record in first[:1000] for name in record))
     rows = ((line, [_as_cell(record.get(name)) for name in names]) for line, record in chain(first, records))
-    return Sheet(list(map(str, names)), list(islice(rows, ahead)), rows)
+    return RawTable(list(map(str, names)), list(islice(rows, ahead)), rows)
 
 
 def is_frame(source: object) -> bool:
@@ -36,7 +36,7 @@ def of_frame(frame: Any, split: str = "train") -> Records:
     if isinstance(frame, Mapping) and any(hasattr(part, "features") for part in frame.values()):
         part = split if split in frame else split.replace("dev", "validation")
         if part not in frame:
-            raise RobustembError(f"The data set has no split {split!r}, only {listing(frame)}. Pass one of those.")
+            raise RobustembError(f"The data set has no split {split!r}, only {preview(frame)}. Pass one of those.")
         frame = frame[part]
     if hasattr(frame, "itertuples"):
         rows = frame.to_dict("records")
@@ -44,7 +44,7 @@ def of_frame(frame: Any, split: str = "train") -> Records:
         rows = frame.lazy().collect().to_dicts()
     elif isinstance(frame, Mapping):
         if len(set(map(len, frame.values()))) > 1:
-            raise RobustembError(f"The columns {listing(frame)} are not equally long.")
+            raise RobustembError(f"The columns {preview(frame)} are not equally long.")
         rows = (dict(zip(frame, row, strict=True)) for row in zip(*frame.values(), strict=True))
     else:
         features = frame.features or {}

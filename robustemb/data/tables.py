@@ -13,10 +13,10 @@ from itertools import chain, islice, tee
 from pathlib import Path
 
 from robustemb._utils import filetypes
-from robustemb._utils.files import as_text, inner_suffix, named, open_bytes, type_of
+from robustemb._utils.files import as_text, display_name, inner_suffix, open_bytes, type_of
 from robustemb.data import records
-from robustemb.data.columns import Lines, Names, Row, Sheet, normal
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.data.columns import Lines, Names, RawTable, Row, normalize_name
+from robustemb.errors import RobustembError, preview, warn
 
 MAX_FILE_SIZE = 4 << 30
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -29,16 +29,16 @@ _SNIFFED_LINES = 30
 _SPACED_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*[\r\n]')  # R's write.table starts like this.
 
 
-def read_table(path: Path, known: Names, encoding: str) -> Sheet:
+def read_table(path: Path, known: Names, encoding: str) -> RawTable:
     """Return a whole table."""
     with open_content(path, known, encoding) as content:
-        if isinstance(content, Sheet):
+        if isinstance(content, RawTable):
             return content
         return from_lines(_limited(content, path), path, known)
 
 
 @contextmanager
-def open_content(path: Path, known: Names, encoding: str) -> Iterator[Sheet | Lines]:
+def open_content(path: Path, known: Names, encoding: str) -> Iterator[RawTable | Lines]:
     """Yield the table in a Parquet file or a workbook, or else the lines of a text file as they come."""
     with open_bytes(path) as stream:
         file_type = type_of(stream)
@@ -61,14 +61,14 @@ def start_of(lines: Lines, passing: str) -> tuple[str, Lines]:
     return "".join(opening), chain(opening, lines)
 
 
-def from_lines(lines: Lines, path: Path, known: Names, ahead: int | None = None) -> Sheet:
+def from_lines(lines: Lines, path: Path, known: Names, ahead: int | None = None) -> RawTable:
     """Return the table in JSON, fastText's lines or delimited text. `ahead` rows are read now, or all of them."""
     start, lines = start_of(lines, r"\[?\{?")
     if inner_suffix(path) in JSON_SUFFIXES or JSON_START.match(start):
-        return records.as_sheet(records.of_json(lines, named(path)), ahead)
+        return records.as_table(records.of_json(lines, display_name(path)), ahead)
     if re.search(r"(?<!\S)__label__", start):
-        return records.as_sheet(records.of_fasttext(lines), ahead)
-    return Sheet.of(_delimited_rows(lines, known, named(path), ahead), known, ahead)
+        return records.as_table(records.of_fasttext(lines), ahead)
+    return RawTable.of(_delimited_rows(lines, known, display_name(path), ahead), known, ahead)
 
 
 def _limited(lines: Lines, path: Path) -> Lines:
@@ -79,16 +79,16 @@ def _limited(lines: Lines, path: Path) -> Lines:
         yield line
 
 
-def _from_parquet(content: bytes, path: Path) -> Sheet:
+def _from_parquet(content: bytes, path: Path) -> RawTable:
     import polars as pl
 
     try:
-        return records.as_sheet(records.of_frame(pl.read_parquet(content)))
+        return records.as_table(records.of_frame(pl.read_parquet(content)))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise RobustembError(f"{path} is a Parquet table that looks cut off or damaged ({error}).") from error
 
 
-def _from_workbook(content: bytes, path: Path, known: Names) -> Sheet:
+def _from_workbook(content: bytes, path: Path, known: Names) -> RawTable:
     import fastexcel
 
     sheets = {}
@@ -96,14 +96,14 @@ def _from_workbook(content: bytes, path: Path, known: Names) -> Sheet:
         book = fastexcel.read_excel(content)
         for name in book.sheet_names:
             if rows := book.load_sheet(name, header_row=None, dtypes="string").to_polars().fill_null("").rows():
-                sheets[name] = Sheet.of(enumerate(map(list, rows), 1), known)
+                sheets[name] = RawTable.of(enumerate(map(list, rows), 1), known)
     except fastexcel.FastExcelError as error:
         cause = "is damaged, has a password, or is an Office document of another kind"
         raise RobustembError(f"{path} does not open as a workbook: it {cause}. {_ADVICE}") from error
     first, *others = sorted(sheets, key=lambda name: not sheets[name].names) or [""]  # Those with a header come first.
     if others:
-        warn(f"{path}: read the sheet {first!r}, and not {listing(others)}. Save a sheet alone to read it.")
-    return sheets.get(first, Sheet([], []))
+        warn(f"{path}: read the sheet {first!r}, and not {preview(others)}. Save a sheet alone to read it.")
+    return sheets.get(first, RawTable([], []))
 
 
 def _delimited_rows(lines: Lines, known: Names, place: str, ahead: int | None) -> Iterator[Row]:
@@ -128,7 +128,7 @@ def _separator(opening: list[str], known: Names) -> str:
         quote = None if separator == "\t" else '"'  # In a TSV file it may be text, and would swallow lines.
         rows = list(filter(None, csv.reader(opening, delimiter=separator, quotechar=quote)))
         cut = [cells for cells in rows if len(cells) > 1]
-        headed = any(normal(cell.strip('"')) in known for cells in cut[:5] for cell in cells)
+        headed = any(normalize_name(cell.strip('"')) in known for cells in cut[:5] for cell in cells)
         alike = max(Counter(map(len, cut)).values(), default=0)
         if (headed or 2 * alike >= len(rows)) and (headed, alike) > best_score:
             best, best_score = separator, (headed, alike)

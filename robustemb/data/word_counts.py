@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from robustemb._utils.files import StrPath, open_text
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb.data.dataset import Dataset
 from robustemb.errors import RobustembError
 from robustemb.text import Text, full_text, learnable_words, tokenize
@@ -23,7 +23,7 @@ BY_CHANCE = 10.0  # Two words with the same labels almost never reach this much 
 
 _WORDS_SHOWN = 3
 
-Tally = Counter[str]  # The number of texts under each label.
+LabelTally = Counter[str]  # The number of texts under each label.
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class WordCounts:
             corpus = _blocks(Path(corpus), encoding)
         counts: Counter[str] = Counter()
         digest = hashlib.sha256()
-        with stage("Counting words"):
+        with progress_stage("Counting words"):
             for text in corpus:
                 digest.update(text.encode(errors="replace"))
                 counts.update(tokens_of(text))
@@ -85,7 +85,7 @@ def _blocks(path: Path, encoding: str) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Usage:
+class LabelProfile:
     """Some words, the number of texts that hold them, and the label that sets those apart most, with its share."""
 
     words: list[str]
@@ -98,11 +98,11 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Distinction:
+class LabelContrast:
     """Words that the labels tell apart."""
 
-    one: Usage
-    other: Usage
+    one: LabelProfile
+    other: LabelProfile
     evidence: float
 
 
@@ -113,14 +113,14 @@ class WordLabels:
         words: dict[str, Counter[str]] = defaultdict(Counter)
         for text, label in zip(dataset.texts, dataset.labels, strict=True):
             words[label].update(set(tokens_of(text)))
-        tallies: dict[str, Tally] = defaultdict(Counter)
+        tallies: dict[str, LabelTally] = defaultdict(Counter)
         for label in sorted(words):
             for word, count in words[label].items():
                 tallies[word][label] = count
         self.tallies = {word: tally for word, tally in tallies.items() if only is None or word in only}
 
-    def tally(self, words: Iterable[str]) -> Tally:
-        total: Tally = Counter()
+    def tally(self, words: Iterable[str]) -> LabelTally:
+        total: LabelTally = Counter()
         for word in words:
             total.update(self.tallies.get(word, ()))
         return total
@@ -129,16 +129,16 @@ class WordLabels:
         """Return those of the words that occur."""
         return sorted(filter(self.tallies.__contains__, words), key=lambda word: (-self.tallies[word].total(), word))
 
-    def distinction(self, some: Sequence[str], others: Sequence[str]) -> Distinction:
+    def contrast(self, some: Sequence[str], others: Sequence[str]) -> LabelContrast:
         a, b = self.tally(some), self.tally(others)
-        return Distinction(self._usage(some, a, b), self._usage(others, b, a), evidence(a, b))
+        return LabelContrast(self._usage(some, a, b), self._usage(others, b, a), evidence(a, b))
 
-    def _usage(self, words: Sequence[str], own: Tally, other: Tally) -> Usage:
+    def _usage(self, words: Sequence[str], own: LabelTally, other: LabelTally) -> LabelProfile:
         label = max(sorted(own), key=lambda each: own[each] * other.total() - other[each] * own.total())
-        return Usage(self.commonest_first(words)[:_WORDS_SHOWN], own.total(), label, own[label] / own.total())
+        return LabelProfile(self.commonest_first(words)[:_WORDS_SHOWN], own.total(), label, own[label] / own.total())
 
 
-def evidence(a: Tally, b: Tally) -> float:
+def evidence(a: LabelTally, b: LabelTally) -> float:
     """Return how much harder the labels are to guess, in nats over all texts, once two words read as one.
 
     This is half the G statistic of their labels, less what chance alone would give.
@@ -147,9 +147,9 @@ def evidence(a: Tally, b: Tally) -> float:
     return _surprise(both) - _surprise(a) - _surprise(b) - (len(both) - 1) / 2
 
 
-def clearest(distinctions: Iterable[Distinction], count: int) -> list[Distinction]:
+def most_significant(contrasts: Iterable[LabelContrast], count: int) -> list[LabelContrast]:
     """Return the strongest of the distinctions that are more than chance."""
-    return sorted((each for each in distinctions if each.evidence > BY_CHANCE), key=lambda each: -each.evidence)[:count]
+    return sorted((each for each in contrasts if each.evidence > BY_CHANCE), key=lambda each: -each.evidence)[:count]
 
 
 def tokens_of(text: Text) -> list[str]:
@@ -157,6 +157,6 @@ def tokens_of(text: Text) -> list[str]:
     return tokenize(composed(full_text(text)))
 
 
-def _surprise(tally: Tally) -> float:
+def _surprise(tally: LabelTally) -> float:
     total = tally.total()
     return math.fsum(count * math.log(total / count) for count in tally.values())

@@ -33,7 +33,7 @@ class Adv(Defense):
         clean, adversarial = (task(logits) for logits in self._logits(model, batch, task))
         return clean + self.adversarial_weight * adversarial
 
-    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
+    def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return self._logits(model, batch, task)[1].argmax(dim=1) == batch.labels
 
     @torch.enable_grad()

@@ -19,12 +19,12 @@ class Ascc(Defense):
     inner_steps: int
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        batch = batch.narrowed(MAX_CANDIDATES)
+        batch = batch.sample_candidates(MAX_CANDIDATES)
         hull = model.hull(batch)
         clean = model.logits(hull(None))
 
         def objective(weights: Tensor) -> Tensor:
-            harm = len(batch.whole.labels) * kl_divergence(clean.detach(), model.logits(hull(weights)))
+            harm = len(batch.global_batch.labels) * kl_divergence(clean.detach(), model.logits(hull(weights)))
             return harm - SPARSITY * entropy(weights)
 
         worst = worst_mixture(objective, random_start(batch), self.inner_steps)

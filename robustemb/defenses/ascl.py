@@ -27,10 +27,10 @@ class Ascl(Defense):
     searches_by_contrast = True  # otherwise the search raises KL alone
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        batch, groups = batch.narrowed(MAX_CANDIDATES), batch.whole.labels
+        batch, groups = batch.sample_candidates(MAX_CANDIDATES), batch.global_batch.labels
         if not self.supervised:
             groups = torch.arange(len(groups), device=groups.device)
-        return self.loss_over(model.hull(batch), model.logits, random_start(batch), task, groups, batch.gather)
+        return self.loss_over(model.hull(batch), model.logits, random_start(batch), task, groups, batch.all_gather)
 
     def loss_over(
         self, hull: Hull, head: Layer, start: Tensor, task: TaskLoss, groups: Tensor, gather: Layer

@@ -28,13 +28,13 @@ class Atfl(Defense):
         pairing = torch.linalg.vector_norm(clean - adversarial, dim=1).mean()
         return (task(clean) + task(adversarial)) / 2 + self.pairing_weight * pairing
 
-    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
+    def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return self._attacked(model, batch, task).argmax(dim=1) == batch.labels
 
     def _attacked(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         """Return the logits after the swaps. Each step spends an equal part of the budget on the texts still right."""
-        batch, steps = batch.narrowed(MAX_CANDIDATES), self.inner_steps
-        hull, allowed, choice = model.hull(batch), batch.distinct[batch.words], torch.zeros_like(batch.words)
+        batch, steps = batch.sample_candidates(MAX_CANDIDATES), self.inner_steps
+        hull, allowed, choice = model.hull(batch), batch.candidate_mask[batch.words], torch.zeros_like(batch.words)
         budget = choice.new_tensor(
             [self._threat.budget(tokens) for tokens in (batch.lengths - batch.premises).tolist()]
         )

@@ -79,7 +79,7 @@ class Defense:
     Attributes:
         uses_threat: Whether batches should hold the candidates that the threats can put in each place.
         needs_bounds: Whether it trains only models that have `bounds`.
-        has_adversary: Whether `withstands` should count when the best epoch is picked.
+        has_adversary: Whether `is_robust` should count when the best epoch is picked.
         keeps_last_epoch: Whether the last epoch is kept, whatever the validation texts say.
         refines: Whether the model's word vectors come out robust by themselves.
     """
@@ -97,9 +97,9 @@ class Defense:
         """Return a mean over the batch's texts. `progress` runs from 0 to 1 over the whole training."""
         return task(model(batch))
 
-    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
+    def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         """Return which validation texts stay right under this defense's adversary, by default a search of the hull."""
-        batch = batch.narrowed(MAX_CANDIDATES)
+        batch = batch.sample_candidates(MAX_CANDIDATES)
         hull = model.hull(batch)
         weights = worst_mixture(
             lambda weights: task.for_adversary(model.logits(hull(weights))), random_start(batch), _VALIDATION_STEPS
@@ -115,7 +115,7 @@ class Standard(Defense):
 
 def random_start(batch: Batch) -> Tensor:
     """Return random scores for each word's candidates [texts, positions, k], and -inf where there is none."""
-    return batch.noise().masked_fill(~batch.distinct[batch.words], -torch.inf)
+    return batch.noise().masked_fill(~batch.candidate_mask[batch.words], -torch.inf)
 
 
 def worst_mixture(objective: Callable[[Tensor], Tensor], start: Tensor, steps: int, rate: float = RATE) -> Tensor:

@@ -36,14 +36,14 @@ class Ftml(Defense):
         model.embedding.requires_grad_()
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        return super().loss(model, batch, task, progress) + self.beta * self.triplets(model, batch.whole)
+        return super().loss(model, batch, task, progress) + self.beta * self.triplets(model, batch.global_batch)
 
     def triplets(self, model: NeuralModel, batch: Batch) -> Tensor:
         """Return the mean triplet loss over the words of the batch. A word without synonyms adds nothing."""
-        related = batch.distinct & (batch.candidates != PAD_ID)
+        related = batch.candidate_mask & (batch.candidates != PAD_ID)
         anchors = (related[:, 0] & related[:, 1:].any(dim=1)).nonzero()[:, 0]
         candidates, related = batch.candidates[anchors], related[anchors, 1:]
-        random = batch.random()
+        random = batch.generator()
         pool = anchors.new_empty(_POOL).random_(1, model.embedding.num_embeddings, generator=random)
         drawn = anchors.new_empty(len(anchors), NEGATIVES).random_(_POOL, generator=random)
         unrelated = (pool[drawn, None] != candidates[:, None]).all(dim=2)

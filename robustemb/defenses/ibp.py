@@ -29,7 +29,7 @@ class Ibp(Defense):
         """Return what each text costs, given its cross-entropy in the worst case."""
         return worst_losses
 
-    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
+    def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         return model.certifies(batch) | ~task.attacked
 
 

@@ -47,7 +47,7 @@ class Readings(Defense):
         worst = _reading_logits(model, batch, task, clean, noise.where(is_random, slopes))
         return task.mean(task.each(clean).lerp(task.each(worst), self.worst_case_weight))
 
-    def withstands(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
+    def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         clean, slopes = _clean_logits_and_slopes(model, batch)
         logits = [_reading_logits(model, batch, task, clean, scores) for scores in (slopes, batch.noise())]
         return (torch.stack(logits).argmax(dim=2) == batch.labels).all(dim=0)
@@ -91,7 +91,7 @@ def _clean_logits_and_slopes(model: NeuralModel, batch: Batch) -> tuple[Tensor, 
 
 def _reading_logits(model: NeuralModel, batch: Batch, task: TaskLoss, clean: Tensor, scores: Tensor) -> Tensor:
     """Return the logits of the real readings that take each position's candidate of the highest score."""
-    choices = scores.masked_fill(~batch.distinct[batch.words], -torch.inf).argmax(dim=2, keepdim=True)
+    choices = scores.masked_fill(~batch.candidate_mask[batch.words], -torch.inf).argmax(dim=2, keepdim=True)
     changed = (choices.flatten(1).any(dim=1) & task.attacked).nonzero()[:, 0]
     if not len(changed):
         return clean

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from robustemb.data import Dataset
-from robustemb.data.word_counts import Distinction, WordLabels, clearest, tokens_of
+from robustemb.data.word_counts import LabelContrast, WordLabels, most_significant, tokens_of
 from robustemb.diagnostics.distances import COMMON, ROWS_SHOWN, BeforeAfter, Comparison, VectorSpace
 from robustemb.embeddings import Floats, Ints
 from robustemb.embeddings.geometry import FUSED_WITHIN, cosines
@@ -27,8 +27,8 @@ WORDS = {*NEGATIONS, *(word for kind in KINDS.values() for word in kind)}
 _WORDS_SHOWN = 12
 _NEIGHBORHOOD, _SAMPLED = 10, 500
 
-_MOST_TEXTS = 10_000
-_FEWEST_TEXTS = 30
+_MAX_TEXTS = 10_000
+_MIN_TEXTS = 30
 _FOLDS = 3
 _PENALTY = 0.01  # for each text; with it, the probe loses about what a CNN does on BANKING77 and IMDB
 _OWN_PART = 0.45  # of the typical distance: how far a word of GloVe lies from the centre of its synonyms
@@ -198,14 +198,14 @@ class TaskCost:
     before: float
     after: float
     estimated: bool
-    fused: list[Distinction]
+    fused: list[LabelContrast]
 
 
 def probe_sample(dataset: Dataset) -> Dataset:
     """Return few enough texts for a probe of some seconds, in a fixed random order."""
-    if len(dataset) < _FEWEST_TEXTS or len(set(dataset.labels)) < 2:
-        raise RobustembError(f"`data=` has {dataset}. A probe needs {_FEWEST_TEXTS} rows, in two or more classes.")
-    rows = np.random.default_rng(0).permutation(len(dataset))[:_MOST_TEXTS]
+    if len(dataset) < _MIN_TEXTS or len(set(dataset.labels)) < 2:
+        raise RobustembError(f"`data=` has {dataset}. A probe needs {_MIN_TEXTS} rows, in two or more classes.")
+    rows = np.random.default_rng(0).permutation(len(dataset))[:_MAX_TEXTS]
     return dataset.subset(rows)
 
 
@@ -252,11 +252,11 @@ def _pooled(words: Floats) -> Floats:
     return np.concatenate([words.max(axis=0), words.min(axis=0), words.sum(axis=0) / len(words) ** 0.5])
 
 
-def _told_apart(group: Mapping[str, int], labels: WordLabels) -> list[Distinction]:
+def _told_apart(group: Mapping[str, int], labels: WordLabels) -> list[LabelContrast]:
     """Return the two words of each group whose labels differ most, if that is more than chance."""
     members = defaultdict(list)
     for word in labels.commonest_first(group):
         members[group[word]].append(word)
     pairs = (combinations(words[:_COMPARED], 2) for words in members.values())
-    of_groups = (clearest((labels.distinction([a], [b]) for a, b in each), 1) for each in pairs)
-    return clearest(chain.from_iterable(of_groups), ROWS_SHOWN)
+    of_groups = (most_significant((labels.contrast([a], [b]) for a, b in each), 1) for each in pairs)
+    return most_significant(chain.from_iterable(of_groups), ROWS_SHOWN)

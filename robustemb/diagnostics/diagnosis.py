@@ -9,7 +9,7 @@ from typing import Literal
 
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.files import StrPath
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb.data import DataSource, as_dataset
 from robustemb.data.word_counts import WordLabels
 from robustemb.diagnostics import damage, distances
@@ -19,7 +19,7 @@ from robustemb.diagnostics.distances import BeforeAfter, Comparison, DistanceSta
 from robustemb.diagnostics.words import Point, Word
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.synonyms.language import is_foreign, warn_of_foreign
 from robustemb.synonyms.table import SynonymSet, edges, union, words_of
 from robustemb.text.strings import lower_case
@@ -131,12 +131,12 @@ def measure_vectors(
     warn_of_foreign(sets, now)
     asked = list(dict.fromkeys(lower_case(word) for word in ([words] if isinstance(words, str) else words)))
 
-    with stage("Measuring"):
+    with progress_stage("Measuring"):
         table, opposites, labels = union(sets), synonym_sets.antonyms().table, dataset and WordLabels(dataset)
         wanted = words_of(table).union(words_of(opposites), damage.WORDS, asked, *(each.words() for each in ratings))
         comparison = Comparison.of(now, earlier, wanted.union(labels.tallies if labels else ()))
         if unknown := [word for word in asked if word not in comparison.index]:
-            raise RobustembError(f"There is no vector for {listing(unknown)}, in any letter case.")
+            raise RobustembError(f"There is no vector for {preview(unknown)}, in any letter case.")
         pairs, antonyms = edges(table, comparison.index), edges(opposites, comparison.index)
         apart = distances.contrasts(comparison, pairs, antonyms)
         contrasts = {

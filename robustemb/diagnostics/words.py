@@ -75,8 +75,8 @@ def chart(comparison: Comparison, words: Sequence[str], table: Replacements) -> 
 
 
 def _flatten(vectors: np.ndarray) -> np.ndarray:
-    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 1), (0, 1)))  # so that there are always two axes
-    return (centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T)[:-1]
+    centered = np.pad(vectors - vectors.mean(axis=0), ((0, 1), (0, 1)))  # so that there are always two axes
+    return (centered @ np.linalg.svd(centered, full_matrices=False)[2][:2].T)[:-1]
 
 
 def _synonyms(comparison: Comparison, word: str, table: Replacements) -> list[str]:

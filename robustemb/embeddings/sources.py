@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from robustemb._utils.files import StrPath, on_disk
+from robustemb._utils.files import StrPath, containing_file
 from robustemb.embeddings import Embeddings, formats
 from robustemb.errors import RobustembError
 
@@ -40,7 +40,7 @@ def locate(source: StrPath) -> Path:
     if source in PRETRAINED:
         return shipped_file(f"{source}.h5")
     path = Path(source).expanduser()
-    if not on_disk(path).exists() and not path.suffix and str(path) == path.name:
+    if not containing_file(path).exists() and not path.suffix and str(path) == path.name:
         raise RobustembError(f"{source} is neither a file nor a pretrained name ({', '.join(PRETRAINED)}).")
     return path
 

@@ -24,7 +24,7 @@ import numpy as np
 
 from robustemb._utils import files, filetypes
 from robustemb._utils.files import StrPath
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb._utils.versions import Json
 from robustemb.embeddings import Embeddings, Floats, Ints, formats
 from robustemb.embeddings import sources as vector_sources
@@ -46,9 +46,9 @@ _LANDMARKS = 8
 _TOLERANCE = 0.02  # of a landmark's length: room for rounding, and far below what parts two trainings
 
 
-def excerpt(
+def load_subset(
     source: vector_sources.VectorSource, wanted: Wanted, output: StrPath | None, format: str | None, encoding: str
-) -> "Excerpt":
+) -> "VectorSubset":
     """Load the commonest rows and all spellings of some words, or more, to be changed in place and then written.
 
     Args:
@@ -60,17 +60,19 @@ def excerpt(
     """
     if not isinstance(source, str | os.PathLike):
         given = vector_sources.load(source)
-        return Excerpt(Embeddings(given.words, given.vectors.copy(), language=given.language), None, output, format)
+        return VectorSubset(
+            Embeddings(given.words, given.vectors.copy(), language=given.language), None, output, format
+        )
     path = vector_sources.locate(source)
-    sha256 = _hash_in_background(path) if files.on_disk(path).is_file() else None
+    sha256 = _hash_in_background(path) if files.containing_file(path).is_file() else None
     if output is not None and sha256 and _is_large_text(path) and files.is_utf8(encoding):
         format = formats.format_of(Path(output), format)
         if format in ("glove", "word2vec") and (scanned := _scan(path, wanted)):
-            return StreamedExcerpt(*scanned, sha256, Path(output), format)
-    return Excerpt(formats.read(path, encoding), sha256, output, format)
+            return StreamedSubset(*scanned, sha256, Path(output), format)
+    return VectorSubset(formats.read(path, encoding), sha256, output, format)
 
 
-class Excerpt:
+class VectorSubset:
     """Rows of a vocabulary; here, all of them.
 
     Attributes:
@@ -93,7 +95,7 @@ class Excerpt:
         return self.embeddings
 
 
-class StreamedExcerpt(Excerpt):
+class StreamedSubset(VectorSubset):
     """The rows at some `indexes` of a large text file, whose other lines are copied to the output as they are."""
 
     output: Path
@@ -107,7 +109,7 @@ class StreamedExcerpt(Excerpt):
         self._original, self._modified = _row_hashes(self.embeddings.vectors), _modified(self.path)
 
     def finish(self, record: Json) -> Embeddings:
-        if not files.on_disk(self.path).is_file() or _modified(self.path) != self._modified:
+        if not files.containing_file(self.path).is_file() or _modified(self.path) != self._modified:
             raise RobustembError(f"{self.path} changed while it was in use. Try again.")
         shape = self.size, self.embeddings.dim
         formats.write_blocks(self.output, self.format, shape, self._new_lines())
@@ -144,7 +146,7 @@ class LazyEmbeddings(Embeddings):
         if os.fstat(self._stream.fileno()).st_mtime_ns != self._modified:
             raise RobustembError(f"{self._path} was changed before its vectors were used. Load it again.")
         self._stream.seek(0)
-        with stage(f"Reading {self._path.name}") as advance:
+        with progress_stage(f"Reading {self._path.name}") as advance:
             whole = text.read(files.decompressed(self._stream, self._path), self._path, "utf-8", advance)
         self.words, self.vectors = whole.words, whole.vectors
         self._close()
@@ -163,7 +165,7 @@ class LazyEmbeddings(Embeddings):
 
 def _is_large_text(path: Path) -> bool:
     with files.open_bytes(path) as stream:
-        is_large = files.on_disk(path).stat().st_size >= _MIN_STREAMED_BYTES
+        is_large = files.containing_file(path).stat().st_size >= _MIN_STREAMED_BYTES
         return is_large and files.type_of(stream) == filetypes.VECTOR_TEXT
 
 
@@ -171,7 +173,7 @@ def _scan(path: Path, wanted: Wanted) -> tuple[text.Reader, list[int]] | None:
     """Return a reader that has kept the needed rows, and their indexes. Returns None if a line cannot be copied."""
     from robustemb.embeddings.formats.number_check import are_plain  # This imports numba.
 
-    with files.open_bytes(path) as stream, stage(f"Reading {path.name}", files.size_of(stream)) as advance:
+    with files.open_bytes(path) as stream, progress_stage(f"Reading {path.name}", files.size_of(stream)) as advance:
         reader, indexes, needed = text.Reader(stream, path, "utf-8"), list[int](), None
         for lines in reader.batches:
             words, numbers = text.split([line.rstrip(b" \n") for line in lines])
@@ -189,7 +191,7 @@ def _scan(path: Path, wanted: Wanted) -> tuple[text.Reader, list[int]] | None:
 
 
 def _modified(path: Path) -> int:
-    return files.on_disk(path).stat().st_mtime_ns
+    return files.containing_file(path).stat().st_mtime_ns
 
 
 def _row_hashes(vectors: Floats) -> list[int]:
@@ -266,7 +268,7 @@ class Patch:
             "rows": text(zlib.compress(np.packbits(np.bincount(self.rows)).tobytes())),
         }
 
-    def misfit(self, base: Embeddings) -> str | None:
+    def mismatch(self, base: Embeddings) -> str | None:
         """Return why `base` is not a copy of the original vectors, if it is not."""
         shared = {word: vector for word, vector in self.landmarks.items() if word in base}
         if 2 * len(shared) <= len(self.landmarks):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robustemb.errors import RobustembError, listing, require
+from robustemb.errors import RobustembError, preview, require
 from robustemb.text.strings import lower_case
 
 if TYPE_CHECKING:
@@ -46,10 +46,10 @@ class Embeddings:
         if self.vectors.ndim != 2 or len(self.vectors) != len(self.words) or not self.vectors.size:
             raise RobustembError(f"{len(self.words)} words need a row each, but the matrix is {self.vectors.shape}.")
         if odd := [word for word in self.words if not isinstance(word, str)]:
-            raise RobustembError(f"Words must be strings, unlike {listing(odd)}.")
+            raise RobustembError(f"Words must be strings, unlike {preview(odd)}.")
         if len(self.index) < len(self.words):
             twice = (word for row, word in enumerate(self.words) if self.index[word] != row)
-            raise RobustembError(f"Words must be distinct, but these repeat: {listing(twice)}.")
+            raise RobustembError(f"Words must be distinct, but these repeat: {preview(twice)}.")
         finite = np.isfinite(self.vectors.sum(axis=1))
         if not finite.all():
             raise RobustembError(f"The vector of {self.words[finite.argmin()]!r} holds a number that is not finite.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import filelock
 
-from robustemb._utils.files import replacing
+from robustemb._utils.files import atomic_write
 from robustemb._utils.progress import log
 from robustemb._utils.versions import StoredFormat
 from robustemb.errors import RobustembError, warn
@@ -20,7 +20,7 @@ SIGNATURE = rb'\A\{"format": "robustemb-evaluation"'
 Key = tuple[str, str, int]  # a hash of the threats, the attack, and the text's row
 
 
-class Outcome(NamedTuple):
+class AttackOutcome(NamedTuple):
     """What one attack made of one text.
 
     Attributes:
@@ -48,13 +48,13 @@ class Checkpoint:
 
     def __init__(self, path: Path | None = None, run: str = "") -> None:
         self.path, self._header = path, json.dumps({**FORMAT.header, "run": run})
-        self.outcomes: dict[Key, Outcome] = {}
+        self.outcomes: dict[Key, AttackOutcome] = {}
         # Version 1's attacks were weaker. Its failures are attacked again, and its successes are checked and kept.
         self.choices: dict[Key, list[int]] = {}
         if path and path.exists() and (lines := path.read_bytes().splitlines()):
             self._resume(path, lines, run)
 
-    def add(self, key: Key, outcome: Outcome) -> None:
+    def add(self, key: Key, outcome: AttackOutcome) -> None:
         self.outcomes[key] = outcome
         if self.path is None:
             return
@@ -82,10 +82,10 @@ class Checkpoint:
                 entry = json.loads(line)
                 key = tuple(entry.pop("key"))
                 if "choice" not in entry:
-                    self.outcomes[key] = Outcome(**entry | {"edits": [Edit(*each) for each in entry["edits"]]})
+                    self.outcomes[key] = AttackOutcome(**entry | {"edits": [Edit(*each) for each in entry["edits"]]})
                 elif entry["choice"]:
                     self.choices[key] = entry["choice"]
-        with replacing(path) as new:
+        with atomic_write(path) as new:
             new.write_bytes(b"\n".join([self._header.encode(), *lines[1:], b""]))
         log.info("Resuming after %s attacked text(s), from %s", f"{len(self.outcomes | self.choices):,}", path)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device
-from robustemb._utils.distributed import Processes
+from robustemb._utils.devices import resolve_device
+from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.downloads import cache_folder
 from robustemb._utils.files import StrPath, check_output, digest
 from robustemb._utils.progress import log
@@ -50,11 +50,11 @@ def measure(
 ) -> Evaluation:
     """Measure a classifier. `robustemb.evaluate` describes the arguments. An unmet requirement raises nothing here."""
     settings, attacks, named = EvaluateSettings.of(options), _attack_names(attacks), threat_names(threats)
-    requirements, device = parse_requirements(require), pick_device(settings.device)
+    requirements, device = parse_requirements(require), resolve_device(settings.device)
     settings = replace(settings, device=device)
-    processes = Processes.joined(device, distributed=distributed)
+    processes = ProcessGroup.initialize(device, distributed=distributed)
     inputs = data, transfer, *synonym_sets.as_list(synonyms)
-    if save is not None and processes.leads:
+    if save is not None and processes.is_main:
         examples.separator_for(Path(save))
         check_output(Path(save), inputs, signature=examples.SIGNATURE)
     if checkpoint is not None:
@@ -108,12 +108,12 @@ def measure(
         words = [word for row in evaluator.sample for word in evaluator.words(row)]
         result = Evaluation(
             **vars(runs[-1].robustness),
-            **vars(coverage(evaluator.target, words, listed, known) if listed else SynonymCoverage()),
-            clean=results.share(evaluator.correct.sum(), len(dataset)),
-            sample_clean=results.share(evaluator.correct[evaluator.sample].sum(), len(evaluator.sample)),
+            **vars(coverage(evaluator.victim, words, listed, known) if listed else SynonymCoverage()),
+            clean=results.proportion(evaluator.correct.sum(), len(dataset)),
+            sample_clean=results.proportion(evaluator.correct[evaluator.sample].sum(), len(evaluator.sample)),
             texts=len(dataset),
             truncated=sum(wrapper.truncated(dataset.texts)),
-            unknown_words=evaluator.target.unknown_share(words),
+            unknown_words=evaluator.victim.unknown_share(words),
             trained_on=_trained_on(classifier, dataset),
             flat_scores=flat,
             sample=len(evaluator.sample),
@@ -133,13 +133,13 @@ def measure(
         if unseen:
             runs.append(evaluator.run(Threats([unseen]), attacks))
             result.held_out = HeldOut(
-                **vars(runs[-1].robustness), **vars(coverage(evaluator.target, words, unseen, known))
+                **vars(runs[-1].robustness), **vars(coverage(evaluator.victim, words, unseen, known))
             )
         result.warnings = warned + _warn(validity.about_figures(result, settings.attack_certified))
         result.requirements = [each.check(result) for each in requirements]
-        if save is not None and processes.leads:
+        if save is not None and processes.is_main:
             examples.save(evaluator, [each for run in runs for each in run.successes], Path(save))
-        processes.gather([])  # No process goes on before the file is there.
+        processes.all_gather([])  # No process goes on before the file is there.
     return result
 
 

@@ -10,18 +10,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.files import digest
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.edit_space import EditSpace
 from robustemb.attacks.goal_function import Attack, ConstraintViolation, GoalFunction
-from robustemb.attacks.scorers import Target
+from robustemb.attacks.scorers import Victim
 from robustemb.data import Dataset
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
-from robustemb.evaluation.checkpoint import Checkpoint, Outcome
-from robustemb.evaluation.results import AttackResult, ProofCounts, Robustness, mean, share
+from robustemb.evaluation.checkpoint import AttackOutcome, Checkpoint
+from robustemb.evaluation.results import AttackResult, ProofCounts, Robustness, mean, proportion
 from robustemb.evaluation.settings import EvaluateSettings
 from robustemb.inference.certification import Certificate, provable, prove
 from robustemb.inference.labels import class_index
@@ -33,24 +33,24 @@ _EDIT_COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20, 30, 50, 100, 200, 500, 10
 _TEXTS_PER_STEP = 256  # of a progress bar
 
 T = TypeVar("T")
-Outcomes = dict[int, Outcome]  # by row
+AttackOutcomes = dict[int, AttackOutcome]  # by row
 
 
-class Success(NamedTuple):
+class AdversarialText(NamedTuple):
     """A text that an attack broke."""
 
     threats: Threats
     attack: str
     row: int
-    outcome: Outcome
+    outcome: AttackOutcome
 
 
 class ThreatRun(NamedTuple):
     """The figures against some threats, and each attack's outcomes behind them."""
 
     robustness: Robustness
-    outcomes: dict[str, Outcomes]
-    successes: list[Success]
+    outcomes: dict[str, AttackOutcomes]
+    successes: list[AdversarialText]
 
 
 def shuffled(rows: Ints, seed: int) -> Ints:
@@ -67,16 +67,18 @@ class Evaluator:
         to_certify: The rows that the certificate is tried on.
     """
 
-    def __init__(self, wrapper: ModelWrapper, data: Dataset, settings: EvaluateSettings, processes: Processes) -> None:
+    def __init__(
+        self, wrapper: ModelWrapper, data: Dataset, settings: EvaluateSettings, processes: ProcessGroup
+    ) -> None:
         self.wrapper, self.settings, self.processes = wrapper, settings, processes
-        self.target, self.texts, self.targets = Target.of(wrapper), data.texts, np.array(data.targets(wrapper.labels))
+        self.victim, self.texts, self.targets = Victim.of(wrapper), data.texts, np.array(data.targets(wrapper.labels))
         rows, self.target_class = np.arange(len(data)), None
         if settings.target_class is not None:
             index = class_index(settings.target_class, wrapper.labels)
             rows, self.target_class = rows[self.targets == index], wrapper.labels[index]
             if not len(rows):
                 raise RobustembError(f"No text of the data has the target class, {self.target_class!r}.")
-        self.at_risk = self.sample = self.to_certify = shuffled(rows, settings.seed)
+        self.attackable = self.sample = self.to_certify = shuffled(rows, settings.seed)
         self.max_queries, self.checkpoint = settings.max_queries, Checkpoint()
         self._proofs: dict[str, dict[int, Certificate]] = {}
 
@@ -102,7 +104,10 @@ class Evaluator:
         if len(attacks) > 1:
             robustness.worst_case = self._attack_result(_worst(list(outcomes.values())), threats)
         successes = [
-            Success(threats, name, row, each) for name in attacks for row, each in outcomes[name].items() if each.won
+            AdversarialText(threats, name, row, each)
+            for name in attacks
+            for row, each in outcomes[name].items()
+            if each.won
         ]
         for _, name, row, _ in successes:
             if row in proved:
@@ -115,11 +120,11 @@ class Evaluator:
 
     def words(self, row: int) -> list[str]:
         """Return the words of a text that may be edited, in lower case."""
-        return [word.lower for word in self.target.attacked_text(self.texts[row]).words]
+        return [word.lower for word in self.victim.attacked_text(self.texts[row]).words]
 
     def edit_space(self, text: Text, threat: Threat, row: int) -> EditSpace:
         """Return what a threat may do to a text, which is the one in this row or a version of it."""
-        attacked_text = self.target.attacked_text(text)
+        attacked_text = self.victim.attacked_text(text)
         if threat.uses_trigger_words:
             attacked_text = replace(attacked_text, trigger_words=self._trigger_words(row))
         return EditSpace.of(attacked_text, threat)
@@ -137,13 +142,13 @@ class Evaluator:
         self, title: str, rows: Iterable[int], work: Callable[[list[int]], Iterable[T]], step: int = _TEXTS_PER_STEP
     ) -> dict[int, T]:
         """Return a result for each row. The processes share the rows, and `work` gets `step` of them at a time."""
-        mine, found = list(self.processes.my_share(rows)), list[tuple[int, T]]()
-        with stage(title, len(mine)) as advance:
+        mine, found = list(self.processes.shard(rows)), list[tuple[int, T]]()
+        with progress_stage(title, len(mine)) as advance:
             for start in range(0, len(mine), step):
                 part = mine[start : start + step]
                 found += zip(part, work(part), strict=True)
                 advance(len(part))
-        return dict(sorted(self.processes.gather(found)))
+        return dict(sorted(self.processes.all_gather(found)))
 
     def _certify(self, threats: Threats, robustness: Robustness) -> set[int]:
         """Fill in the certified figures, and return the rows that are proved."""
@@ -156,7 +161,7 @@ class Evaluator:
         proofs, total = self._proofs[key], len(self.to_certify)
         proved = {row for row, proof in proofs.items() if proof.certified}
         counts = Counter[str](proof.status for proof in proofs.values())
-        robustness.certified = share(len(proved), total)
+        robustness.certified = proportion(len(proved), total)
         robustness.proofs = ProofCounts(total, **counts, misclassified=total - len(proofs))
         robustness.certified_by_class = self._by_class(proved, self.to_certify)
         if threats.free_edits:
@@ -166,47 +171,47 @@ class Evaluator:
             }
         return proved
 
-    def _attack(self, attack: str, threats: Threats, proved: set[int], alone: Sequence[ThreatRun]) -> Outcomes:
+    def _attack(self, attack: str, threats: Threats, proved: set[int], alone: Sequence[ThreatRun]) -> AttackOutcomes:
         earlier = [run.outcomes[attack] for run in alone]
-        outcomes = {row: Outcome() for row in self.sample.tolist() if self.correct[row]}
+        outcomes = {row: AttackOutcome() for row in self.sample.tolist() if self.correct[row]}
         spared = set() if self.settings.attack_certified else proved
         rows = [row for row, each in _worst([outcomes, *earlier]).items() if not (each.won or row in spared)]
         title, key = f"Attacking by {attack} with {_title(threats)}", _key_of(threats)
         outcomes |= self._map(title, rows, lambda part: [self._outcome((key, attack, part[0]), threats)], step=1)
         return _worst([*earlier, outcomes])
 
-    def _outcome(self, key: tuple[str, str, int], threats: Threats) -> Outcome:
+    def _outcome(self, key: tuple[str, str, int], threats: Threats) -> AttackOutcome:
         """Return what the checkpoint holds of one attack on one text, or else run that attack."""
         _, attack, row = key
         if key not in self.checkpoint.outcomes:
-            outcome = Outcome()
+            outcome = AttackOutcome()
             if choice := self.checkpoint.choices.get(key):
                 with suppress(ConstraintViolation):  # It was made under older rules.
                     outcome = self._search(lambda _: np.array(choice), threats, row)
             self.checkpoint.add(key, outcome if outcome.won else self._search(ATTACKS[attack], threats, row))
         return self.checkpoint.outcomes[key]
 
-    def _search(self, attack: Attack, threats: Threats, row: int) -> Outcome:
+    def _search(self, attack: Attack, threats: Threats, row: int) -> AttackOutcome:
         """Attack one text. Each threat goes on from the most harmful text that was found with the one before."""
         text, queries, count = self.texts[row], 0, 0
         for threat in threats:
             space, left = self.edit_space(text, threat, row), self.max_queries and self.max_queries - queries
-            result = GoalFunction(self.target, space, self.targets[row], left, (self.settings.seed, row)).run(attack)
+            result = GoalFunction(self.victim, space, self.targets[row], left, (self.settings.seed, row)).run(attack)
             edits, text = space.edits(result.choice), space.render(result.choice)
             queries, count = queries + result.queries, count + len(edits)
             if result.out_of_queries:
-                return Outcome(queries, out_of_queries=True)
+                return AttackOutcome(queries, out_of_queries=True)
             if result.flipped_to is not None:
                 if count > len(edits):
                     edits = differences(body_of(self.texts[row]), body_of(text))
-                return Outcome(queries, False, result.flipped_to, count, edits)
-        return Outcome(queries)
+                return AttackOutcome(queries, False, result.flipped_to, count, edits)
+        return AttackOutcome(queries)
 
-    def _attack_result(self, outcomes: Outcomes, threats: Threats) -> AttackResult:
+    def _attack_result(self, outcomes: AttackOutcomes, threats: Threats) -> AttackResult:
         edits = {row: each.count for row, each in outcomes.items() if each.won}
         return AttackResult(
-            accuracy=share(len(outcomes) - len(edits), len(self.sample)),
-            success_rate=share(len(edits), len(outcomes)),
+            accuracy=proportion(len(outcomes) - len(edits), len(self.sample)),
+            success_rate=proportion(len(edits), len(outcomes)),
             changed=mean([count / max(1, len(self.words(row))) for row, count in edits.items()]),
             queries=mean([each.queries for each in outcomes.values()]),
             out_of_queries=sum(each.out_of_queries for each in outcomes.values()),
@@ -222,7 +227,7 @@ class Evaluator:
         return {self.wrapper.labels[n]: hits[n] / totals[n] for n in sorted(totals)}
 
 
-def _worst(several: list[Outcomes]) -> Outcomes:
+def _worst(several: list[AttackOutcomes]) -> AttackOutcomes:
     """Of several attacks on each text, keep the success with the fewest edits, at the cost of them all."""
     worst = {}
     for row in several[0]:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from robustemb._utils.files import open_bytes, replacing
+from robustemb._utils.files import atomic_write, open_bytes
 from robustemb._utils.versions import Json
-from robustemb.data.columns import inert
+from robustemb.data.columns import escape_formula
 from robustemb.errors import RobustembError
-from robustemb.evaluation.evaluator import Evaluator, Success, shuffled
-from robustemb.evaluation.results import Example, Transfer, WeightedWord, marked, share
+from robustemb.evaluation.evaluator import AdversarialText, Evaluator, shuffled
+from robustemb.evaluation.results import Example, Transfer, WeightedWord, marked, proportion
 from robustemb.inference.prediction import explain
 from robustemb.text import Text, body_of, splice, tokenize, with_body
 
@@ -25,9 +25,11 @@ _SEPARATORS = {".jsonl": None, ".csv": ",", ".tsv": "\t"}
 _EXAMPLES_PER_THREAT, _WORDS_PER_EXPLANATION = 5, 6
 
 
-def pick_examples(evaluator: Evaluator, successes: Sequence[Success], *, explained: bool) -> Iterator[Example]:
+def pick_examples(evaluator: Evaluator, successes: Sequence[AdversarialText], *, explained: bool) -> Iterator[Example]:
     """Yield a few of the texts that one threat broke, each once. The classes take turns, from the rarest."""
-    by_class: dict[int, dict[int, Success]] = {n: {} for n in np.bincount(evaluator.targets).argsort(kind="stable")}
+    by_class: dict[int, dict[int, AdversarialText]] = {
+        n: {} for n in np.bincount(evaluator.targets).argsort(kind="stable")
+    }
     for success in successes:
         by_class[evaluator.targets[success.row]].setdefault(success.row, success)
     turns = zip_longest(*(each.values() for each in by_class.values()))
@@ -40,7 +42,7 @@ def pick_examples(evaluator: Evaluator, successes: Sequence[Success], *, explain
         yield example
 
 
-def _example(evaluator: Evaluator, success: Success) -> Example:
+def _example(evaluator: Evaluator, success: AdversarialText) -> Example:
     threats, attack, row, outcome = success
     original, labels = body_of(evaluator.texts[row]), evaluator.wrapper.labels
     pieces, done = list[tuple[str, str | None]](), 0
@@ -68,19 +70,19 @@ def separator_for(path: Path) -> str | None:
     return _SEPARATORS[path.suffix.lower()]
 
 
-def save(evaluator: Evaluator, successes: Sequence[Success], path: Path) -> None:
+def save(evaluator: Evaluator, successes: Sequence[AdversarialText], path: Path) -> None:
     """Write every adversarial text under `text`, so that the file is itself a data set."""
     rows = [_saved_row(evaluator, success) for success in successes]
     columns = [name for name in _COLUMNS if name != "premise" or any(name in row for row in rows)]
-    with replacing(path) as new, new.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+    with atomic_write(path) as new, new.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         if separator := separator_for(path):
-            cells = [[inert(str(row.get(name, ""))) for name in columns] for row in rows]
+            cells = [[escape_formula(str(row.get(name, ""))) for name in columns] for row in rows]
             csv.writer(stream, delimiter=separator).writerows([columns, *cells])
         else:
             stream.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def _saved_row(evaluator: Evaluator, success: Success) -> Json:
+def _saved_row(evaluator: Evaluator, success: AdversarialText) -> Json:
     example, text = _example(evaluator, success), evaluator.texts[success.row]
     return {
         "row": success.row,
@@ -122,8 +124,8 @@ def transfer(evaluator: Evaluator, path: Path) -> Iterator[Transfer]:
             raise RobustembError(other_data)
         rows = [row for row in texts if evaluator.correct[row]]
         broken = np.sum(evaluator.wrapper.answer(texts[row] for row in rows).predictions != targets[rows])
-        accuracy = share(evaluator.correct[sample].sum() - broken, len(sample))
-        yield Transfer(attack, threat, synonyms, len(sample), seed, len(texts), accuracy, share(broken, len(rows)))
+        accuracy = proportion(evaluator.correct[sample].sum() - broken, len(sample))
+        yield Transfer(attack, threat, synonyms, len(sample), seed, len(texts), accuracy, proportion(broken, len(rows)))
 
 
 def _read_rows(path: Path) -> list[Json]:

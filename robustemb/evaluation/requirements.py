@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from types import UnionType
 from typing import Any, Self, get_args, get_origin
 
-from robustemb.errors import RobustembError, listing
-from robustemb.evaluation.results import Evaluation, Figure, RequirementResult, as_json
+from robustemb.errors import RobustembError, preview
+from robustemb.evaluation.results import Estimate, Evaluation, RequirementResult, as_json
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
 # The last comparison counts, since a label such as >50K may hold one too.
@@ -61,7 +61,7 @@ class Requirement:
             last = last.rpartition(".")[0]
         reason = f"{last} was not measured"
         if isinstance(by_key[last], dict):
-            reason = f"{last} holds {listing(by_key[last], 12) or 'nothing'}"
+            reason = f"{last} holds {preview(by_key[last], 12) or 'nothing'}"
         elif self.needs_proof and result.certificate and result.certificate.not_covered:
             reason = f"no certificate of this model covers {', '.join(result.certificate.not_covered)}"
         return RequirementResult(self.written, None, False, reason)
@@ -74,7 +74,7 @@ def parse_requirements(written: str | Sequence[str] | None) -> list[Requirement]
 
 def number_keys(kind: Any, path: str = "") -> Iterator[tuple[str, type]]:
     """Yield the dotted path of each number in the JSON of a result of this type, with * for a name or a place."""
-    if kind is Figure:
+    if kind is Estimate:
         yield from [(path, float), (f"{path}_interval.[01]", float)]
     elif kind in (int, float):
         yield path, kind

@@ -17,7 +17,7 @@ _CONFUSIONS = 10
 
 
 @dataclass
-class Figure:
+class Estimate:
     """A number with its 95% confidence interval. Both are None if it was not measured."""
 
     value: float | None = None
@@ -54,10 +54,10 @@ class Confusion:
 class AttackResult:
     """What one attack did to the sample. `by_edits` is the accuracy if no more edits than that had been allowed."""
 
-    accuracy: Figure
-    success_rate: Figure
-    changed: Figure
-    queries: Figure
+    accuracy: Estimate
+    success_rate: Estimate
+    changed: Estimate
+    queries: Estimate
     out_of_queries: int
     by_edits: dict[int, float]
     by_class: dict[str, float]
@@ -80,7 +80,7 @@ class Robustness:
 
     allows: str
     budget: float | None
-    certified: Figure = field(default_factory=Figure)
+    certified: Estimate = field(default_factory=Estimate)
     proofs: ProofCounts | None = None
     certified_by_class: dict[str, float] | None = None
     certified_by_edits: dict[int, float] | None = None
@@ -99,7 +99,7 @@ class CertificateScope:
 
     covers: list[str]
     not_covered: list[str]
-    certified: Figure
+    certified: Estimate
     proofs: ProofCounts | None
 
 
@@ -129,8 +129,8 @@ class Transfer:
     sample: int
     seed: int
     texts: int
-    accuracy: Figure
-    success_rate: Figure
+    accuracy: Estimate
+    success_rate: Estimate
 
 
 @dataclass
@@ -169,8 +169,8 @@ class RequirementResult:
 class Evaluation(SynonymCoverage, Robustness):
     """All that one call of `evaluate` measured. Its own figures of robustness are against all the threats together."""
 
-    clean: Figure
-    sample_clean: Figure
+    clean: Estimate
+    sample_clean: Estimate
     texts: int
     truncated: int
     unknown_words: float | None
@@ -218,29 +218,29 @@ def as_json(value: Any) -> Any:
         return value
     plain: dict[str, Any] = {}
     for key, item in value.items():
-        if isinstance(item, Figure):
+        if isinstance(item, Estimate):
             plain |= {key: item.value, f"{key}_interval": as_json(item.interval)}
         else:
             plain[str(key)] = as_json(item)
     return plain
 
 
-def share(hits: int, total: int) -> Figure:
+def proportion(hits: int, total: int) -> Estimate:
     """Return a share with Wilson's interval, which holds near 0 and 1 as well."""
     from scipy.stats import binomtest  # It loads slowly, and `fit` does not need it.
 
     if not total:
-        return Figure()
+        return Estimate()
     low, high = binomtest(hits, total).proportion_ci(method="wilson")
-    return Figure(int(hits) / total, (float(low), float(high)))
+    return Estimate(int(hits) / total, (float(low), float(high)))
 
 
-def mean(values: Sequence[float]) -> Figure:
+def mean(values: Sequence[float]) -> Estimate:
     """Return the mean of values that are never negative, with the normal interval."""
     if len(values) < 2:
-        return Figure(values[0] if values else None)
+        return Estimate(values[0] if values else None)
     middle, half = statistics.fmean(values), _Z * statistics.stdev(values) / math.sqrt(len(values))
-    return Figure(middle, (max(0.0, middle - half), middle + half))
+    return Estimate(middle, (max(0.0, middle - half), middle + half))
 
 
 def confusion_matrix(targets: Ints, predictions: Ints, classes: int) -> Ints:

@@ -9,9 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from robustemb import synonyms as synonym_sets
 from robustemb._utils.downloads import DownloadError
 from robustemb._utils.progress import log
-from robustemb.attacks.scorers import Target
+from robustemb.attacks.scorers import Victim
 from robustemb.embeddings import Ints
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 from robustemb.evaluation.results import Evaluation, SynonymCoverage
 from robustemb.inference import Classifier
 from robustemb.synonyms import SynonymSet
@@ -51,13 +51,13 @@ def held_out_set(known: Sequence[SynonymSet]) -> SynonymSet | None:
     return None
 
 
-def coverage(target: Target, words: list[str], threat: Synonyms, known: Sequence[SynonymSet] | None) -> SynonymCoverage:
+def coverage(victim: Victim, words: list[str], threat: Synonyms, known: Sequence[SynonymSet] | None) -> SynonymCoverage:
     """Measure how many of the words an attack can swap, and how often it would put in one that the model ignores."""
     options = list(map(cache(threat.replacements), words))
     return SynonymCoverage(
         synonyms=[each.identity() for each in threat.config.sets],
         swappable=sum(map(bool, options)) / max(1, len(words)),
-        unknown_replacements=target.unknown_share([word for each in options for word in each]),
+        unknown_replacements=victim.unknown_share([word for each in options for word in each]),
         left_out=threat.left_out,
         overlap=None if known is None else _overlap(threat.config.sets, known),
     )
@@ -78,9 +78,9 @@ def about_answers(confusions: Ints, labels: list[str]) -> Iterator[str]:
     right, reordered, texts = confusions.trace(), confusions[truths, predictions].sum(), confusions.sum()
     (given,), (present,) = confusions.sum(axis=0).nonzero(), confusions.sum(axis=1).nonzero()
     if len(given) == 1 < len(present) and texts >= _ENOUGH_TEXTS:
-        yield f"The model answers {listing([labels[given[0]]])} to every text. A model that reads nothing resists all."
+        yield f"The model answers {preview([labels[given[0]]])} to every text. A model that reads nothing resists all."
     elif reordered - right >= max(4, 0.25 * texts):
-        order = listing((labels[n] for n in truths[predictions.argsort()]), 12)
+        order = preview((labels[n] for n in truths[predictions.argsort()]), 12)
         yield (
             f"Only {right / texts:.0%} of the clean texts are right, but {reordered / texts:.0%} would be if the "
             f"model's classes were {order}. If that is their order, say so with `labels=`."

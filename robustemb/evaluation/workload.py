@@ -31,14 +31,14 @@ _BOUND_COST = 25e-6  # to bound one word under one threat
 
 def plan(evaluator: Evaluator, runs: Sequence[Threats], attacks: Sequence[str], *, certify_all: bool) -> None:
     """Set the evaluator's samples and query limit, for these attacks on each set of threats. Log the time to expect."""
-    settings, rows, wrapper = evaluator.settings, evaluator.at_risk, evaluator.wrapper
+    settings, rows, wrapper = evaluator.settings, evaluator.attackable, evaluator.wrapper
     lengths = np.array([len(body_of(text)) / _CHARACTERS_PER_WORD + 1 for text in evaluator.texts])
     word_cost, slowness = _WEIGHT_COST * wrapper.weights_per_token, 1.0
     if not (word_cost or wrapper.classifier):
         word_cost = _WORD_COST
         slowness = evaluator.predict_seconds / (word_cost * lengths.sum())  # The clock serves only the estimate.
     # An attack's work can grow with the square of a text's length, so long texts count for more than in a plain mean.
-    words = math.sqrt(np.mean(lengths[rows].clip(max=evaluator.target.attacked_text("").preprocessor.max_tokens) ** 2))
+    words = math.sqrt(np.mean(lengths[rows].clip(max=evaluator.victim.attacked_text("").preprocessor.max_tokens) ** 2))
 
     query_cost, size, limit = _QUERY_COST + words * word_cost, settings.sample, settings.max_queries
     queries = np.array([_queries(evaluator, attack, run, words) for run in runs for attack in attacks])
@@ -65,10 +65,10 @@ def _affordable(work: float, cost: float, most: int) -> int:
 
 def _queries(evaluator: Evaluator, attack: str, threats: Threats, words: float) -> float:
     """Return the queries that an attack spends on a text of this length that holds."""
-    pilot = " ".join(body_of(evaluator.texts[row]) for row in evaluator.at_risk[:_MIN_SAMPLE])[:_PILOT_CHARACTERS]
+    pilot = " ".join(body_of(evaluator.texts[row]) for row in evaluator.attackable[:_MIN_SAMPLE])[:_PILOT_CHARACTERS]
     total = 0.0
     for threat in threats:
-        text, slots, _ = evaluator.edit_space(pilot, threat, evaluator.at_risk[0])
+        text, slots, _ = evaluator.edit_space(pilot, threat, evaluator.attackable[0])
         options = words * sum(len(slot.options) for slot in slots) / max(1, len(text.words))
         by_attack = dict.fromkeys(["pwws", "textfooler"], 2 * options + words)
         by_attack["greedy"] = options * threat.budget(int(words))

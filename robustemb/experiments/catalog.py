@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from robustemb._utils.files import replacing
+from robustemb._utils.files import atomic_write
 from robustemb._utils.versions import Json, StoredFormat
 from robustemb.errors import RobustembError
 
@@ -183,7 +183,7 @@ class RunResult(msgspec.Struct):
         return None if figures.get(name) is None else Measured(figures[name], figures.get(f"{name}_interval"))
 
     def save(self, path: Path) -> None:
-        with replacing(path, parents=True) as new:
+        with atomic_write(path, parents=True) as new:
             new.write_text(json.dumps(FORMAT.header | msgspec.to_builtins(self), indent=1) + "\n")
 
     @classmethod

@@ -117,7 +117,7 @@ class Task:
         """Save a tiny random BERT whose word pieces have these vectors. The synonyms of filler have two pieces."""
         whole = [word for word in self.vectors.words if not (word[0] == "x" and word[-1] == "a")]
         pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "##a", *whole]
-        with huggingface.quiet() as transformers, torch.random.fork_rng(devices=[]):
+        with huggingface.quiet_transformers() as transformers, torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             config = transformers.BertConfig(
                 vocab_size=len(pieces),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from robustemb._utils.files import replacing
+from robustemb._utils.files import atomic_write
 from robustemb.errors import require
 from robustemb.experiments.catalog import (
     FORMAT,
@@ -71,14 +71,14 @@ def write_page(output: Path, size: str) -> Path:
             continue
         parts += [f"## {experiment.title}", f"{experiment.about} (`{name}`)"]
         if experiment.plot:
-            with replacing(folder / f"{name}.png") as new:
+            with atomic_write(folder / f"{name}.png") as new:
                 PLOTS[experiment.plot](experiment, results).savefig(new, format="png", dpi=110)
             parts.append(f"![{experiment.title}](results/{size}/{name}.png)")
         if experiment.tables or not experiment.plot:
             parts.append(table_of(experiment, results))
     parts += [_SETUP, _setups(results)]
     parts.append(f"Not run: {', '.join([*not_run, *_missing(results)]) or 'nothing'}.")
-    with replacing(output / "results.md", parents=True) as new:
+    with atomic_write(output / "results.md", parents=True) as new:
         new.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
     return output / "results.md"
 

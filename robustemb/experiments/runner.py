@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from robustemb._utils.devices import pick_device
-from robustemb._utils.distributed import Processes
+from robustemb._utils.devices import resolve_device
+from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.files import StrPath, check_output, digest
 from robustemb._utils.progress import log
 from robustemb._utils.versions import Json
@@ -69,9 +69,9 @@ def reproduce(
     if size not in SIZES:
         raise RobustembError(f"size must be one of {', '.join(SIZES)}, not {size!r}.")
     require("matplotlib", "report")
-    output, device = Path(output), pick_device(device)
+    output, device = Path(output), resolve_device(device)
     runs = [run for run in runs_of(experiments) if fnmatchcase(run.name, only) and run.plan(size)]
-    processes, work = Processes.joined(device, distributed=True), output / "work" / size
+    processes, work = ProcessGroup.initialize(device, distributed=True), output / "work" / size
     if output.is_dir():
         check_output(output / "results.md", signature=SIGNATURE)
     if not report_only:
@@ -86,7 +86,7 @@ def reproduce(
             except NoDatasetError as error:
                 missing.add(run.data)
                 warn(f"{error}. The runs on {run.data} are left out.")
-    return processes.from_leader(lambda: write_page(output, size))
+    return processes.broadcast(lambda: write_page(output, size))
 
 
 def _inputs(size: str, data: StrPath | None, glove: StrPath | None, work: Path) -> Inputs:
@@ -116,7 +116,7 @@ class Runner:
     work: Path
     results: Path
     device: str
-    processes: Processes
+    processes: ProcessGroup
 
     def finish(self, run: Run) -> None:
         """Do the run, unless its result is there."""
@@ -125,7 +125,7 @@ class Runner:
         if not (found and found.plan == run.plan(self.size) and set(measures) <= set(found.measures)):
             log.info("Run %s", run.name)
             result = self._measure(run, measures)
-            self.processes.from_leader(partial(result.save, path))
+            self.processes.broadcast(partial(result.save, path))
 
     def _measure(self, run: Run, measures: list[str]) -> RunResult:
         plan, _ = self._plan(run)
@@ -220,9 +220,9 @@ def class_layout(classifier: Classifier, data: Dataset) -> Json:
 def class_distances(features: np.ndarray, targets: Ints) -> tuple[float, float]:
     """Return the mean cosine distance from a text to the centre of its class, and between two centres."""
     classes, own = np.unique(targets, return_inverse=True)
-    centres = np.array([features[targets == each].mean(axis=0) for each in classes])
+    centers = np.array([features[targets == each].mean(axis=0) for each in classes])
     one, other = np.triu_indices(len(classes), 1)
-    within, between = cosines(features, centres[own]), cosines(centres[one], centres[other])
+    within, between = cosines(features, centers[own]), cosines(centers[one], centers[other])
     return 1 - float(within.mean()), 1 - float(between.mean())
 
 

@@ -16,7 +16,7 @@ from robustemb._utils import huggingface
 from robustemb._utils.files import StrPath
 from robustemb.embeddings import Floats
 from robustemb.embeddings.geometry import cosines
-from robustemb.errors import RobustembError, first_line, listing, require
+from robustemb.errors import RobustembError, first_line, preview, require
 from robustemb.hardening.tokenizing import Tokenizer
 
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.skops", "model_head.pkl", "README.md"]
@@ -114,14 +114,14 @@ class TextClassifier(Encoder):
     def __init__(self, folder: Path) -> None:
         self.model, self.own_tokenizer, untrained = huggingface.load(folder)
         if untrained:
-            raise ValueError(f"It has no weights for {listing(sorted(untrained), 2)}. Fine-tune it first.")
+            raise ValueError(f"It has no weights for {preview(sorted(untrained), 2)}. Fine-tune it first.")
         self.folder, self.tokenizer = folder, _backend(self.own_tokenizer)
         self.table = _rows(self.model.get_input_embeddings())
 
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """Return whether each text is in each class."""
-        cut = {"truncation": True, "max_length": huggingface.most_pieces(self.model, self.own_tokenizer)}
+        cut = {"truncation": True, "max_length": huggingface.max_sequence_length(self.model, self.own_tokenizer)}
         logits = torch.cat(
             [self.model(**self.own_tokenizer(text, return_tensors="pt", **cut)).logits for text in texts]
         )
@@ -170,7 +170,7 @@ def _kind(folder: Path) -> type[Encoder]:
     model_type = _json(folder / _LIBRARY_CONFIG).get("model_type", "SentenceTransformer")
     if heads := sorted(path.name for path in folder.iterdir() if _HEAD_FILE.fullmatch(path.name)):
         raise ValueError(
-            f"It holds a head ({listing(heads)}) that was fitted to the old vectors. "
+            f"It holds a head ({preview(heads)}) that was fitted to the old vectors. "
             "Harden a copy of the folder without it, and fit the head again on the result."
         )
     if any(name.endswith("ForSequenceClassification") for name in architectures) and len(modules) <= 1:
@@ -190,7 +190,7 @@ def _refuse_code_and_pickles(folder: Path) -> None:
     """The libraries import the classes and fetch the kernels that a folder names, and fall back on its pickles."""
     modules = _json(folder / "modules.json")
     if foreign := [each["type"] for each in modules if not each["type"].startswith("sentence_transformers.")]:
-        raise ValueError(f"It needs code of its own, which is never run: {listing(foreign)}.")
+        raise ValueError(f"It needs code of its own, which is never run: {preview(foreign)}.")
     for path in {folder, *(folder / each["path"] for each in modules)}:
         config = _json(path / huggingface.CONFIG)
         on_hub = [value for key, value in config.items() if key.endswith("_implementation") and "/" in str(value)]

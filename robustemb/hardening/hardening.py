@@ -14,7 +14,7 @@ import numpy as np
 from robustemb import synonyms as synonym_sets
 from robustemb._utils import huggingface
 from robustemb._utils.files import StrPath, check_output
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb._utils.settings import takes_settings
 from robustemb._utils.versions import __version__
 from robustemb.data import DataSource, as_dataset
@@ -22,21 +22,21 @@ from robustemb.data.word_counts import WordCounts
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case
 from robustemb.embeddings.geometry import unit
 from robustemb.embeddings.sources import DEFAULT_VECTORS, load
-from robustemb.errors import RobustembError, listing, require
+from robustemb.errors import RobustembError, preview, require
 from robustemb.hardening.encoders import Encoder, locate, open_encoder
-from robustemb.hardening.results import Hardened, Twins, attack, compare, hold_out, random_texts
+from robustemb.hardening.results import Hardened, PerturbedTexts, attack, compare, hold_out, random_texts
 from robustemb.hardening.settings import HardenSettings
 from robustemb.hardening.tokenizing import (
     Tokenizer,
-    read_words_alike,
-    see_through_disguises,
+    normalize_case_and_spacing,
+    normalize_homoglyphs,
     token_forms,
     unknown_id,
     with_tokens,
 )
-from robustemb.hub.encoders import RECORD, is_hardened, replacing_encoder
+from robustemb.hub.encoders import RECORD, atomic_write_encoder, is_hardened
 from robustemb.refinement.groups import WordGraph, coarseness_at, merge, open_swaps
-from robustemb.refinement.smoothing import laplacian_smooth, means, springs
+from robustemb.refinement.smoothing import laplacian_smooth, means, swap_adjacency
 from robustemb.synonyms.table import Replacements, edges, union, words_of
 
 _RARE = 200_000  # The rank of a word that no vocabulary has.
@@ -102,17 +102,17 @@ def harden(
     if is_hardened(source := locate(encoder)):
         raise RobustembError(f"{encoder} is hardened already. Start from the original, with all the synonym sets.")
 
-    with huggingface.quiet(), replacing_encoder(Path(output)) as folder:
-        with stage(f"Loading {encoder}"):
+    with huggingface.quiet_transformers(), atomic_write_encoder(Path(output)) as folder:
+        with progress_stage(f"Loading {encoder}"):
             original = open_encoder(source)
         attacked = attack(original, parts, sets, chosen, prove=False)
-        with stage("Fusing synonyms"):
-            read_words_alike(original.tokenizer)
+        with progress_stage("Fusing synonyms"):
+            normalize_case_and_spacing(original.tokenizer)
             if chosen.disguises:
-                see_through_disguises(original.tokenizer)
+                normalize_homoglyphs(original.tokenizer)
             fused = fuse_table(original, union(sets), counts, coarseness_at(chosen.strength))
         texts: Any = parts[1].texts if parts else random_texts(fused.frequency, chosen.seed)
-        twins = Twins.of(texts, sets, chosen.seed)
+        twins = PerturbedTexts.of(texts, sets, chosen.seed)
         reference = original.encode(twins.plain)
         before = compare(original, twins, reference, attacked)
         original.save_with(fused.tokenizer, fused.table, folder)
@@ -139,7 +139,7 @@ def harden(
     return result
 
 
-def _check_tokenizer(saved: Encoder, fused: FusedTable, twins: Twins, name: StrPath) -> None:
+def _check_tokenizer(saved: Encoder, fused: FusedTable, twins: PerturbedTexts, name: StrPath) -> None:
     """Refuse a model for which transformers overrules the saved tokenizer, which would silently undo the work."""
     texts = [text[:100] for text in twins.swapped + twins.disguised]
     read, meant = (each.tokenizer.encode_batch(texts, add_special_tokens=False) for each in (saved, fused))
@@ -159,7 +159,7 @@ def fuse_table(encoder: Encoder, synonyms: Replacements, counts: WordCounts, coa
     swaps = edges(synonyms, numbers)
     if not len(swaps):
         raise RobustembError(
-            f"The tokenizer can take no pair of these synonyms as single words: {listing(synonyms)}. "
+            f"The tokenizer can take no pair of these synonyms as single words: {preview(synonyms)}. "
             "Pass `synonyms=` with a list of single words in the encoder's language."
         )
 
@@ -192,10 +192,10 @@ def _group_vectors(graph: WordGraph, group: Ints) -> Floats:
     Directions and lengths are averaged apart, since a static model keeps a word's weight in its length.
     """
     lengths = np.linalg.norm(graph.vectors, axis=1, keepdims=True).clip(min=1e-12)
-    centres = means(np.hstack([unit(graph.vectors), np.log(lengths)]), group, graph.frequency)
-    stiffness = _TENSION * springs(graph.without_contrasts(graph.swaps, group), group, graph.frequency)
-    centres = laplacian_smooth(centres, np.bincount(group, graph.frequency), stiffness)
-    return (unit(centres[:, :-1]) * np.exp(centres[:, -1:]))[group]
+    centers = means(np.hstack([unit(graph.vectors), np.log(lengths)]), group, graph.frequency)
+    adjacency = _TENSION * swap_adjacency(graph.without_contrasts(graph.swaps, group), group, graph.frequency)
+    centers = laplacian_smooth(centers, np.bincount(group, graph.frequency), adjacency)
+    return (unit(centers[:, :-1]) * np.exp(centers[:, -1:]))[group]
 
 
 def _as_one_row(pieces: Floats, static: bool) -> Floats:

@@ -28,7 +28,7 @@ from robustemb.threats import Synonyms, ThreatConfig
 
 _TEXTS, _WORDS = 200, 12
 
-_HELD_OUT, _MOST_HELD_OUT, _MOST_FITTED = 0.25, 1250, 3750
+_HELD_OUT, _MAX_HELD_OUT, _MAX_FITTED = 0.25, 1250, 3750
 
 _DISGUISES: list[Callable[[str], str]] = [
     lambda word: word.translate(str.maketrans("aceop", "\u0430\u0441\u0435\u043e\u0440")),  # Cyrillic
@@ -44,7 +44,7 @@ _LIMITS = """\
 
 
 @dataclass(frozen=True)
-class Twins:
+class PerturbedTexts:
     """Texts, and each of them again with a quarter of its words changed at random."""
 
     plain: list[str]
@@ -52,7 +52,7 @@ class Twins:
     disguised: list[str]
 
     @classmethod
-    def of(cls, texts: Sequence[str], sets: Sequence[SynonymSet], seed: int) -> "Twins":
+    def of(cls, texts: Sequence[str], sets: Sequence[SynonymSet], seed: int) -> "PerturbedTexts":
         """Draw some of the texts, and make a swapped and a disguised twin of each."""
         random, threat = np.random.default_rng(seed), Synonyms(ThreatConfig(sets))
 
@@ -131,7 +131,7 @@ def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
         raise RobustembError("`data=` must hold single texts, not pairs. Name one column with `text_column=`.")
     distinct = list({text: row for row, text in enumerate(data.texts)}.values())
     rows = np.random.default_rng(seed).permutation(distinct).tolist()
-    count = min(max(1, int(_HELD_OUT * len(rows))), _MOST_HELD_OUT)
+    count = min(max(1, int(_HELD_OUT * len(rows))), _MAX_HELD_OUT)
     known = {data.labels[row] for row in rows[count:]}
     held_out = [row for row in rows[:count] if data.labels[row] in known]
     if not held_out or len(known) < 2:
@@ -139,7 +139,7 @@ def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     return data.subset(rows[count:]), data.subset(held_out)
 
 
-def compare(encoder: Encoder, twins: Twins, original: np.ndarray, attacked: Attacked | None) -> Figures:
+def compare(encoder: Encoder, twins: PerturbedTexts, original: np.ndarray, attacked: Attacked | None) -> Figures:
     """Compare the encoder's results for the plain texts with the `original` results, and with those for the twins."""
     plain, swapped, disguised = map(encoder.encode, (twins.plain, twins.swapped, twins.disguised))
     to = partial(encoder.similarity, plain)
@@ -160,7 +160,7 @@ def attack(
     if isinstance(encoder, TextClassifier):
         model = open_model(encoder.folder, data_labels=training.labels)
     else:
-        model = Probe(encoder, training.subset(range(len(training))[:_MOST_FITTED]))
+        model = Probe(encoder, training.subset(range(len(training))[:_MAX_FITTED]))
         held_out = held_out.subset([row for row, label in enumerate(held_out.labels) if label in model.labels])
     clean = np.mean(model.answer(held_out.texts).predictions == held_out.targets(model.labels))
 

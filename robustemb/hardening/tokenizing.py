@@ -19,7 +19,7 @@ _LAST_CHARACTER = 0x1FBFF  # Only ideographs follow.
 _SCRIPT_SHARE = 0.005  # English vocabularies hold Greek and Cyrillic letters, but a smaller share of such words.
 
 
-def read_words_alike(tokenizer: Tokenizer) -> None:
+def normalize_case_and_spacing(tokenizer: Tokenizer) -> None:
     """Lower the case and, where a token holds the space before it, give every word one."""
     from tokenizers import AddedToken, Regex, normalizers
 
@@ -76,7 +76,7 @@ def _split(tokenizer: Tokenizer, text: str) -> list[str]:
     return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(text)]
 
 
-def see_through_disguises(tokenizer: Tokenizer) -> None:
+def normalize_homoglyphs(tokenizer: Tokenizer) -> None:
     """Make the tokenizer read look-alike, full-width and invisible characters as the text that they pass for.
 
     Letters of a script that the encoder really reads are changed only beside a Latin letter, and accents stay.

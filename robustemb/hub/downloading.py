@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from robustemb._utils import downloads
-from robustemb._utils.files import StrPath, check_output, replacing, sha256
+from robustemb._utils.files import StrPath, atomic_write, check_output, sha256
 from robustemb._utils.versions import Json
 from robustemb.embeddings import Embeddings, formats, rows_by_lower_case
 from robustemb.embeddings import sources as vector_sources
-from robustemb.embeddings.subsets import CASE_RULES, Patch, excerpt, provenance, replace_vectors
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.embeddings.subsets import CASE_RULES, Patch, load_subset, provenance, replace_vectors
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.hub import encoders, index
 from robustemb.hub.index import Entry
 from robustemb.text.strings import lower_case
@@ -67,7 +67,7 @@ def download(
     origin = _origin(source)
     entries = _entries(origin)
     if name not in entries:
-        raise RobustembError(f"There is no {name!r} to download. There is {listing(entries, 20)}.")
+        raise RobustembError(f"There is no {name!r} to download. There is {preview(entries, 20)}.")
     if entries[name].kind == index.ENCODER:
         if output is None or Path(output).suffix in formats.SUFFIXES or onto or format:
             raise RobustembError(f"{name} is an encoder. Name a folder with `output=`, and no `onto=` or `format=`.")
@@ -107,7 +107,7 @@ def _entries(origin: Path | str) -> dict[str, Entry]:
             warn(f"Using the cached index, since {error}.")
         return index.read(cached)
     entries = index.loads(content, url)
-    with replacing(cached / index.FILE, parents=True) as new:
+    with atomic_write(cached / index.FILE, parents=True) as new:
         new.write_bytes(content)
     return entries
 
@@ -133,11 +133,11 @@ def _lay_over(
     except (KeyError, TypeError, ValueError, AttributeError, zlib.error) as error:
         raise RobustembError(f"{name} does not record which rows were refined, so `onto=` cannot be used.") from error
     new = {lower_case(refined.words[row]): row for row in patch.rows}
-    source = excerpt(onto, lambda _: {*new, *patch.landmarks}, output, format, encoding)
+    source = load_subset(onto, lambda _: {*new, *patch.landmarks}, output, format, encoding)
     base = source.embeddings
-    if misfit := patch.misfit(base):
+    if mismatch := patch.mismatch(base):
         raise RobustembError(
-            f"{onto} is not the file that {name} was refined from: {misfit}. Rows from another space would be "
+            f"{onto} is not the file that {name} was refined from: {mismatch}. Rows from another space would be "
             "meaningless in it. To make these vectors robust, run `robustemb train` on them."
         )
     rows = rows_by_lower_case(base.words, new)

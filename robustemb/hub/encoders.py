@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from robustemb._utils.files import replacing, sha256
+from robustemb._utils.files import atomic_write, sha256
 from robustemb._utils.versions import Json, StoredFormat
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 from robustemb.hub.cards import escape
 from robustemb.hub.index import ENCODER, Entry, set_names
 
@@ -27,10 +27,10 @@ def is_hardened(path: Path) -> bool:
 
 
 @contextmanager
-def replacing_encoder(output: Path) -> Iterator[Path]:
-    """Work like `replacing`, but leave no file of an earlier encoder for a library to read as part of the new one."""
+def atomic_write_encoder(output: Path) -> Iterator[Path]:
+    """Work like `atomic_write`, but delete the earlier encoder's files, which a library would read with the new."""
     earlier = _files(output) if is_hardened(output) else []
-    with replacing(output) as folder:
+    with atomic_write(output) as folder:
         yield folder
         outdated = [file for file in earlier if not (folder / file).exists()]
     for file in outdated:
@@ -43,7 +43,7 @@ def pack(name: str, folder: Path, scratch: Path, licence: str | None) -> Entry:
         facts = int(record["tokens"]), int(record["dim"]), set_names(record)
     files = _files(folder)
     if missing := [file for file in (*files, CARD) if not (folder / file).is_file()]:
-        raise RobustembError(f"{folder} lacks {listing(missing[:1])}. Run `robustemb harden` again.")
+        raise RobustembError(f"{folder} lacks {preview(missing[:1])}. Run `robustemb harden` again.")
 
     card, path = scratch / f"{name}.md", scratch / f"{name}.zip"
     terms = f"\n## Licence\n\n{escape(licence)}\n" if licence else ""
@@ -62,7 +62,7 @@ def pack(name: str, folder: Path, scratch: Path, licence: str | None) -> Entry:
 def unpack(path: Path, entry: Entry, output: Path) -> None:
     """Write an encoder's folder from its archive."""
     try:
-        with zipfile.ZipFile(path) as archive, replacing_encoder(output) as folder:
+        with zipfile.ZipFile(path) as archive, atomic_write_encoder(output) as folder:
             files = _checked(archive.namelist(), entry.file)
             if RECORD not in files or sum(each.file_size for each in archive.infolist()) > path.stat().st_size:
                 raise zipfile.BadZipFile
@@ -88,5 +88,5 @@ def _files(folder: Path) -> list[str]:
 
 def _checked(files: list[str], place: object) -> list[str]:
     if odd := [file for file in files if not _DATA_FILE.fullmatch(file)]:
-        raise RobustembError(f"{place} names {listing(odd)}, which is not a data file inside an encoder's folder.")
+        raise RobustembError(f"{place} names {preview(odd)}, which is not a data file inside an encoder's folder.")
     return files

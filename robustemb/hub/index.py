@@ -12,7 +12,7 @@ from robustemb._utils import filetypes
 from robustemb._utils.files import sha256
 from robustemb._utils.versions import Json, StoredFormat
 from robustemb.embeddings import Embeddings
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 
 FORMAT = StoredFormat("robustemb-index", version=2)
 FILE = "index.json"
@@ -73,7 +73,7 @@ def loads(content: bytes, place: str) -> dict[str, Entry]:
         raise RobustembError(f"{place} is not an index written by `robustemb publish`, or is damaged.") from error
     names = (name for entry in entries for name in (entry.name, entry.file, entry.card))
     if unsafe := [name for name in names if not SAFE_NAME.fullmatch(name)]:
-        raise RobustembError(f"{place} names {listing(unsafe)}, which is not a plain file name inside its folder.")
+        raise RobustembError(f"{place} names {preview(unsafe)}, which is not a plain file name inside its folder.")
     return {entry.name: entry for entry in entries}
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from robustemb._utils.files import StrPath, check_output, replacing, scratch_beside, stem
+from robustemb._utils.files import StrPath, atomic_write, check_output, stem, temporary_sibling
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.formats import hdf5
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 from robustemb.hub import cards, encoders, index
 from robustemb.hub.index import Entry
 
@@ -45,11 +45,11 @@ def publish(
     sources, folder = [vectors] if isinstance(vectors, str | os.PathLike) else list(vectors), Path(folder)
     paths = {_name(path): path for path in map(vector_sources.locate, sources)}
     if len({name.lower() for name in paths}) < len(sources):
-        raise RobustembError(f"Two of {listing(sources)} would have the same name. Rename one.")
+        raise RobustembError(f"Two of {preview(sources)} would have the same name. Rename one.")
     if folder.is_file():
         raise RobustembError(f"{folder} is a file. Name a folder to publish to.")
     # Everything is prepared aside, and the index changes last, so a reader never sees half a publication.
-    with scratch_beside(folder) as scratch:
+    with temporary_sibling(folder) as scratch:
         added = {name: _prepare(name, path, scratch, licence, encoding) for name, path in paths.items()}
         folder.mkdir(exist_ok=True)
         with FileLock(folder / _LOCK):
@@ -91,7 +91,7 @@ def _entries(folder: Path) -> dict[str, Entry]:
 
 
 def _write(path: Path, text: str) -> None:
-    with replacing(path) as new:
+    with atomic_write(path) as new:
         new.write_bytes(text.encode())
 
 

@@ -9,12 +9,12 @@ from scipy.stats import binomtest
 from robustemb._utils.files import StrPath, check_output
 from robustemb.data import DataSource, as_dataset
 from robustemb.embeddings import Ints
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.inference.classifier import Classifier, as_classifier
 from robustemb.inference.storage import MANIFEST
 from robustemb.models.base import Logits, margins
 
-_LEAST_GAP = 0.01  # A threshold between closer texts would be at the mercy of rounding.
+_MIN_GAP = 0.01  # A threshold between closer texts would be at the mercy of rounding.
 
 
 def calibrate(
@@ -98,7 +98,7 @@ def choose_threshold(
     edges = np.concatenate([[leads.max() + 1], leads[order], [leads.min() - 1]])
     hits = np.append(0, (targets[order] == target).cumsum())
     flagged = np.arange(len(hits))
-    usable = edges[:-1] - edges[1:] > _LEAST_GAP
+    usable = edges[:-1] - edges[1:] > _MIN_GAP
     if min_precision is None:
         others = flagged[-1] - hits[-1]
         allowed = flagged - hits <= (max_false_alarms or 0) * others
@@ -128,7 +128,7 @@ def _target(classifier: Classifier, given: Any) -> int:
     if given is None:
         given = classifier.record.get("calibration", {}).get("target_class", classifier.target_class)
     if given is None or str(given) not in classifier.labels:
-        raise RobustembError(f"Say with `target_class=` which class to flag: {listing(classifier.labels, 20)}.")
+        raise RobustembError(f"Say with `target_class=` which class to flag: {preview(classifier.labels, 20)}.")
     return classifier.labels.index(str(given))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device
+from robustemb._utils.devices import resolve_device
 from robustemb._utils.files import StrPath
 from robustemb._utils.versions import Json
 from robustemb.data import as_texts
@@ -85,7 +85,7 @@ class Classifier:
             >>> robustemb.Classifier.load("model", device="cpu")
         """
         if device != "auto":
-            device = pick_device(device)
+            device = resolve_device(device)
         return cls(*storage.load(Path(folder), device))
 
     def save(self, folder: StrPath) -> None:

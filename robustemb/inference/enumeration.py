@@ -17,7 +17,7 @@ from robustemb.threats.perturbations import Perturbations, TooManyVersionsError
 
 ROUNDING = 1e-4  # a smaller margin could change its sign in another batch, or on another machine
 
-_FIRST_BATCH, _LARGEST_BATCH = 4, 64  # readings of one text in one call of the model
+_FIRST_BATCH, _MAX_BATCH = 4, 64  # readings of one text in one call of the model
 
 Change = tuple[int, str]  # a segment's number, and another reading of it
 Choice = tuple[Change, ...]
@@ -126,7 +126,7 @@ class _Search:
         remaining, size = (choice for choice in dict.fromkeys(choices) if choice not in self.margins), _FIRST_BATCH
         while self.counterexample is None and (batch := list(islice(remaining, size))):
             yield batch
-            size = min(2 * size, _LARGEST_BATCH)
+            size = min(2 * size, _MAX_BATCH)
 
     def _distinct_changes(self) -> list[list[Change]]:
         """Each reading is compared with the others between its two neighbours on each side."""

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from robustemb._utils import huggingface
-from robustemb._utils.devices import computing_in, pick_device, pick_precision
-from robustemb._utils.progress import log, stage
-from robustemb.errors import RobustembError, listing
+from robustemb._utils.devices import precision_context, resolve_device, resolve_precision
+from robustemb._utils.progress import log, progress_stage
+from robustemb.errors import RobustembError, preview
 from robustemb.inference.labels import LabelMatcher
 from robustemb.inference.wrappers import Answers, ModelWrapper, fingerprint_of, first_equal_rows
 from robustemb.text import Text
@@ -29,9 +29,9 @@ class HuggingFaceWrapper(ModelWrapper):
 
     def __init__(self, source: Any, matcher: LabelMatcher, device: str, precision: str) -> None:
         if isinstance(source, str | os.PathLike):
-            with stage(f"Loading {source}"):
+            with progress_stage(f"Loading {source}"):
                 self.model, self.tokenizer, untrained = huggingface.load(source)
-            self.model.to(pick_device(device))
+            self.model.to(resolve_device(device))
         else:
             if "TextClassificationPipeline" not in (kind.__name__ for kind in type(source).__mro__):
                 raise RobustembError(f"A {type(source).__name__} is not a text classifier. Pass a function instead.")
@@ -39,14 +39,14 @@ class HuggingFaceWrapper(ModelWrapper):
             source = type(self.model).__name__
         if untrained:
             raise RobustembError(
-                f"{source} is not a text classifier: it has no weights for {listing(sorted(untrained), 2)}. "
+                f"{source} is not a text classifier: it has no weights for {preview(sorted(untrained), 2)}. "
                 "Train one on it, with `encoder=` of fit."
             )
         config = self.model.eval().config
         if config.problem_type == "regression":
             raise RobustembError(f"{source} predicts a number, and not a class. Pass a function that decides from it.")
-        self.max_tokens = huggingface.most_pieces(self.model, self.tokenizer)
-        self.precision = pick_precision(precision, "cpu", mixed_on_gpus=False)
+        self.max_tokens = huggingface.max_sequence_length(self.model, self.tokenizer)
+        self.precision = resolve_precision(precision, "cpu", mixed_on_gpus=False)
         self.weights_per_token = self.model.num_parameters(exclude_embeddings=True)
 
         own = [label for _, label in sorted(config.id2label.items())]
@@ -58,7 +58,7 @@ class HuggingFaceWrapper(ModelWrapper):
         else:
             self.labels = matcher.matched(own)
         if self.labels != own:
-            log.info("Reading the model's classes %s as %s", listing(own), listing(self.labels))
+            log.info("Reading the model's classes %s as %s", preview(own), preview(self.labels))
 
     def input_keys(self, texts: list[Text]) -> Sequence[Input]:
         return self._tokenize(texts, verbose=False)[1]
@@ -101,7 +101,7 @@ class HuggingFaceWrapper(ModelWrapper):
             for start in range(0, len(alike), size):
                 batch = alike[start : start + size]
                 tensors = torch.tensor(batch, device=self.model.device).transpose(0, 1).contiguous()
-                with computing_in(precision, self.model.device.type):
+                with precision_context(precision, self.model.device.type):
                     found = self.model(**dict(zip(names, tensors, strict=True))).logits
                 logits.update(zip(batch, found.double().cpu().numpy(), strict=True))
         scores = np.array([logits[each] for each in inputs])

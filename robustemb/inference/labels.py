@@ -3,16 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from robustemb.data.dataset import folded
-from robustemb.errors import RobustembError, listing
+from robustemb.data.dataset import label_key
+from robustemb.errors import RobustembError, preview
 
 
 def class_index(target_class: str, labels: list[str]) -> int:
     """Return the position of the class that the user means, whatever its case."""
-    places = {folded(label): n for n, label in enumerate(labels)} | {label: n for n, label in enumerate(labels)}
-    found = places.get(target_class, places.get(folded(target_class)))
+    places = {label_key(label): n for n, label in enumerate(labels)} | {label: n for n, label in enumerate(labels)}
+    found = places.get(target_class, places.get(label_key(target_class)))
     if found is None:
-        raise RobustembError(f"`target_class=` is {target_class!r}, but the classes are {listing(labels, 12)}.")
+        raise RobustembError(f"`target_class=` is {target_class!r}, but the classes are {preview(labels, 12)}.")
     return found
 
 
@@ -42,7 +42,7 @@ class LabelMatcher:
         """Return the user's names if there are any, and otherwise the model's own."""
         if self.given is not None and not len(own) == len(self.given) == len(set(self.given)):
             raise RobustembError(
-                f"`labels=` must give one name for each of the model's classes, in order: {listing(own, 12)}."
+                f"`labels=` must give one name for each of the model's classes, in order: {preview(own, 12)}."
             )
         return self.given or own
 
@@ -58,8 +58,8 @@ class LabelMatcher:
             places = same or short or numbered
             if len(places) != 1 or names[places[0]] != own[places[0]]:
                 raise RobustembError(
-                    f"Cannot tell which of the model's classes the label {listing([label])} is. Give the data's name "
-                    f"for each of {listing(own, 12)}, in that order, with `labels=`."
+                    f"Cannot tell which of the model's classes the label {preview([label])} is. Give the data's name "
+                    f"for each of {preview(own, 12)}, in that order, with `labels=`."
                 )
             names[places[0]] = label
         return names
@@ -72,14 +72,14 @@ class LabelMatcher:
         places = [n for n, name in enumerate(own) if len(own) == 1 or name.casefold() in meant]
         if len(places) != 1:
             raise RobustembError(
-                f"This model gives a text any number of the labels {listing(own, 12)}, so one is measured at a time. "
+                f"This model gives a text any number of the labels {preview(own, 12)}, so one is measured at a time. "
                 "Give data or `labels=` with two labels, of which one is among those."
             )
         head = own[places[0]]
         labels = self.given or sorted(self.in_order(), key=lambda label: label.casefold() == head.casefold())
         if labels and len(set(labels)) != 2:
             raise RobustembError(
-                f"The model says yes or no to {head!r}, but there are the labels {listing(labels)}. "
+                f"The model says yes or no to {head!r}, but there are the labels {preview(labels)}. "
                 "Give the data's names for no and for yes, in that order, with `labels=`."
             )
         return places[0], labels or [f"not {head}", head]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from robustemb._utils.files import StrPath, check_output, digest, scratch_beside
+from robustemb._utils.files import StrPath, check_output, digest, temporary_sibling
 from robustemb._utils.versions import Json, StoredFormat, __version__
 from robustemb.errors import RobustembError, require
 from robustemb.inference.classifier import Classifier, as_classifier
@@ -22,7 +22,7 @@ from robustemb.models.word_level import Vocabulary
 from robustemb.text.tokenizer import TOKEN
 
 FORMAT = StoredFormat("robustemb-onnx", version=2)
-_MOST_BYTES = 2_000_000_000  # One protobuf message holds no more.
+_MAX_BYTES = 2_000_000_000  # One protobuf message holds no more.
 
 # onnxruntime has run this version of the format since 1.13. It crashes on an empty axis in some releases, so one text
 # and one position of padding are added. Padding reads as row 0.
@@ -116,7 +116,7 @@ def _graph(classifier: Classifier) -> bytes:
             "can be exported to ONNX. An encoder can be saved for transformers."
         )
     weights, vocabulary, _ = model.state()
-    if sum(array.nbytes for array in weights.values()) > _MOST_BYTES:
+    if sum(array.nbytes for array in weights.values()) > _MAX_BYTES:
         raise RobustembError("This model is over the 2 GB that an ONNX file can hold. Prune it first.")
     words = 1 + max(vocabulary.values(), default=0)
     constants |= {name: np.array(value, np.int64) for name, value in _NUMBERS.items()}
@@ -158,7 +158,7 @@ def _replace_both(graph_file: Path, graph: bytes, rules_file: Path, rules: bytes
     The old rules go first and the new ones come last. A failure undoes the renames.
     """
     lock = Path(tempfile.gettempdir(), f"robustemb-{digest(str(graph_file.resolve()))[:16]}.lock")
-    with scratch_beside(graph_file) as scratch, FileLock(lock), ExitStack() as undo:
+    with temporary_sibling(graph_file) as scratch, FileLock(lock), ExitStack() as undo:
         (scratch / "graph").write_bytes(graph)
         (scratch / "rules").write_bytes(rules)
         renames = [(rules_file, scratch / "old"), (graph_file, scratch / "old graph")]

@@ -14,7 +14,7 @@ from robustemb.models.base import Logits
 from robustemb.models.linear import AdditiveModel
 from robustemb.text import Edit, Text, body_of, spans, splice, with_body
 
-_MOST_OCCLUSIONS = 512  # A text with more words loses them in runs, whose words share the effect equally.
+_MAX_OCCLUSIONS = 512  # A text with more words loses them in runs, whose words share the effect equally.
 
 
 class _Answer(NamedTuple):
@@ -173,7 +173,7 @@ def _occlusions(
 ) -> list[float]:
     if not places:
         return []
-    body, runs = body_of(text), np.array_split(np.array(places), min(len(places), _MOST_OCCLUSIONS))
+    body, runs = body_of(text), np.array_split(np.array(places), min(len(places), _MAX_OCCLUSIONS))
     without = (with_body(text, body[: run[0, 0]] + body[run[-1, 1] :]) for run in runs)
     losses = (scores - wrapper.answer(without).scores) @ direction
     sizes = np.array(list(map(len, runs)))

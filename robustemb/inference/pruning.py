@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from robustemb._utils.files import StrPath, check_output
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb._utils.versions import Json
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.embeddings import Floats, Ints
@@ -63,7 +63,7 @@ def prune(
         raise RobustembError("An encoder cannot be pruned: most of its size is in its layers, not in word vectors.")
     dataset = None if data is None else as_dataset(data, "test")
     table = union(whole.synonyms)
-    with stage("Pruning"):
+    with progress_stage("Pruning"):
         small = _within(_FULL * 1e6 * megabytes - _RECORD_BYTES, whole, table)
     figures = {"before": _figures(whole, table, dataset), "after": _figures(small, table, dataset)}
     small.record = whole.record | {"pruning": figures}
@@ -155,8 +155,8 @@ def _figures(classifier: Classifier, table: Replacements, dataset: Dataset | Non
     labels = np.array(classifier.labels)[dataset.targets(classifier.labels)]
     right = labels == np.array(classifier.labels)[classifier.logits(dataset.texts).argmax(axis=1)]
     figures["clean"] = float(right.mean())
-    at_risk = (labels == (classifier.target_class or labels)).nonzero()[0]
-    if len(at_risk) and provable(classifier, Threats.of(classifier.threats, ThreatConfig())):
-        proved = [each.certified for each in classifier.certify([dataset.texts[n] for n in at_risk])]
-        figures["certified"] = float((right[at_risk] & proved).mean())
+    attackable = (labels == (classifier.target_class or labels)).nonzero()[0]
+    if len(attackable) and provable(classifier, Threats.of(classifier.threats, ThreatConfig())):
+        proved = [each.certified for each in classifier.certify([dataset.texts[n] for n in attackable])]
+        figures["certified"] = float((right[attackable] & proved).mean())
     return figures

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from robustemb.errors import RobustembError, listing, require
+from robustemb.errors import RobustembError, preview, require
 from robustemb.inference.labels import LabelMatcher
 from robustemb.inference.wrappers import Answers, FunctionWrapper
 from robustemb.text import Text
@@ -69,7 +69,7 @@ class SklearnWrapper(FunctionWrapper):
         cells = np.array(texts, dtype=object).reshape(len(texts), -1)
         if cells.shape[1] != len(self.columns):
             raise RobustembError(
-                f"This pipeline reads the columns {listing(self.columns)}, and there is only a text to give it. "
+                f"This pipeline reads the columns {preview(self.columns)}, and there is only a text to give it. "
                 "Pass a function that builds its table from a list of texts."
             )
         if not isinstance(self.columns[0], str):

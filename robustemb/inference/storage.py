@@ -13,17 +13,17 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
-from robustemb._utils.devices import pick_device
-from robustemb._utils.files import check_output, replacing
+from robustemb._utils.devices import resolve_device
+from robustemb._utils.files import atomic_write, check_output
 from robustemb._utils.versions import Json, StoredFormat
-from robustemb.errors import RobustembError, first_line, listing
+from robustemb.errors import RobustembError, first_line, preview
 from robustemb.models import ADDITIVE_MODELS, MODELS
 from robustemb.models.base import Model, ModelState
 from robustemb.models.linear import AdditiveModel
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
 from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
-from robustemb.text import WHOLE, Preprocessor, Text, full_text
+from robustemb.text import NO_TRUNCATION, Preprocessor, Text, full_text
 from robustemb.threats import THREATS
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[st
         return model
     from robustemb.models.neural.torch_model import TorchModel
 
-    return TorchModel.from_state(state, preprocessor, labels, record["settings"], pick_device(device))
+    return TorchModel.from_state(state, preprocessor, labels, record["settings"], resolve_device(device))
 
 
 def to_files(classifier: "Classifier") -> dict[str, bytes]:
@@ -158,7 +158,7 @@ def from_files(files: Mapping[str, bytes], device: str) -> tuple[Any, ...]:
     labels, record = manifest["labels"], {"threats": ["synonyms"]} | manifest["record"]
     own_files = {name: content for name, content in files.items() if name not in _COMMON_FILES}
     state = ModelState(safetensors.numpy.load(files[WEIGHTS]), json.loads(files[VOCABULARY]), own_files)
-    max_tokens = record["settings"].get("max_tokens") or WHOLE
+    max_tokens = record["settings"].get("max_tokens") or NO_TRUNCATION
     preprocessor = Preprocessor.restore(max_tokens, **json.loads(files.get(PREPROCESSOR, "{}")))
     model = restore_model(state, preprocessor, labels, record, device)
     if model.predict([("", "")]).logits.shape[1] != len(labels):
@@ -172,7 +172,7 @@ def from_files(files: Mapping[str, bytes], device: str) -> tuple[Any, ...]:
 def save(classifier: "Classifier", folder: Path) -> None:
     """Write a classifier's folder, which replaces an earlier one only when it is whole."""
     check_output(folder, marker=MANIFEST)
-    with replacing(folder) as new:
+    with atomic_write(folder) as new:
         for name, content in to_files(classifier).items():
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             (new / name).write_bytes(content)
@@ -206,7 +206,7 @@ def _checked_manifest(given: Json, path: Path) -> _Manifest:
     unknown = {settings.model}.difference(MODELS, ADDITIVE_MODELS) | set(manifest.record.threats).difference(THREATS)
     if unknown:
         raise RobustembError(
-            f"{path} names {listing(unknown)}, which is no model or threat of this robustemb. Upgrade it, or first "
+            f"{path} names {preview(unknown)}, which is no model or threat of this robustemb. Upgrade it, or first "
             "call `robustemb.register` as the program that trained the model did."
         )
     if len(set(manifest.labels)) < len(manifest.labels):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from robustemb._utils import huggingface
-from robustemb._utils.devices import pick_precision
+from robustemb._utils.devices import resolve_precision
 from robustemb._utils.files import digest
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
@@ -176,7 +176,7 @@ class ClassifierWrapper(ModelWrapper):
         self.normalizer, self.model = classifier.normalizer, classifier.model
         if hasattr(self.model, "search_precision"):
             self.model = copy.copy(self.model)
-            self.model.search_precision = pick_precision(precision, "cpu", mixed_on_gpus=False)
+            self.model.search_precision = resolve_precision(precision, "cpu", mixed_on_gpus=False)
         if classifier.record["settings"]["model"] in _DEEP_MODELS:
             weights = self.model.state().weights
             self.weights_per_token = sum(each.size for name, each in weights.items() if "embedding" not in name)

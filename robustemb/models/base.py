@@ -111,7 +111,7 @@ class Model(ABC):
 
     def words(self, text: Text) -> tuple[list[str], int]:
         """Return the words that the model reads in a text, and how many of the first are its premise."""
-        premise, body, joined, _ = self.preprocessor.tokens(self.preprocessor.normalised(text))
+        premise, body, joined, _ = self.preprocessor.tokens(text)
         return list(map(self.preprocessor.word, premise + body + joined)), len(premise)
 
     def input_keys(self, texts: Sequence[Text]) -> list[Hashable]:

@@ -17,7 +17,7 @@ PAD_ID = 0  # of padding and of unknown words, whose vector is all zeros and is 
 _NEW_SPREAD = 0.5  # of a new word's numbers, against the others'
 
 _BATCH_WEIGHTS = 1 << 18  # Positions times classes that are held at once, so that they fit the processor's cache.
-_CACHED_TOKENS, _LONGEST_CACHED_TOKEN = 1 << 17, 40  # The cache is bounded, since strangers write the texts.
+_CACHED_TOKENS, _MAX_CACHED_TOKEN_LENGTH = 1 << 17, 40  # The cache is bounded, since strangers write the texts.
 _UNKNOWN = -1
 _END = "\x01"  # A token that stands between texts.
 
@@ -125,7 +125,7 @@ class WordLevelModel(Model):
                 start, end = end + 1, joined.index(_END, end + 1)
                 yield joined[start:end], end - start, False
             else:
-                premise, body, more, truncated = self.preprocessor.tokens(self.preprocessor.normalised(text))
+                premise, body, more, truncated = self.preprocessor.tokens(text)
                 yield premise + body + more, len(premise + body), truncated
 
 
@@ -140,6 +140,6 @@ class _TokenIds(dict[str, int]):
         found = self.vocabulary.row(word) if self.vocabulary.knows(word) else _UNKNOWN
         if len(self) >= _CACHED_TOKENS:
             self.clear()
-        if len(token) <= _LONGEST_CACHED_TOKEN:
+        if len(token) <= _MAX_CACHED_TOKEN_LENGTH:
             self[token] = found
         return found

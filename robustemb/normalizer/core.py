@@ -9,7 +9,7 @@ from typing import Self
 
 import msgspec
 
-from robustemb._utils.files import check_output, replacing
+from robustemb._utils.files import atomic_write, check_output
 from robustemb._utils.versions import Json, StoredFormat
 from robustemb.errors import RobustembError
 from robustemb.normalizer.disguises import WORD, Disguises
@@ -105,7 +105,7 @@ class TextNormalizer:
 
     def save(self, path: Path) -> None:
         check_output(path, signature=FORMAT.name.encode())
-        with replacing(path) as new:
+        with atomic_write(path) as new:
             new.write_text(json.dumps(self.to_dict(), separators=(",", ":")), encoding="ascii")
 
     @classmethod

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import regex
 
-from robustemb.normalizer.lexicon import LONGEST_JOIN, Lexicon
+from robustemb.normalizer.lexicon import MAX_JOIN_LENGTH, Lexicon
 from robustemb.normalizer.spelling import Speller, has_usual_case
 from robustemb.normalizer.units import PUNCTUATION, cased_like, read_unit
 from robustemb.text import Edit
@@ -48,7 +48,7 @@ _OUTER_MARKS = re.compile(r"(?s)^([(\[{]*)(.+?)([)\]}!]*)\Z")
 _BRACKET = re.compile(r"[()\[\]{}]")
 _CHUNK = re.compile(r"\S+")
 
-MOST_CACHED, _LONGEST_CACHED, _WIDEST_GAP = 100_000, 64, 3
+MAX_CACHED, _MAX_CACHED_LENGTH, _MAX_GAP = 100_000, 64, 3
 _FRAGMENT = "\n"  # the reading of a unit that stays as it is unless it is joined
 
 
@@ -66,11 +66,11 @@ def letters_of(unit: str, lexicon: Lexicon) -> str:
     letters = unit.lower()
     if not (unit.isascii() and unit.isalpha()) and letters not in lexicon.costs:
         core = unit.lstrip("\ufe0f\u200d").rstrip("!").translate(_NO_BRACKETS) or unit
-        if len(core) >= LONGEST_JOIN or (len(core) > 1 and core.isascii() and not any(map(str.isalpha, core))):
+        if len(core) >= MAX_JOIN_LENGTH or (len(core) > 1 and core.isascii() and not any(map(str.isalpha, core))):
             return NO_PIECE
         letters = "".join([lexicon.looks.get(char, char.lower())[0] for char in core])
     is_whole_word = lexicon.costs.get(letters, 99) < _PIECE_COSTS.get(len(letters), 99)
-    if is_whole_word or not letters.isalpha() or len(letters) >= LONGEST_JOIN:
+    if is_whole_word or not letters.isalpha() or len(letters) >= MAX_JOIN_LENGTH:
         return NO_PIECE
     return letters
 
@@ -134,10 +134,10 @@ class _Cache(dict[str, str]):
         self._function = function
 
     def __missing__(self, unit: str) -> str:
-        if len(self) >= MOST_CACHED:
+        if len(self) >= MAX_CACHED:
             self.clear()
         result = self._function(unit)
-        if len(unit) <= _LONGEST_CACHED:
+        if len(unit) <= _MAX_CACHED_LENGTH:
             self[unit] = result
         return result
 
@@ -206,7 +206,7 @@ class Disguises:
         """Return whether a word can go on across what stands between its pieces."""
         places = range(join.first, join.last + 1)
         gaps = [text[spans[n][1] : spans[n + 1][0]] for n in places[:-1]]
-        if any(len(gap) > _WIDEST_GAP or "\n" in gap or gap in _APOSTROPHES for gap in gaps):
+        if any(len(gap) > _MAX_GAP or "\n" in gap or gap in _APOSTROPHES for gap in gaps):
             return False
         keeps_names = not self.lexicon.is_eager and join.word not in self.lexicon.sensitive
         if keeps_names and _NAME.match(text, spans[join.first][0], spans[join.last][1]):

@@ -19,8 +19,8 @@ from rapidfuzz.distance import OSA, Hamming
 
 from robustemb._utils.versions import Json
 
-LONGEST_JOIN = 20  # letters
-_MOST_SENSITIVE = 100
+MAX_JOIN_LENGTH = 20  # letters
+_MAX_SENSITIVE = 100
 
 Key = TypeVar("Key")
 _NotEmpty = Annotated[str, msgspec.Meta(min_length=1)]
@@ -89,9 +89,9 @@ class Lexicon:
     @cached_property
     def joinable(self) -> dict[str, str]:
         """The word that joined pieces spell. In the most sensitive words, a cut may take the place of a vowel."""
-        likeliest_last = sorted(self.sensitive, key=self.sensitive.__getitem__)[:_MOST_SENSITIVE][::-1]
+        likeliest_last = sorted(self.sensitive, key=self.sensitive.__getitem__)[:_MAX_SENSITIVE][::-1]
         short = {word[0] + re.sub("[aeiou]", "", word[1:], count=1): word for word in likeliest_last if len(word) > 3}
-        return short | {word: word for word in self.targets if 2 < len(word) <= LONGEST_JOIN}
+        return short | {word: word for word in self.targets if 2 < len(word) <= MAX_JOIN_LENGTH}
 
     @cached_property
     def prefixes(self) -> set[str]:

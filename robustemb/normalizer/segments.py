@@ -11,12 +11,12 @@ from typing import NamedTuple
 import regex
 
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.normalizer.disguises import MOST_CACHED, NO_PIECE, Span, gain_of, is_word
+from robustemb.normalizer.disguises import MAX_CACHED, NO_PIECE, Span, gain_of, is_word
 from robustemb.text import Edit, splice
 
 Choices = Mapping[Span, Sequence[str]]
 
-MOST_VARIANTS = 20_000
+MAX_VARIANTS = 20_000
 
 _CHUNK = re.compile(r"(?:[^\s<]+|<br />|<)+\s*|\s+")
 _LETTERS = regex.compile(r"\w+")
@@ -92,9 +92,9 @@ class Segmenter:
     ) -> None:
         self._normalizer, self._disguises, self._lexicon = normalizer, normalizer.finder, normalizer.lexicon
         self._options, self._typos, self._padded = options, typos, padded
-        self._cached_cells = lru_cache(MOST_CACHED)(self._cells)
-        self._continuations = lru_cache(MOST_CACHED)(self._lexicon.continuations)
-        self._cached_together = lru_cache(MOST_CACHED // 10)(self._together)
+        self._cached_cells = lru_cache(MAX_CACHED)(self._cells)
+        self._continuations = lru_cache(MAX_CACHED)(self._lexicon.continuations)
+        self._cached_together = lru_cache(MAX_CACHED // 10)(self._together)
 
     def segments(self, text: str) -> list[Segment]:
         """Return the segments of one text."""
@@ -256,4 +256,4 @@ class Segmenter:
 
 
 def _are_few(choices: Sequence[Sequence[object]]) -> bool:
-    return math.prod(float(len(each)) for each in choices) <= MOST_VARIANTS
+    return math.prod(float(len(each)) for each in choices) <= MAX_VARIANTS

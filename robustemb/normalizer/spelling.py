@@ -13,7 +13,7 @@ from robustemb.normalizer.lexicon import Lexicon
 
 Reading = tuple[float, str]  # a cost, and words in lower case
 
-LONGEST = 40  # characters of a word
+MAX_WORD_LENGTH = 40  # characters of a word
 STRETCH = re.compile(r"([^\d*])\1\1+")
 
 _DOUBLING, _SIMILAR_LETTER, _LOST_VOWEL, _SWAP, _LOST_CONSONANT, _OTHER_TYPO = 2.5, 3.5, 3.5, 4.0, 5.5, 7.0
@@ -105,7 +105,7 @@ class Speller:
 
 def new_word_cost(word: str) -> float:
     """Return the cost of taking a string for a word that the lexicon lacks. A capital makes it a likely name."""
-    return _NEW_WORD + min(len(word), LONGEST) - _NAME_DISCOUNT * word[0].isupper()
+    return _NEW_WORD + min(len(word), MAX_WORD_LENGTH) - _NAME_DISCOUNT * word[0].isupper()
 
 
 def has_usual_case(word: str) -> bool:

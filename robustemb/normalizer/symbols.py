@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import regex
 
 from robustemb.normalizer.lexicon import Lexicon
-from robustemb.normalizer.spelling import LONGEST, STRETCH, Reading, Speller
+from robustemb.normalizer.spelling import MAX_WORD_LENGTH, STRETCH, Reading, Speller
 
 ODD_CHARACTER = 3.0  # the cost of each, in a string that is left as it is
 COMMON_WORD, RARE_WORD = 9.0, 15.0
 _LOOKALIKE, _WILDCARD, _DROPPED_SYMBOL, _ACCENT = 1.0, 2.0, 3.0, 3.0
 
-_LONGEST_RUN, _BEAM = 200, 16
+_MAX_RUN_LENGTH, _BEAM = 200, 16
 _UNSPACED_SCRIPTS = "\u0e00"  # Thai comes first. These stand right beside Latin words
 
 ODD = re.compile(r"[^a-z\xc0-\u024f\u1e00-\u1eff]")
@@ -53,12 +53,17 @@ def search(word: str, limit: float, speller: Speller, *, exact: bool = False) ->
     if STRETCH.search(lower):
         lower, stretches = STRETCH.subn(r"\1\1", lower)
         limit += ODD_CHARACTER * stretches
-    if word.isascii() and word.isalpha() and 1 < len(lower) <= _LONGEST_RUN:
+    if word.isascii() and word.isalpha() and 1 < len(lower) <= _MAX_RUN_LENGTH:
         cost, words = speller.correct(lower, limit)
         if stretches and lower in lexicon.targets:
             cost, words = min((cost, words), (lexicon.targets[lower], lower))
         return limit - cost, words
-    if not 1 < len(lower) <= LONGEST or NUMBER.fullmatch(word) or _BRACKET.search(word) or not _LETTER.search(word):
+    if (
+        not 1 < len(lower) <= MAX_WORD_LENGTH
+        or NUMBER.fullmatch(word)
+        or _BRACKET.search(word)
+        or not _LETTER.search(word)
+    ):
         return 0.0, ""
     if not stretches:  # a capital can look like another letter than its lower case does
         lower = "".join([char if char in lexicon.looks else char.lower() for char in word])

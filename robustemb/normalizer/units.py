@@ -5,7 +5,7 @@ import unicodedata
 
 import regex
 
-from robustemb.normalizer.spelling import LONGEST, STRETCH, Speller, has_usual_case, new_word_cost
+from robustemb.normalizer.spelling import MAX_WORD_LENGTH, STRETCH, Speller, has_usual_case, new_word_cost
 from robustemb.normalizer.symbols import COMMON_WORD, NUMBER, ODD, ODD_CHARACTER, RARE_WORD, search
 from robustemb.text import match_case
 
@@ -39,7 +39,7 @@ def read_unit(unit: str, speller: Speller) -> str:
         return _parted(unit, speller)
     if unit.isascii():
         return _read_visible(unit, speller)
-    composed = unicodedata.normalize("NFC", unit) if len(unit) <= LONGEST else unit
+    composed = unicodedata.normalize("NFC", unit) if len(unit) <= MAX_WORD_LENGTH else unit
     reading = " ".join(_read_visible(part, speller) for part in _visible(composed, speller))
     return unit if reading == composed else reading
 
@@ -151,7 +151,7 @@ def _hidden_words(word: str, speller: Speller) -> str:
 def _separated(word: str, speller: Speller) -> str | None:
     """Read f_r_e_e and free_cash. Return "" for a name in source code, and None for any other string."""
     lexicon = speller.lexicon
-    if len(word) < LONGEST and _SPACED.fullmatch(word):
+    if len(word) < MAX_WORD_LENGTH and _SPACED.fullmatch(word):
         letters = read_unit(word[::2], speller).lower()
         if letters in lexicon.costs:
             return letters

@@ -14,8 +14,8 @@ import numpy as np
 from robustemb._utils.progress import Advance
 from robustemb.data.word_counts import WordCounts
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case, zipf
-from robustemb.embeddings.subsets import Excerpt
-from robustemb.errors import RobustembError, listing
+from robustemb.embeddings.subsets import VectorSubset
+from robustemb.errors import RobustembError, preview
 from robustemb.refinement.settings import TrainSettings
 from robustemb.synonyms.sources import is_mild
 from robustemb.synonyms.table import (
@@ -30,7 +30,7 @@ from robustemb.synonyms.table import (
 )
 from robustemb.text.strings import lower_case
 
-_FEWEST_WORDS = 1000  # A small synonym set borrows common words to be its negatives.
+_MIN_WORDS = 1000  # A small synonym set borrows common words to be its negatives.
 _STEEPNESS = 1.2  # This is above Zipf's 1, so that where a pair must be cut, the rarer word gives way.
 _PRIOR_SHARE = 0.1  # This share of the weight stays with rank, for the words that a corpus lacks.
 
@@ -48,11 +48,11 @@ _COHESION = 0.2  # Every pair gets this weight whatever its frequency, so that r
 
 def words_needed(sets: Sequence[SynonymSet], vocabulary: list[str]) -> set[str]:
     """Return the words that a refinement on these sets may read or change."""
-    return set(map(lower_case, vocabulary[:_FEWEST_WORDS])).union(*(words_of(each.table) for each in sets))
+    return set(map(lower_case, vocabulary[:_MIN_WORDS])).union(*(words_of(each.table) for each in sets))
 
 
 @dataclass(frozen=True)
-class Problem:
+class TripletProblem:
     """One row for each lower-case word: first those that move, then the protected ones, then mere negatives.
 
     Attributes:
@@ -85,12 +85,12 @@ class Problem:
     @classmethod
     def of(
         cls,
-        source: Excerpt,
+        source: VectorSubset,
         sets: Sequence[SynonymSet],
         antonyms: Replacements,
         protected: set[str],
         counts: WordCounts,
-    ) -> "Problem":
+    ) -> "TripletProblem":
         """Pick the words that the sets pair and the vectors know, and weigh them by `counts` or else by rank."""
         synonyms, firm = union(sets), union([each for each in sets if not is_mild(each)] or sets)
         embeddings = source.embeddings
@@ -98,15 +98,15 @@ class Problem:
         paired = set(edges(synonyms, rows).ravel().tolist())
         if not paired:
             raise RobustembError(
-                f"No pair of synonyms is in the vocabulary. The synonyms start {listing(synonyms)}, and the vectors "
-                f"{listing(embeddings.words)}. Pass `synonyms=` in the language of the vectors."
+                f"No pair of synonyms is in the vocabulary. The synonyms start {preview(synonyms)}, and the vectors "
+                f"{preview(embeddings.words)}. Pass `synonyms=` in the language of the vectors."
             )
         ranked = sorted(rows, key=rows.__getitem__)
         moving = [word for word in ranked if rows[word] in paired and word not in protected]
         if not moving:
             raise RobustembError("Every word that has a synonym is protected, so there is nothing to refine.")
         related = moving + [word for word in ranked if rows[word] in paired and word in protected]
-        words = related + [word for word in ranked if rows[word] not in paired][: max(0, _FEWEST_WORDS - len(related))]
+        words = related + [word for word in ranked if rows[word] not in paired][: max(0, _MIN_WORDS - len(related))]
 
         frequency = zipf(source.ranks[rows[word]] for word in related) ** _STEEPNESS
         if (seen := counts.totals(related)).any():
@@ -179,7 +179,7 @@ class RandomNegatives:
         return Pairs(self.rows, others, weight, self.cap)
 
 
-def minimise(problem: Problem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
+def minimize(problem: TripletProblem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
     """Return the problem's vectors after refinement. `unit` is the Euclidean distance between random words."""
     size, moving, frequency, alpha = len(problem.words), problem.moving, problem.frequency, settings.alpha or 0
     # The originals, where a pull needs them, are rows that never move.

@@ -8,10 +8,10 @@ from scipy import sparse
 from robustemb._utils.progress import Advance
 from robustemb.embeddings import Floats, Ints
 from robustemb.embeddings.geometry import cosines, distances, groups_of
-from robustemb.refinement.ftml import Problem, minimise
+from robustemb.refinement.ftml import TripletProblem, minimize
 from robustemb.refinement.groups import WordGraph, coarseness_at, merge
 from robustemb.refinement.settings import TrainSettings
-from robustemb.refinement.smoothing import laplacian_smooth, means, rebalance, springs
+from robustemb.refinement.smoothing import laplacian_smooth, means, rebalance, swap_adjacency
 from robustemb.synonyms.table import pair_keys
 
 _MERGE_WITHIN = 0.04  # A share of the distance between random words.
@@ -25,14 +25,16 @@ _CONTRAST_WEIGHT = 0.07  # Springs between words that must stay apart are this m
 _WEB_SIZE, _FINER_IN_WEB = 1000, 0.6
 
 
-def fuse_words(problem: Problem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
+def fuse_words(problem: TripletProblem, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
     """Return the vectors of the words that move, with one vector for each chain of pairs that FTML brings together."""
-    vectors = minimise(problem, settings, unit, advance)
+    vectors = minimize(problem, settings, unit, advance)
     group = groups_of(problem.synonyms[distances(vectors, problem.synonyms) < _MERGE_WITHIN * unit], problem.related)
-    return _smooth(problem, vectors, group, _stiffness(problem, group, mild_weight=1), settings)
+    return _smooth(problem, vectors, group, _adjacency(problem, group, mild_weight=1), settings)
 
 
-def fuse_groups(problem: Problem, graph: WordGraph, settings: TrainSettings, unit: float, advance: Advance) -> Floats:
+def fuse_groups(
+    problem: TripletProblem, graph: WordGraph, settings: TrainSettings, unit: float, advance: Advance
+) -> Floats:
     """Return the vectors of the words that move, by forming the groups first and running FTML on those."""
     if not settings.keep_meaning:
         graph = replace(graph, opposites=graph.opposites[:0], contrasts=graph.contrasts[:0])
@@ -41,7 +43,7 @@ def fuse_groups(problem: Problem, graph: WordGraph, settings: TrainSettings, uni
     firm &= ~_unlike(problem, graph.commonest(group)[group[problem.synonyms]])
     pulled = replace(problem, synonyms=problem.synonyms[firm], mild=problem.mild[firm])
     grouped, rows = _one_row_a_group(pulled, group)
-    moved = grouped.vectors + _MOVE_KEPT * (minimise(grouped, settings, unit, advance) - grouped.vectors)
+    moved = grouped.vectors + _MOVE_KEPT * (minimize(grouped, settings, unit, advance) - grouped.vectors)
 
     length = 1.0
     if not graph.has_labels:
@@ -49,9 +51,9 @@ def fuse_groups(problem: Problem, graph: WordGraph, settings: TrainSettings, uni
         length, ranks = _LENGTH_WITHOUT_LABELS, grouped.ranks[: grouped.moving, None]
         moved[: grouped.moving] *= 1 - 0.8 * _FUNCTION_WORDS / (ranks + _FUNCTION_WORDS)
     mild_weight = min(1, settings.wordnet_weight)
-    stiffness = _CONTRAST_WEIGHT * _stiffness(problem, group, mild_weight)
-    stiffness += (1 - _CONTRAST_WEIGHT) * _stiffness(pulled, group, mild_weight)
-    refined = _smooth(problem, moved[rows], group, stiffness, settings)
+    adjacency = _CONTRAST_WEIGHT * _adjacency(problem, group, mild_weight)
+    adjacency += (1 - _CONTRAST_WEIGHT) * _adjacency(pulled, group, mild_weight)
+    refined = _smooth(problem, moved[rows], group, adjacency, settings)
 
     # Drawing in halves the length, and a short training never learns differences that small.
     free = np.flatnonzero(rows < grouped.moving)
@@ -73,7 +75,7 @@ def _coarseness_factor(graph: WordGraph) -> float:
     return 1 - _FINER_IN_WEB * np.average(in_web, weights=graph.frequency)
 
 
-def _unlike(problem: Problem, pairs: Ints) -> np.ndarray:
+def _unlike(problem: TripletProblem, pairs: Ints) -> np.ndarray:
     """Return whether each two words are everyday words with next to nothing in common, such as `card` and `chart`."""
     first, second = np.isin(problem.ranks, _EVERYDAY_RANKS)[pairs.T]
     found = first & second
@@ -81,7 +83,7 @@ def _unlike(problem: Problem, pairs: Ints) -> np.ndarray:
     return found
 
 
-def _one_row_a_group(problem: Problem, group: Ints) -> tuple[Problem, Ints]:
+def _one_row_a_group(problem: TripletProblem, group: Ints) -> tuple[TripletProblem, Ints]:
     """Return the problem with each group as one word, and the row that each old word has there."""
     size, related = len(problem.words), problem.related
     # The order of a problem's rows is kept: groups that move, groups with a protected word, and mere negatives.
@@ -106,25 +108,27 @@ def _one_row_a_group(problem: Problem, group: Ints) -> tuple[Problem, Ints]:
     return grouped, rows
 
 
-def _stiffness(problem: Problem, group: Ints, mild_weight: float) -> sparse.csr_array:
-    every = springs(problem.synonyms, group, problem.frequency)
-    return mild_weight * every + (1 - mild_weight) * springs(problem.synonyms[~problem.mild], group, problem.frequency)
+def _adjacency(problem: TripletProblem, group: Ints, mild_weight: float) -> sparse.csr_array:
+    every = swap_adjacency(problem.synonyms, group, problem.frequency)
+    return mild_weight * every + (1 - mild_weight) * swap_adjacency(
+        problem.synonyms[~problem.mild], group, problem.frequency
+    )
 
 
 def _smooth(
-    problem: Problem, vectors: Floats, group: Ints, stiffness: sparse.csr_array, settings: TrainSettings
+    problem: TripletProblem, vectors: Floats, group: Ints, adjacency: sparse.csr_array, settings: TrainSettings
 ) -> Floats:
     """Give each group its mean, draw in the pairs that were cut, and rebalance."""
     frequency = problem.frequency[: problem.related]
-    centres, mass = means(vectors[: problem.related], group, frequency), np.bincount(group, frequency)
+    centers, mass = means(vectors[: problem.related], group, frequency), np.bincount(group, frequency)
     # A group with a protected word sits on that word: the most frequent, if there are several.
     anchored, first = np.unique(group[problem.moving :], return_index=True)
-    centres[anchored] = vectors[problem.moving + first]
+    centers[anchored] = vectors[problem.moving + first]
     free = ~np.isin(np.arange(len(mass)), anchored)
 
     # A set with more cuts gets weaker springs, or it would collapse. One with fewer needs less rebalancing.
-    strain = stiffness.sum() / mass.sum() / _DEFAULT_STRAIN
-    centres = laplacian_smooth(centres, mass, (settings.tension or 0) / max(1, strain) * stiffness, free)
+    strain = adjacency.sum() / mass.sum() / _DEFAULT_STRAIN
+    centers = laplacian_smooth(centers, mass, (settings.tension or 0) / max(1, strain) * adjacency, free)
     if free.any():
-        centres[free] = rebalance(centres[free], mass[free], settings.balance * min(1, strain))
-    return centres[group[: problem.moving]]
+        centers[free] = rebalance(centers[free], mass[free], settings.balance * min(1, strain))
+    return centers[group[: problem.moving]]

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device
+from robustemb._utils.devices import resolve_device
 from robustemb._utils.files import StrPath, digest
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb._utils.settings import takes_settings
 from robustemb._utils.versions import __version__
 from robustemb.data import DataSource, as_dataset
-from robustemb.data.word_counts import Distinction, WordCounts, WordLabels, clearest, tokens_of
+from robustemb.data.word_counts import LabelContrast, WordCounts, WordLabels, most_significant, tokens_of
 from robustemb.embeddings import Embeddings, Floats, Ints, formats, zipf
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.geometry import FUSED_WITHIN, distances, groups_of, random_pairs, typical_distance
-from robustemb.embeddings.subsets import Patch, excerpt, provenance, replace_vectors
+from robustemb.embeddings.subsets import Patch, load_subset, provenance, replace_vectors
 from robustemb.errors import RobustembError, warn
-from robustemb.refinement.ftml import Problem, words_needed
+from robustemb.refinement.ftml import TripletProblem, words_needed
 from robustemb.refinement.fusing import fuse_groups, fuse_words
 from robustemb.refinement.groups import WordGraph
 from robustemb.refinement.settings import TrainSettings
@@ -34,7 +34,7 @@ from robustemb.text import lower_case
 _FEW_COVERED = 0.05  # A share of running text.
 _HUGE_GROUP = 500
 _SHRUNK_TO = 0.25  # A share of the distance that random words had.
-_MOST_LISTED = 200
+_MAX_LISTED = 200
 
 
 @takes_settings(TrainSettings)
@@ -74,7 +74,7 @@ def train(
         True
     """
     chosen = TrainSettings.of(settings)
-    chosen = replace(chosen, device=pick_device(chosen.device))
+    chosen = replace(chosen, device=resolve_device(chosen.device))
     path = vector_sources.locate(vectors) if isinstance(vectors, str | os.PathLike) else None
     if output is not None:
         formats.check_target(Path(output), format, path, data, corpus, antonyms, *synonym_sets.as_list(synonyms))
@@ -84,14 +84,14 @@ def train(
     dataset = None if data is None else as_dataset(data, "train")
     counts = WordCounts.of(corpus, dataset, encoding)
 
-    source = excerpt(vectors, partial(words_needed, sets), output, format, encoding)
+    source = load_subset(vectors, partial(words_needed, sets), output, format, encoding)
     embeddings = source.embeddings
     if dataset and (vectors if isinstance(vectors, Embeddings) else embeddings).record.get("synonyms"):
         warn("These vectors were refined before, and `data=` cannot part words that fused then. Pass the originals.")
     if corpus is None and not dataset:
         warn_if_alphabetical(embeddings)
     warn_of_foreign(sets, embeddings)
-    problem = Problem.of(source, sets, opposites.table, protected, counts)
+    problem = TripletProblem.of(source, sets, opposites.table, protected, counts)
     words = problem.words[: problem.related]
     if dataset and set(words).isdisjoint(token for text in dataset.texts for token in tokens_of(text)):
         raise RobustembError("No word of the data has a synonym. Check that it is text in the same language.")
@@ -100,7 +100,7 @@ def train(
         raise RobustembError(f"The mean distance between these vectors is {unit}, so there is nothing to refine.")
 
     chosen = chosen.resolved(typical_distance(embeddings.vectors, chosen.p), has_labels=bool(dataset))
-    with stage(f"Refining {problem.moving:,} words on {chosen.device}", chosen.steps) as advance:
+    with progress_stage(f"Refining {problem.moving:,} words on {chosen.device}", chosen.steps) as advance:
         if chosen.keep_meaning or dataset:
             related = slice(problem.related)
             graph = WordGraph.of(
@@ -111,7 +111,7 @@ def train(
             refined = fuse_words(problem, chosen, unit, advance)
 
     labels = WordLabels(dataset, only=set().union(*counts.by_label)) if dataset else None
-    summary = summarise(problem, refined, source.size, unit, labels)
+    summary = summarize(problem, refined, source.size, unit, labels)
     patch = Patch.of(embeddings, problem.ranks[: problem.moving])
     rows = dict(zip(problem.words[: problem.moving], problem.rows.tolist(), strict=False))
     followed = replace_vectors(embeddings, rows, refined, chosen.case_variants)
@@ -167,12 +167,14 @@ class Summary:
     largest_group: int
     synonym_distance: list[float]
     random_distance: list[float]
-    kept_apart: list[Distinction] | None
+    kept_apart: list[LabelContrast] | None
     case_variants: int = 0
     shortfall: str | None = None
 
 
-def summarise(problem: Problem, refined: Floats, vocabulary: int, unit: float, labels: WordLabels | None) -> Summary:
+def summarize(
+    problem: TripletProblem, refined: Floats, vocabulary: int, unit: float, labels: WordLabels | None
+) -> Summary:
     """Measure the refined vectors, and warn if they cover little or have collapsed."""
     after = problem.after(refined)
     pairs = undirected(problem.synonyms)
@@ -196,13 +198,13 @@ def summarise(problem: Problem, refined: Floats, vocabulary: int, unit: float, l
     return summary
 
 
-def _kept_apart(problem: Problem, group: Ints, labels: WordLabels) -> list[Distinction]:
+def _kept_apart(problem: TripletProblem, group: Ints, labels: WordLabels) -> list[LabelContrast]:
     members = defaultdict(list)
     for word, number in zip(problem.words, group.tolist(), strict=True):
         if word in labels.tallies:
             members[number].append(word)
     parted = [(a, b) for a, b in undirected(group[problem.synonyms]).tolist() if a != b and {a, b} <= members.keys()]
-    return clearest((labels.distinction(members[a], members[b]) for a, b in parted), _MOST_LISTED)
+    return most_significant((labels.contrast(members[a], members[b]) for a, b in parted), _MAX_LISTED)
 
 
 def _warn_of_result(summary: Summary) -> None:

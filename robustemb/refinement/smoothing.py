@@ -18,7 +18,7 @@ def means(vectors: Floats, group: Ints, frequency: np.ndarray) -> Floats:
     return sparse.csr_array((share.astype(np.float32), (group, np.arange(len(group))))) @ vectors
 
 
-def springs(swaps: Ints, group: Ints, frequency: np.ndarray) -> sparse.csr_array:
+def swap_adjacency(swaps: Ints, group: Ints, frequency: np.ndarray) -> sparse.csr_array:
     """Return, for every two groups, the frequency of the words in either that a swap can turn into the other."""
     words, reached = open_swaps(swaps, group)
     one_way = sparse.csr_array((frequency[words], (group[words], reached)), shape=(group.max() + 1,) * 2)
@@ -26,32 +26,32 @@ def springs(swaps: Ints, group: Ints, frequency: np.ndarray) -> sparse.csr_array
 
 
 def laplacian_smooth(
-    centres: Floats, mass: np.ndarray, stiffness: sparse.csr_array, free: np.ndarray | bool = True
+    centers: Floats, mass: np.ndarray, adjacency: sparse.csr_array, free: np.ndarray | bool = True
 ) -> Floats:
     """Move the `free` centres, by Jacobi sweeps, towards the least `sum(mass * moved**2) + sum(stiffness * gap**2)`.
 
     FTML's unsquared distance is what fuses pairs, but it minds a long cut no more than two short ones. An attack
     looks for the long ones, and squares shorten those most.
     """
-    share = free / (mass + stiffness.sum(axis=1))
-    drawn = (sparse.diags_array(share) @ stiffness).astype(np.float32)
-    held = centres * np.where(free, share * mass, 1).astype(np.float32)[:, None]
+    share = free / (mass + adjacency.sum(axis=1))
+    drawn = (sparse.diags_array(share) @ adjacency).astype(np.float32)
+    held = centers * np.where(free, share * mass, 1).astype(np.float32)[:, None]
     for _ in range(_SWEEPS):
-        centres = held + drawn @ centres
-    return centres
+        centers = held + drawn @ centers
+    return centers
 
 
-def rebalance(centres: Floats, mass: np.ndarray, amount: float) -> Floats:
+def rebalance(centers: Floats, mass: np.ndarray, amount: float) -> Floats:
     """Damp the mean and the strongest directions.
 
     Fusing and drawing in average away what is particular to a word and leave what all words share, until every
     cosine is high. Damping that part brings no synonyms further apart, and restores most of the relatedness.
     """
-    count, dim = centres.shape
+    count, dim = centers.shape
     amount *= min(1, count / (_GROUPS_PER_DIMENSION * dim))
-    spread = centres - centres.mean(axis=0, dtype=np.float64)
+    spread = centers - centers.mean(axis=0, dtype=np.float64)
     variances, axes = np.linalg.eigh((spread.T * np.sqrt(mass)) @ spread)
     ceiling = variances[-max(1, round(_DAMPED_SHARE * dim))]
     kept = np.sqrt(np.divide(max(ceiling, 0), variances, out=np.ones(dim), where=variances > max(ceiling, 0)))
-    shifted = centres - amount * _MEAN_REMOVED * np.average(centres, axis=0, weights=mass)
+    shifted = centers - amount * _MEAN_REMOVED * np.average(centers, axis=0, weights=mass)
     return (shifted @ ((axes * (1 - amount + amount * kept)) @ axes.T)).astype(np.float32)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robustemb._utils.files import replacing
+from robustemb._utils.files import atomic_write
 from robustemb._utils.versions import __version__
 
 
@@ -41,5 +41,5 @@ def write_page(template: str, path: Path, **values: Any) -> None:
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["cell"] = format_cell
     page = environment.get_template(template).render(version=__version__, **values)
-    with replacing(path) as new:
+    with atomic_write(path) as new:
         new.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import regex
 
-from robustemb.evaluation.results import AttackResult, ClassScores, Confusion, Evaluation, Example, Figure
+from robustemb.evaluation.results import AttackResult, ClassScores, Confusion, Estimate, Evaluation, Example
 from robustemb.reporting import Table, format_cell, write_page
 from robustemb.threats import THREATS, ThreatConfig
 
@@ -56,7 +56,7 @@ def tables(result: Evaluation, most_classes: int) -> list[Table]:
     return [table for table in [*found, _transfer(result)] if table.rows]
 
 
-def with_interval(figure: Figure) -> str:
+def with_interval(figure: Estimate) -> str:
     """Show a share with its 95% interval."""
     if not figure.interval:
         return format_cell(figure.value)
@@ -71,7 +71,7 @@ def certificate(result: Evaluation) -> Iterator[str]:
     if scope and (counts := scope.proofs):
         yield (
             f"{'Proved in part' if scope.not_covered else 'Certified accuracy'}: {with_interval(scope.certified)} of "
-            f"{_texts_at_risk(result, counts.texts)}, against {' + '.join(scope.covers)}. {counts.proved:,} proved, "
+            f"{_texts_phrase(result, counts.texts)}, against {' + '.join(scope.covers)}. {counts.proved:,} proved, "
             f"{counts.broken:,} broken, {counts.undecided:,} undecided, {counts.misclassified:,} wrong as written."
         )
 
@@ -112,7 +112,7 @@ def _weakest(shares: Mapping[str, float | None], most: int) -> tuple[str, list[s
     return f"Weakest of {len(shares):,}", sorted(shares, key=lambda each: (shares[each] is None, shares[each]))[:most]
 
 
-def _texts_at_risk(result: Evaluation, count: int) -> str:
+def _texts_phrase(result: Evaluation, count: int) -> str:
     """Name this many of the texts that may be attacked, as in "a sample of 20 texts of 'spam'"."""
     total, which = result.texts, "texts"
     if result.target_class is not None:
@@ -146,7 +146,7 @@ def _threats(result: Evaluation) -> Table:
         limit = f"at most {result.max_queries:,} queries" if result.max_queries else "no query limit"
         note = (
             f"Attacked by {', '.join(result.attacks)}, with {limit} and seed {result.seed}: "
-            f"{_texts_at_risk(result, result.sample)}, of which {format_cell(result.sample_clean.value)} were right "
+            f"{_texts_phrase(result, result.sample)}, of which {format_cell(result.sample_clean.value)} were right "
             "before. Broken is a share of those, and changed counts a broken text's edits against its words."
         )
         headings += ["Accuracy after", "Broken", "Changed", "Queries"]

@@ -10,10 +10,10 @@ from itertools import chain, compress, repeat
 from pathlib import Path
 
 from robustemb._utils.files import inner_suffix, open_text
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb.embeddings import formats
 from robustemb.embeddings.geometry import nearest, unit
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 
 MAX_FILE_SIZE = 200 << 20
 MAX_GROUP = 1000
@@ -45,7 +45,7 @@ def from_vectors(path: Path, count: int, min_cosine: float, encoding: str) -> di
             "It should hold counter-fitted vectors, whose neighbours are synonyms, not the vectors to refine."
         )
     words, vectors, table = embeddings.words, unit(embeddings.vectors), {}
-    with stage("Finding synonyms among the vectors"):
+    with progress_stage("Finding synonyms among the vectors"):
         _, rows = nearest(vectors, vectors, count + 1)
     for row, found in enumerate(rows):
         others = found[(found >= 0) & (found != row)][:count]
@@ -198,7 +198,7 @@ def _below_header(rows: list[Words], path: Path, *, antonyms: bool) -> list[Word
     elif any(opposed):
         named = [is_named and not is_opposed for is_named, is_opposed in zip(named, opposed, strict=True)]
         if sum(named) < 2:
-            raise RobustembError(f"{path} lists antonyms, not synonyms: its columns are {listing(header)}.")
+            raise RobustembError(f"{path} lists antonyms, not synonyms: its columns are {preview(header)}.")
     return [list(compress(row, chain(named, repeat(named[-1])))) for row in rows[at + 1 :] if row != header]
 
 
@@ -222,7 +222,7 @@ def _without_tags(rows: list[Words], path: Path) -> list[Words]:
             dropped.add(column)
         elif values and column and (all(map(_RELATION.fullmatch, values)) or 1 < 5 * len(values) <= len(rows)):
             raise RobustembError(
-                f"{path}: a column holds tags, not synonyms: {listing(sorted(values))}. Remove it, or head the "
+                f"{path}: a column holds tags, not synonyms: {preview(sorted(values))}. Remove it, or head the "
                 "columns that hold words `word` and `synonym`."
             )
     return [[cell for n, cell in enumerate(row) if not {n, n - len(row)} & dropped] for row in rows]

@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from robustemb.embeddings import Embeddings
-from robustemb.errors import listing, warn
+from robustemb.errors import preview, warn
 from robustemb.synonyms.table import SynonymSet
 
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve"
@@ -37,8 +37,8 @@ def warn_of_foreign(sets: Iterable[SynonymSet], embeddings: Embeddings) -> None:
         if is_foreign(each, embeddings):
             warn(
                 f"The synonym set {each.name} seems to be in another language than the vectors, and would then protect "
-                f"little. It has {listing(_sample(list(each.table), 4))}; they have "
-                f"{listing(_common_words(embeddings), 4)}. Pass `synonyms=` in the vectors' language."
+                f"little. It has {preview(_sample(list(each.table), 4))}; they have "
+                f"{preview(_common_words(embeddings), 4)}. Pass `synonyms=` in the vectors' language."
             )
 
 

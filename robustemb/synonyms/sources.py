@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robustemb._utils.downloads import DownloadError, cache_folder, fetch
-from robustemb._utils.files import StrPath, digest, on_disk, replacing, sha256
+from robustemb._utils.files import StrPath, atomic_write, containing_file, digest, sha256
 from robustemb.embeddings import formats
 from robustemb.errors import RobustembError, warn
 from robustemb.synonyms import files, thesaurus
@@ -124,7 +124,7 @@ def _load(source: SynonymSource, neighbors: int, min_cosine: float, encoding: st
     if isinstance(source, str) and (named := find(source)):
         return named.load()
     path = Path(source).expanduser()
-    if not on_disk(path).exists():
+    if not containing_file(path).exists():
         raise RobustembError(f"{source} is neither a file nor a named synonym set ({', '.join(NAMED)}).")
     if formats.holds_vectors(path):
         # The set depends on the options too, so it is known by its own hash and not by the file's.
@@ -138,7 +138,7 @@ def _load(source: SynonymSource, neighbors: int, min_cosine: float, encoding: st
         raise RobustembError(f"{path} holds no synonyms. Put two or more words that mean the same on each line.")
     if not antonyms:
         # A cache that cannot be written only means that the set must be named again later.
-        with suppress(RobustembError), replacing(_cached(found.identity()), parents=True) as new:
+        with suppress(RobustembError), atomic_write(_cached(found.identity()), parents=True) as new:
             new.write_text(json.dumps(found.table))
     return found
 

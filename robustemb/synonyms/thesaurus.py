@@ -12,8 +12,8 @@ from pathlib import Path
 import regex
 
 from robustemb._utils.files import open_bytes, open_text
-from robustemb._utils.progress import stage
-from robustemb.errors import RobustembError, listing, require, warn
+from robustemb._utils.progress import progress_stage
+from robustemb.errors import RobustembError, preview, require, warn
 from robustemb.synonyms.table import SynonymSet
 from robustemb.text import is_word
 
@@ -43,7 +43,7 @@ def read_openthesaurus(path: Path, encoding: str) -> dict[str, list[str]]:
         fair = (entry for entry in line.split(";") if not _UNFAIR.search(" ".join(_REMARK.findall(entry))))
         return [_REMARK.sub(" ", entry).strip() for entry in fair]
 
-    with stage(f"Filtering and inflecting {path.name}"), open_text(path, encoding) as stream:
+    with progress_stage(f"Filtering and inflecting {path.name}"), open_text(path, encoding) as stream:
         return swaps((lemmas(line) for line in stream if not line.startswith("#")), "de")
 
 
@@ -52,13 +52,13 @@ def read_wordnet(name: str) -> SynonymSet:
     wn = require("wn", "wordnets")
     found = wn.lexicons(lexicon=name.removeprefix(WORDNET_PREFIX))
     if len(found) != 1:
-        installed = listing((WORDNET_PREFIX + each.specifier() for each in wn.lexicons()), 20) or "none"
+        installed = preview((WORDNET_PREFIX + each.specifier() for each in wn.lexicons()), 20) or "none"
         raise RobustembError(
             f"{name} must name one installed wordnet, and names {len(found)}. Installed: {installed}. "
             "Get one with, for French: python -m wn download omw-fr:1.4"
         )
     specifier, language = found[0].specifier(), found[0].language.partition("-")[0]
-    with stage(f"Filtering and inflecting {specifier}"):
+    with progress_stage(f"Filtering and inflecting {specifier}"):
         senses = (synset.lemmas() for synset in wn.Wordnet(specifier, expand="").synsets())
         return SynonymSet.of(WORDNET_PREFIX + specifier, swaps(senses, language))
 

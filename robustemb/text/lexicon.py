@@ -14,14 +14,14 @@ from rapidfuzz.distance import OSA, DamerauLevenshtein
 
 from robustemb.text.shapes import is_mostly_digits, shape_of
 
-SHORTEST_RUN = 3  # lone letters that are joined
+MIN_RUN_LENGTH = 3  # lone letters that are joined
 
-_SHORTEST_FOR_OUTER_EDITS = 5  # shorter strings are one such edit from too many words
+_MIN_LENGTH_FOR_OUTER_EDITS = 5  # shorter strings are one such edit from too many words
 _SAME_LOOK = dict(zip("01345789i", "oleastbgl", strict=True)) | {"_": ""}  # 1 and a capital I pass for both i and l
 _LETTER = r"[^\W_]\p{M}*+(?!\w|['’]\w)"
 _RUN = regex.compile(rf"(?<!\w|\w['’]){_LETTER}( ?[-.,*/+|~·] ?| {{1,2}}){_LETTER}(?:\1{_LETTER})+")
 _HINT_OF_RUN = re.compile(r"\W\w\W{1,3}\w\b", re.ASCII)  # many times as fast to look for
-_LONGEST_JOINED = 24
+_MAX_JOINED_LENGTH = 24
 _WORD_COST, _NUMBER_COST, _UNKNOWN_COST = 2.0, 8.0, 12.0
 
 _Index = dict[tuple[str, str, int], list[str]]  # words by their first letter, last letter and length
@@ -45,7 +45,7 @@ class Skeletons:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Lexicon:
+class ModelLexicon:
     """The words that a model knows.
 
     Attributes:
@@ -72,10 +72,10 @@ class Lexicon:
             word = key and self._by_key[key][0]
         return word or (self.shapes and shape_of(token, self.keys)) or token
 
-    def after_a_typo(self, token: str) -> list[str]:
+    def typo_neighbors(self, token: str) -> list[str]:
         """Return tokens that cover all that one inner typo of this word can be read as. "" is any unknown word."""
         keys = self._keys(token)
-        found = [word for key in keys for other in self._speller.after_a_typo(key) for word in self._by_key[other]]
+        found = [word for key in keys for other in self._speller.typo_neighbors(key) for word in self._by_key[other]]
         if keys[0] in self._by_key:
             return found
         return [*found, "", *["n't"] * token.endswith("'t")]  # a vocabulary reads any unknown -n't as that
@@ -85,13 +85,13 @@ class Lexicon:
         if text.isascii() and not _HINT_OF_RUN.search(text):
             return []
         runs = (run[0].replace(run[1], "").lower() for run in _RUN.finditer(text))
-        return [word for letters in runs for word in self._likeliest_words(letters) if len(word) >= SHORTEST_RUN]
+        return [word for letters in runs for word in self._likeliest_words(letters) if len(word) >= MIN_RUN_LENGTH]
 
     def _likeliest_words(self, letters: str) -> list[str]:
         """Split letters into words by Viterbi's algorithm."""
         best = [(0.0, 0)]  # for each prefix: its cost, and where its last word starts
         for end in range(1, len(letters) + 1):
-            starts = range(max(0, end - _LONGEST_JOINED), end)
+            starts = range(max(0, end - _MAX_JOINED_LENGTH), end)
             best.append(min((best[start][0] + self._cost(letters[start:end]), start) for start in starts))
         words, end = [], len(letters)
         while end:
@@ -128,11 +128,11 @@ class Lexicon:
         return dict(alike)
 
     @cached_property
-    def _speller(self) -> "Speller":
-        return Speller(self._by_key)
+    def _speller(self) -> "TypoCorrector":
+        return TypoCorrector(self._by_key)
 
 
-class Speller:
+class TypoCorrector:
     """Finds known words near a string. An edit inserts, deletes or replaces a letter, or swaps two neighbours."""
 
     def __init__(self, commonest_first: Iterable[str]) -> None:
@@ -147,11 +147,11 @@ class Speller:
     def correct(self, unknown: str) -> str | None:
         """Return the commonest word one inner edit away, or failing that, one edit away at either end."""
         found = [word for word in self._inner(unknown, 1) if OSA.distance(word[1:-1], unknown[1:-1]) == 1]
-        if not found and len(unknown) >= _SHORTEST_FOR_OUTER_EDITS:
+        if not found and len(unknown) >= _MIN_LENGTH_FOR_OUTER_EDITS:
             found = list(filter(self.rank.__contains__, self._edited_at_an_end(unknown)))
         return min(found, key=self.rank.__getitem__, default=None)
 
-    def after_a_typo(self, word: str) -> list[str]:
+    def typo_neighbors(self, word: str) -> list[str]:
         """Return every known word that an inner typo of this string is, or that `correct` can make of one."""
         if word not in self.rank:
             return list(dict.fromkeys(self._outer(word, 2)))

@@ -8,11 +8,11 @@ import msgspec
 
 from robustemb._utils.versions import Json
 from robustemb.errors import RobustembError
-from robustemb.text.lexicon import Lexicon
+from robustemb.text.lexicon import ModelLexicon
 from robustemb.text.strings import FORMS, composed
 from robustemb.text.tokenizer import CONTEXTUAL, Text, body_of, tokenize
 
-WHOLE = 10_000_000  # as `max_tokens`: no text is cut, and a longer one is refused
+NO_TRUNCATION = 10_000_000  # as `max_tokens`: no text is cut, and a longer one is refused
 
 
 class Tokens(NamedTuple):
@@ -36,7 +36,7 @@ class Preprocessor:
 
     max_tokens: int
     form: str = "raw"
-    lexicon: Lexicon | None = None
+    lexicon: ModelLexicon | None = None
 
     @classmethod
     def for_words(cls, commonest_first: Iterable[str], corrects: bool = False) -> Self:
@@ -47,12 +47,12 @@ class Preprocessor:
             corrects: Whether to read an unknown word as the nearest known one, as a certificate for typos needs.
         """
         words = [word for word in commonest_first if word in CONTEXTUAL or tokenize(composed(word)) == [word]]
-        return cls(WHOLE, "composed", Lexicon(words, corrects=corrects, shapes=True, keys=True))
+        return cls(NO_TRUNCATION, "composed", ModelLexicon(words, corrects=corrects, shapes=True, keys=True))
 
     @property
     def reads_whole_text(self) -> bool:
         """Whether no text is ever cut short."""
-        return self.max_tokens >= WHOLE
+        return self.max_tokens >= NO_TRUNCATION
 
     @property
     def corrects(self) -> bool:
@@ -64,25 +64,28 @@ class Preprocessor:
         """Whether runs of lone letters are also read as words, as in older models that have no normalizer."""
         return self.lexicon is not None and self.lexicon.skeletons is not None
 
-    def normalised(self, text: Text) -> Text:
+    def normalize_unicode(self, text: Text) -> Text:
         """Return the text in the model's form of Unicode."""
         form = FORMS[self.form]
         if isinstance(text, str):
             return form(text)
         return form(text[0]), form(text[1])
 
-    def tokens(self, normalised: Text) -> Tokens:
+    def tokens(self, text: Text) -> Tokens:
         """Return the tokens that are read. A premise gets at most half of the room."""
-        premise = [] if isinstance(normalised, str) else tokenize(normalised[0], self.max_tokens + 1)
-        body = tokenize(body_of(normalised), self.max_tokens + 1)
+        text = self.normalize_unicode(text)
+        premise = [] if isinstance(text, str) else tokenize(text[0], self.max_tokens + 1)
+        body = tokenize(body_of(text), self.max_tokens + 1)
         kept = premise[: self.max_tokens // 2]
         room = self.max_tokens - len(kept)
         truncated = len(kept) < len(premise) or len(body) > room
         if truncated and self.reads_whole_text:
-            raise RobustembError(f"A text has over {WHOLE:,} tokens. This model cuts no text short, so split it.")
+            raise RobustembError(
+                f"A text has over {NO_TRUNCATION:,} tokens. This model cuts no text short, so split it."
+            )
         joined = []
         if self.lexicon and self.joins_letters and not truncated:
-            joined = self.lexicon.joined_words(body_of(normalised))
+            joined = self.lexicon.joined_words(body_of(text))
         return Tokens(kept, body[:room], joined, truncated)
 
     def word(self, token: str) -> str:
@@ -104,4 +107,4 @@ class Preprocessor:
             raise ValueError(f"it has no form {form!r} of Unicode")
         if lexicon is None:
             return cls(max_tokens, form)
-        return cls(max_tokens, form, msgspec.convert(lexicon, Lexicon))
+        return cls(max_tokens, form, msgspec.convert(lexicon, ModelLexicon))

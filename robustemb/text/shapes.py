@@ -18,7 +18,7 @@ _DIGITS = re.compile(r"\d+")
 _GROUPED_NUMBER = re.compile(r"\d(?:[ ./-]?\d){5,}")  # as in a card or phone number
 _LENGTHS = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5", 6: "6-8", 7: "6-8", 8: "6-8"}
 _LONGER = "9+"
-_LONGEST_WORD, _SHORTEST_KEY, _SHORTEST_PASSWORD, _SHORTEST_PIN = 30, 16, 6, 4
+_MAX_WORD_LENGTH, _MIN_KEY_LENGTH, _MIN_PASSWORD_LENGTH, _MIN_PIN_LENGTH = 30, 16, 6, 4
 
 SHAPES = [f"<{length} digits{rest}>" for length in (*dict.fromkeys(_LENGTHS.values()), _LONGER) for rest in ("", "+")]
 SHAPES.append(KEY)
@@ -32,7 +32,7 @@ def shape_of(token: str, keys: bool = True) -> str | None:
         keys: Whether keys have a shape of their own. In older models they do not.
     """
     longest = max(map(len, _DIGITS.findall(token)), default=0)
-    if keys and len(token) >= _SHORTEST_KEY and 0 < longest < len(token):
+    if keys and len(token) >= _MIN_KEY_LENGTH and 0 < longest < len(token):
         return KEY
     if not longest:
         return None
@@ -47,7 +47,11 @@ def is_mostly_digits(token: str) -> bool:
 def _may_be_secret(token: str) -> bool:
     """Return whether a token has the form of a key, a password, a PIN or an account number."""
     digits = sum(map(str.isdecimal, token))
-    return digits >= _SHORTEST_PIN or (digits > 0 and len(token) >= _SHORTEST_PASSWORD) or len(token) > _LONGEST_WORD
+    return (
+        digits >= _MIN_PIN_LENGTH
+        or (digits > 0 and len(token) >= _MIN_PASSWORD_LENGTH)
+        or len(token) > _MAX_WORD_LENGTH
+    )
 
 
 def _tells_texts_apart(token: str) -> bool:

@@ -2,7 +2,7 @@
 
 from robustemb.threats.base import AttackedText, Slot, Threat
 
-_MOST_INSERTIONS = 64
+_MAX_INSERTIONS = 64
 
 
 class AnyWord(Threat):
@@ -22,7 +22,7 @@ class AnyWord(Threat):
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
         trigger_words = attacked_text.trigger_words.words
         insertion = Slot(0, 0, [f"{word} " for word in trigger_words])
-        insertions = [insertion] * min(self.free_edits, _MOST_INSERTIONS) if trigger_words else []
+        insertions = [insertion] * min(self.free_edits, _MAX_INSERTIONS) if trigger_words else []
         return [word.slot([*trigger_words, ""]) for word in attacked_text.words] + insertions
 
     def budget(self, words: int) -> int:

@@ -75,8 +75,8 @@ class AttackedText:
         """The words that the model reads, less those of URLs and e-mail addresses."""
         words = editable_words(self.body)
         if not self.preprocessor.reads_whole_text:
-            read = len(self.preprocessor.tokens(self.text).body)
-            words = [(position, word) for position, word in words if position < read]
+            room = self.preprocessor.max_tokens - len(self.preprocessor.tokens(self.text).premise)
+            words = [(position, word) for position, word in words if position < room]
         return [Word(word.start(), word.end(), word[0]) for _, word in words]
 
 

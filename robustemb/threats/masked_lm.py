@@ -49,7 +49,7 @@ class MaskedLm(Threat):
         """Yield the proposals for each of the words that is one piece to the model."""
         start, tokenizer = words[0].start, self._tokenizer
         text = body[start : words[-1].end].encode(errors="replace").decode()
-        limit = huggingface.most_pieces(self._model, tokenizer)
+        limit = huggingface.max_sequence_length(self._model, tokenizer)
         inputs = tokenizer(text, truncation=True, max_length=limit, return_offsets_mapping=True, return_tensors="pt")
         piece_at = {tuple(span): n for n, span in enumerate(inputs.pop("offset_mapping")[0].tolist())}
         logits = self._model(**inputs.to(self._model.device)).logits[0]

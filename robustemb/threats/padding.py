@@ -2,7 +2,7 @@
 
 from robustemb.threats.base import AttackedText, Slot, Threat
 
-_FLOOD, _LONGEST_FLOOD = 1024, 16_384  # tokens, to push a text past all that a model reads
+_FLOOD, _MAX_FLOOD_LENGTH = 1024, 16_384  # tokens, to push a text past all that a model reads
 _REPEATS = 20
 
 
@@ -19,7 +19,7 @@ class Padding(Threat):
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
         words, texts = attacked_text.trigger_words
         read = attacked_text.preprocessor.max_tokens
-        flood = "." * (read if read <= _LONGEST_FLOOD else _FLOOD)
+        flood = "." * (read if read <= _MAX_FLOOD_LENGTH else _FLOOD)
         additions = [*texts[:3], " ".join(texts[:3]), " ".join(texts), " ".join([*words] * _REPEATS), flood]
         options, end = [each for each in dict.fromkeys(additions) if each], len(attacked_text.body)
         return [Slot(0, 0, [f"{each} " for each in options]), Slot(end, end, [f" {each}" for each in options])]

@@ -15,8 +15,8 @@ from robustemb.threats.typos import COMPOUND, Typos, editable_compounds, typos_o
 
 Position = tuple[str | None, ...]
 
-_MOST_VERSIONS = 20_000  # of one word, or of words that are tokenized together
-_LONGEST_WORD = 200  # whose typos are listed
+_MAX_VERSIONS = 20_000  # of one word, or of words that are tokenized together
+_MAX_WORD_LENGTH = 200  # whose typos are listed
 _CACHED = 1 << 16  # words or segments
 
 # How a segment must end for the next one to be tokenized alone: by any tokenizer, by ours, and by ours in the plain
@@ -107,7 +107,7 @@ class Perturbations:
         words = _words(chunk)
         if self._has_typos:
             words = editable_compounds(chunk)
-            if any(len(word[0]) > _LONGEST_WORD for word in words):
+            if any(len(word[0]) > _MAX_WORD_LENGTH for word in words):
                 raise TooManyVersionsError
         return {word.span(): others for word in words if (others := self._versions(word[0])[1:])}
 
@@ -173,7 +173,7 @@ class WordPerturbations(Perturbations):
             positions += words
             written += tokens
         if self.preprocessor.joins_letters:
-            joined = self.preprocessor.tokens(self.preprocessor.normalised(body)).joined
+            joined = self.preprocessor.tokens(body).joined
             positions += [(read(word),) for word in joined]
             written += joined
         if isinstance(text, str):
@@ -183,7 +183,7 @@ class WordPerturbations(Perturbations):
     def may_change_joined_letters(self, text: Text) -> bool:
         """Return whether an edit could change the words that an older model makes of runs of lone letters."""
         letters = []  # for each word: whether it can be a lone letter, and whether it can change
-        for compound in COMPOUND.findall(body_of(self.preprocessor.normalised(text))):
+        for compound in COMPOUND.findall(body_of(self.preprocessor.normalize_unicode(text))):
             slips = self._has_typos and not compound.isalnum()
             for token in filter(is_word, tokenize(compound)):
                 versions = self._versions(token)
@@ -211,14 +211,14 @@ class WordPerturbations(Perturbations):
         assert self.preprocessor.lexicon is not None
         tokens, words = self._tokens(chunk), editable_compounds(chunk)
         places = {word.span(): place for place, word in editable_words(chunk)}
-        is_normalised = self.preprocessor.normalised(chunk) == chunk
+        is_normalized = self.preprocessor.normalize_unicode(chunk) == chunk
         found: list[list[str | None]] = [[token] for token in tokens]
         for word in words:
-            if is_normalised and word[0].isalpha() and word.span() in places:  # the speller has a quicker way
-                found[places[word.span()]] += self.preprocessor.lexicon.after_a_typo(word[0].lower())
+            if is_normalized and word[0].isalpha() and word.span() in places:  # the speller has a quicker way
+                found[places[word.span()]] += self.preprocessor.lexicon.typo_neighbors(word[0].lower())
                 continue
             versions = list(map(self._tokens, _rewrite(chunk, [word], typos_of)))
-            may_merge = self.preprocessor.form == "plain" and not is_normalised
+            may_merge = self.preprocessor.form == "plain" and not is_normalized
             if may_merge or any(len(version) != len(tokens) for version in versions):  # the words are not independent
                 versions = list(map(self._tokens, _at_most(_rewrite(chunk, words, typos_of))))
                 return list(zip_longest(*versions))
@@ -229,7 +229,7 @@ class WordPerturbations(Perturbations):
     def _tokens(self, reading: str) -> list[str]:
         if reading.isascii() and reading.rstrip(" ").isalpha():  # as nearly all are
             return reading.lower().split()
-        return tokenize(body_of(self.preprocessor.normalised(reading)))
+        return tokenize(body_of(self.preprocessor.normalize_unicode(reading)))
 
     def _distinct_words(self, column: Iterable[Position]) -> Position:
         """Return one word for each that the model can tell apart."""
@@ -259,8 +259,8 @@ def _rewrite(text: str, words: Iterable[regex.Match[str]], replace: Callable[[st
 
 
 def _at_most(versions: Iterable[str]) -> list[str]:
-    found = list(islice(versions, _MOST_VERSIONS + 1))
-    if len(found) > _MOST_VERSIONS:
+    found = list(islice(versions, _MAX_VERSIONS + 1))
+    if len(found) > _MAX_VERSIONS:
         raise TooManyVersionsError
     return found
 
@@ -268,8 +268,8 @@ def _at_most(versions: Iterable[str]) -> list[str]:
 def _joined(left: Segment, right: Segment) -> Segment:
     """Return one segment for two in a row."""
     readings: dict[str, Variant] = {}
-    complete = left.complete and right.complete and len(left.readings) * len(right.readings) <= _MOST_VERSIONS
+    complete = left.complete and right.complete and len(left.readings) * len(right.readings) <= _MAX_VERSIONS
     pairs = product(left.readings.items(), right.readings.items())
-    for (start, first), (end, second) in islice(pairs, _MOST_VERSIONS if complete else 1):
+    for (start, first), (end, second) in islice(pairs, _MAX_VERSIONS if complete else 1):
         readings.setdefault(start + end, Variant(first.text + second.text, first.edits + second.edits))
     return Segment(left.text + right.text, readings, complete, left.at_edge or right.at_edge)

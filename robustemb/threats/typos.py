@@ -14,9 +14,9 @@ from robustemb.threats.base import AttackedText, Slot, Threat, ThreatConfig
 JOINERS = "-'’"
 COMPOUND = regex.compile(rf"\w+(?:[{JOINERS}]\w+)*")  # a word to a typist: Opt-out, Bob's, r1ngtone
 
-_TRIED_BLIND, _MOST_TRIED = 12, 32
-_MOST_READ = 128  # of a word's typos, of which the first hold all its swaps and deletions
-_LONGEST_TRIED = 40
+_TRIED_BLIND, _MAX_TRIED = 12, 32
+_MAX_READ = 128  # of a word's typos, of which the first hold all its swaps and deletions
+_MAX_TRIED_LENGTH = 40
 
 
 class Typos(Threat):
@@ -48,7 +48,7 @@ class Typos(Threat):
         if not (preprocessor.lexicon and _can_slip(token)):
             return ()
         if token not in self._reached:
-            self._reached[token] = preprocessor.lexicon.after_a_typo(token)
+            self._reached[token] = preprocessor.lexicon.typo_neighbors(token)
         return self._reached[token]
 
 
@@ -85,7 +85,7 @@ def _can_slip(word: str) -> bool:
 
 def _worth_trying(word: str, word_key: Callable[[str], Hashable] | None) -> list[str]:
     """Return one typo for each thing that the model makes of them, or a few of each kind if that is unknown."""
-    if len(word) > _LONGEST_TRIED:
+    if len(word) > _MAX_TRIED_LENGTH:
         return []
     kinds, shuffle = _typos_by_kind(word), random.Random(word).shuffle
     for kind in kinds:
@@ -94,6 +94,6 @@ def _worth_trying(word: str, word_key: Callable[[str], Hashable] | None) -> list
     if word_key is None:
         return list(dict.fromkeys(typos))[:_TRIED_BLIND]
     distinct: dict[Hashable, str] = {}
-    for typo in typos[:_MOST_READ]:
+    for typo in typos[:_MAX_READ]:
         distinct.setdefault(word_key(typo), typo)
-    return list(distinct.values())[:_MOST_TRIED]
+    return list(distinct.values())[:_MAX_TRIED]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device
-from robustemb._utils.distributed import ALONE, Processes
+from robustemb._utils.devices import resolve_device
+from robustemb._utils.distributed import SINGLE_PROCESS, ProcessGroup
 from robustemb._utils.files import StrPath, check_output, digest
-from robustemb._utils.progress import log, stage
+from robustemb._utils.progress import log, progress_stage
 from robustemb._utils.settings import takes_settings
 from robustemb._utils.versions import Json, __version__
 from robustemb.data import Dataset, DataSource, as_dataset
@@ -23,7 +23,7 @@ from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.embeddings.sources import DEFAULT_VECTORS
 from robustemb.embeddings.subsets import provenance
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.evaluation.results import class_report
 from robustemb.inference import Classifier
 from robustemb.inference.calibration import choose_threshold, with_threshold
@@ -44,7 +44,7 @@ from robustemb.threats.base import (
     use_sets,
 )
 from robustemb.training import presets
-from robustemb.training.job import Job, Trained, TrainingData, split
+from robustemb.training.job import TrainingData, TrainingJob, TrainOutput, split
 from robustemb.training.linear import fit_linear
 from robustemb.training.settings import FitSettings
 
@@ -86,17 +86,17 @@ def fit(
         >>> cnn = robustemb.fit("train.csv", defense="ascl", epochs=3)
     """
     given, names = FitSettings.of(settings), threat_names(threats) or DEFAULT_THREATS
-    processes = ALONE
-    if distributed and Processes.launched().size > 1:
-        processes = Processes.joined(pick_device(given.device), distributed=True)
+    processes = SINGLE_PROCESS
+    if distributed and ProcessGroup.from_environment().size > 1:
+        processes = ProcessGroup.initialize(resolve_device(given.device), distributed=True)
     elif given.device != "auto":
-        pick_device(given.device)
-    if output is not None and processes.leads:
+        resolve_device(given.device)
+    if output is not None and processes.is_main:
         inputs = data, validation, vectors, given.encoder, *synonym_sets.as_list(synonyms)
         check_output(Path(output), inputs, marker=MANIFEST)
     dataset = _read(data, "train", sample_weight)
     if len(labels := sorted(set(dataset.labels))) < 2:
-        raise RobustembError(f"Every row has the label {listing(labels)}. A classifier needs at least two classes.")
+        raise RobustembError(f"Every row has the label {preview(labels)}. A classifier needs at least two classes.")
     if given.target_class is not None:
         given = replace(given, target_class=labels[class_index(given.target_class, labels)])
     if validation is not None and given.validation_share:
@@ -122,8 +122,8 @@ def fit(
     chosen = presets.resolve(given, against, dataset, plain_vectors=bool(embeddings and not refined_on))
     raw = split(dataset, None if validation is None else _read(validation, "dev"), chosen)
     if given.epochs is None:
-        chosen = presets.with_enough_steps(chosen, len(raw.training))
-    job = Job(raw, chosen, against, config.sets, embeddings)
+        chosen = presets.with_min_steps(chosen, len(raw.training))
+    job = TrainingJob(raw, chosen, against, config.sets, embeddings)
     source = _name(vectors) or _name(chosen.encoder)
     log.info("Training %s%s by %s, against %s", model, f" on {source}" * bool(source), chosen.defense, ", ".join(names))
     _warn_of_open_threats(job)
@@ -132,7 +132,7 @@ def fit(
     if model in ADDITIVE_MODELS:
         if given.device.startswith("cuda"):
             log.info("%s trains on the CPU", model)
-        job = _behind_normalizer(job)
+        job = _with_normalizer(job)
         trained = fit_linear(job)
     else:
         from robustemb.training import migration, neural
@@ -142,7 +142,7 @@ def fit(
         if older := migration.resume(job, given, validation is None, checkpoint, processes):
             (job, trained), raw = older, older[0].data
         else:
-            job = _behind_normalizer(job)
+            job = _with_normalizer(job)
             trained = neural.fit_neural(job, checkpoint, processes)
     classifier = _classifier(job, trained, raw, source)
 
@@ -152,7 +152,7 @@ def fit(
         if checkpoint:
             checkpoint.unlink(missing_ok=True)
 
-    processes.from_leader(save)
+    processes.broadcast(save)
     return classifier
 
 
@@ -183,7 +183,7 @@ def _name(source: object) -> str | None:
     return os.fspath(source)
 
 
-def _warn_of_open_threats(job: Job) -> None:
+def _warn_of_open_threats(job: TrainingJob) -> None:
     model = job.settings.model
     for threat in job.threats:
         if threat.free_edits and model not in ("linear", "votes", "evidence"):
@@ -192,10 +192,10 @@ def _warn_of_open_threats(job: Job) -> None:
             warn(f'Nothing in {model} limits what {threat.name} can do. `model="linear"` with `target_class=` does.')
 
 
-def _behind_normalizer(job: Job) -> Job:
+def _with_normalizer(job: TrainingJob) -> TrainingJob:
     """Return the job with a normalizer and synonym groups. Both learn from the training texts alone."""
     data, threats = job.data, job.threats
-    with stage("Normalizing the texts"):
+    with progress_stage("Normalizing the texts"):
         texts, targets = data.part(data.training)
         normalizer = TextNormalizer.learn(
             texts,
@@ -208,7 +208,7 @@ def _behind_normalizer(job: Job) -> Job:
         data = replace(data, texts=normalizer.transform(data.texts))
     groups: dict[str, str] = {}
     if job.synonyms and (job.settings.coarseness or job.settings.defense == "readings"):
-        with stage("Grouping the synonyms"):
+        with progress_stage("Grouping the synonyms"):
             vectors = job.vectors or vector_sources.load(DEFAULT_VECTORS)
             texts, targets = data.part(data.training)
             groups_at = cache(lambda at: form_groups(job.synonyms, vectors, texts, targets.tolist(), coarseness=at))
@@ -221,7 +221,7 @@ def _behind_normalizer(job: Job) -> Job:
     return replace(job, data=data, normalizer=normalizer, groups=groups)
 
 
-def _classifier(job: Job, trained: Trained, raw: TrainingData, source: str | None) -> Classifier:
+def _classifier(job: TrainingJob, trained: TrainOutput, raw: TrainingData, source: str | None) -> Classifier:
     """Wrap the model, set its threshold, and see how each class fares on the validation texts as they were written."""
     settings = job.settings
     record: Json = {

@@ -44,7 +44,7 @@ class TrainingData:
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     """One training.
 
     Attributes:
@@ -69,7 +69,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Epoch:
+class EpochMetrics:
     """One pass over the texts. `accuracy` is on the validation texts, and `robust` under the defense's adversary."""
 
     epoch: int
@@ -79,7 +79,7 @@ class Epoch:
     robust: float
 
 
-class Trained(NamedTuple):
+class TrainOutput(NamedTuple):
     """A trained model and its epochs.
 
     Attributes:
@@ -88,8 +88,8 @@ class Trained(NamedTuple):
     """
 
     model: Model
-    history: list[Epoch]
-    best: Epoch | None = None
+    history: list[EpochMetrics]
+    best: EpochMetrics | None = None
     padding: Mapping[int, float] | None = None
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from robustemb._utils.progress import log, stage
+from robustemb._utils.progress import log, progress_stage
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case
 from robustemb.embeddings.geometry import unit
 from robustemb.models.base import EMBEDDING, ModelState
@@ -41,15 +41,15 @@ from robustemb.text import (
 from robustemb.text.shapes import MIN_TEXTS
 from robustemb.text.tokenizer import CONTEXTUAL
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
-from robustemb.training.job import Epoch, Job, Trained
+from robustemb.training.job import EpochMetrics, TrainingJob, TrainOutput
 from robustemb.training.linear_solver import Choices, Examples, Features, Objective, Solver
 
 _READOUT_OF_MODEL = {"bigrams": "mean", "votes": "votes", "evidence": "span"}
-_MOST_WEIGHTS = 1 << 22  # of pairs, and of n-grams. With many classes, the rarest go without
-_BATCH_SIZE, _FEWEST_BATCHES, _FEWEST_STEPS = 1024, 8, 64
+_MAX_WEIGHTS = 1 << 22  # of pairs, and of n-grams. With many classes, the rarest go without
+_BATCH_SIZE, _MIN_BATCHES, _MIN_STEPS = 1024, 8, 64
 _PRIOR_WEIGHT = 2000  # a word of rank r among the vectors counts as occurring this / (r + 10) times more
 _COMMON_WORDS = 5000  # whose mean vector is taken from all
-_LEAST_RATIO = 0.1
+_MIN_RATIO = 0.1
 _SHORT_NUMBER = re.compile(r"<[1-4] digits|\d+$")
 _SMOOTHING = 2.0
 _SHORT_TEXT = 20  # tokens
@@ -87,11 +87,11 @@ def _tuning(readout: str, classes: int, mean_length: float) -> _Tuning:
     return _Tuning(5 * shrink, 0.2, shrink, 0.3 * shrink, 2 * shrink**2)
 
 
-def fit_linear(job: Job) -> Trained:
+def fit_linear(job: TrainingJob) -> TrainOutput:
     """Train an additive model on the job's training texts, and measure it on its validation texts."""
     settings, start, name, classes = job.settings, time.perf_counter(), _readout_name(job), len(job.data.labels)
     texts, targets = job.data.part(job.data.training)
-    with stage("Reading the words"):
+    with progress_stage("Reading the words"):
         corpus = _Corpus(job, texts, name)
         data = Examples(*corpus.terms(), targets, job.data.weights[job.data.training])
         tuning = _tuning(name, classes, float(data.lengths.mean()))
@@ -110,7 +110,7 @@ def fit_linear(job: Job) -> Trained:
         parameters[-1, job.target] = -np.quantile(evidence[targets != job.target], 0.99)
         parameters[-1] -= margin / _MARGIN  # by one logit
     solver = _solver(job, len(texts), tuning)
-    with stage("Training", solver.epochs) as advance:
+    with progress_stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007
             advance(1)
 
@@ -131,12 +131,12 @@ def fit_linear(job: Job) -> Trained:
         weights["ngrams.weight"], files[NGRAMS_FILE] = tuning.ngrams * of_ngrams, json.dumps(corpus.ngrams).encode()
     state = ModelState(weights, corpus.vocabulary.rows, files)
     model = AdditiveModel(str(settings.model), state, corpus.preprocessor)
-    epoch = Epoch(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
+    epoch = EpochMetrics(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
     log.info("Validation accuracy: %.1f%%, and %.1f%% under attack", 100 * epoch.accuracy, 100 * epoch.robust)
-    return Trained(model, [epoch], padding=_joined_false_alarms(model, job))
+    return TrainOutput(model, [epoch], padding=_joined_false_alarms(model, job))
 
 
-def _readout_name(job: Job) -> str:
+def _readout_name(job: TrainingJob) -> str:
     """Return the read-out that the model's name stands for, or for `linear` the one that the threats call for."""
     if job.settings.model in _READOUT_OF_MODEL:
         return _READOUT_OF_MODEL[job.settings.model]
@@ -145,10 +145,10 @@ def _readout_name(job: Job) -> str:
     return "votes" if job.threats.free_edits else "mean"
 
 
-def _solver(job: Job, texts: int, tuning: _Tuning) -> Solver:
+def _solver(job: TrainingJob, texts: int, tuning: _Tuning) -> Solver:
     settings = job.settings
     assert settings.epochs and settings.rate
-    steps = max(_FEWEST_BATCHES, texts // _BATCH_SIZE, _FEWEST_STEPS // settings.epochs)
+    steps = max(_MIN_BATCHES, texts // _BATCH_SIZE, _MIN_STEPS // settings.epochs)
     if settings.batch_size:
         steps = math.ceil(texts / settings.batch_size)
     penalty, dropout = tuning.penalty * (settings.l2_penalty or 0), settings.word_dropout or 0
@@ -164,9 +164,9 @@ class _Corpus:
         spells: Whether an unknown word gets a weight from its letters. A bound for typos or any word rules that out.
     """
 
-    def __init__(self, job: Job, texts: Sequence[Text], readout: str) -> None:
+    def __init__(self, job: TrainingJob, texts: Sequence[Text], readout: str) -> None:
         threats, self.vectors = job.threats, job.vectors
-        self.counts, self.most = learnable_words(texts), _MOST_WEIGHTS // len(job.data.labels)
+        self.counts, self.most = learnable_words(texts), _MAX_WEIGHTS // len(job.data.labels)
         self.spells = readout == "mean" and not threats.needs_speller
         keep_words = min(job.settings.keep_words or 0, self.most)
         common = map(lower_case, job.vectors.words[:keep_words] if job.vectors else ())
@@ -259,7 +259,7 @@ class _Corpus:
 
 
 def _tokens(preprocessor: Preprocessor, text: Text) -> tuple[list[str], list[str]]:
-    read = preprocessor.tokens(preprocessor.normalised(text))
+    read = preprocessor.tokens(text)
     return read.premise, read.body
 
 
@@ -275,7 +275,7 @@ def _common_pairs(texts: Sequence[Ints], most: int) -> Ints:
     return np.sort(keys[np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_TEXTS).sum())]])
 
 
-def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tuning) -> Features:
+def _features(corpus: _Corpus, data: Examples, name: str, job: TrainingJob, tuning: _Tuning) -> Features:
     """Return the features of all rows. A rare word, and one that tells of a class, is held less by the penalty.
 
     The first is TF-IDF's weighting, and the second and the prior follow Wang and Manning (2012). Those two fade
@@ -291,7 +291,7 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tun
     rarity = np.sqrt((1 + np.log((texts + 1) / (totals + 1))) / (1 + math.log(texts)))
     # The log of how much commoner a row is in a class than in the others, as if it had occurred twice more at random.
     ratios = np.log((counts / shares + _SMOOTHING) / ((totals - counts) / (1 - shares) + _SMOOTHING))
-    own, prior = rarity * (np.abs(ratios) + _LEAST_RATIO) ** (0.5 / (len(classes) - 1)), tuning.prior * ratios / 2
+    own, prior = rarity * (np.abs(ratios) + _MIN_RATIO) ** (0.5 / (len(classes) - 1)), tuning.prior * ratios / 2
     own[PAD_ID] = own[corpus.known : corpus.size] = 0
     ngrams, vectors = corpus.word_features()
     rarity = rarity[: corpus.size]
@@ -307,7 +307,7 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: Job, tuning: _Tun
     )
 
 
-def _validate(model: AdditiveModel, job: Job) -> tuple[float, float]:
+def _validate(model: AdditiveModel, job: TrainingJob) -> tuple[float, float]:
     """Return the share of the validation texts that are right, and that stay so under the training's adversary."""
     texts, targets = job.data.part(job.data.validation)
     preprocessor, threats = model.preprocessor, job.threats
@@ -322,7 +322,7 @@ def _validate(model: AdditiveModel, job: Job) -> tuple[float, float]:
     return float(right.mean()), float(robust.mean())
 
 
-def _joined_false_alarms(model: AdditiveModel, job: Job) -> dict[int, float] | None:
+def _joined_false_alarms(model: AdditiveModel, job: TrainingJob) -> dict[int, float] | None:
     """Return how often so many innocent validation texts, joined, are flagged. It is the price of the padding proof."""
     texts, targets = job.data.part(job.data.validation)
     innocent = [body_of(text) for text, target in zip(texts, targets, strict=True) if target != job.target]

@@ -17,7 +17,7 @@ from robustemb.models.linear.readouts import BestSpan, Mean, Votes
 _RAMP = 0.2  # the share of the training over which the worst case's weight grows
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # Adam's
 _SPAN_LEAK = 0.03  # the weight in training of a target text's words outside its best span
-_LEAST_THRESHOLD = 0.6  # of the highest weight
+_MIN_THRESHOLD = 0.6  # of the highest weight
 _JOINED_TOKENS, _JOINED_SHARE = 400, 0.15  # the length of long innocent examples, and their number beside a batch's
 
 
@@ -248,7 +248,7 @@ class Solver:
                 parameters -= self.rate * (1 - step / total) * correction * first / (np.sqrt(second) + 1e-3 / texts)
                 if isinstance(objective.readout, BestSpan):
                     target = objective.readout.target
-                    parameters[-1, target] = np.minimum(parameters[-1, target], -_LEAST_THRESHOLD)
+                    parameters[-1, target] = np.minimum(parameters[-1, target], -_MIN_THRESHOLD)
                 losses.append(loss)
             yield float(np.mean(losses))
 

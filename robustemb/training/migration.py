@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.files import digest
-from robustemb.models.neural.loader import Corpus
+from robustemb.models.neural.loader import TokenizedCorpus
 from robustemb.text import Preprocessor
-from robustemb.training.job import Job, Trained, TrainingData, balanced
-from robustemb.training.neural import Training, seeded
+from robustemb.training.job import TrainingData, TrainingJob, TrainOutput, balanced
+from robustemb.training.neural import NeuralTraining, seeded
 from robustemb.training.settings import FitSettings
 from robustemb.training.trainer import Checkpoint
 
@@ -28,8 +28,8 @@ _HASHED_IF_SET = "target_class max_edits min_precision balance own_words"
 
 
 def resume(
-    job: Job, given: FitSettings, was_split: bool, path: Path | None, processes: Processes
-) -> tuple[Job, Trained] | None:
+    job: TrainingJob, given: FitSettings, was_split: bool, path: Path | None, processes: ProcessGroup
+) -> tuple[TrainingJob, TrainOutput] | None:
     """Return the job as it was begun and its model, if a checkpoint of version 1 at `path` is of this training.
 
     Args:
@@ -39,14 +39,14 @@ def resume(
         path: Where the checkpoint would be.
         processes: Those that train together.
     """
-    checkpoint = processes.from_leader(lambda: Checkpoint.load(path))
+    checkpoint = processes.broadcast(lambda: Checkpoint.load(path))
     if checkpoint is None or checkpoint.version != 1:
         return None
     settings = replace(job.settings, max_tokens=given.max_tokens or _MAX_TOKENS)
     job = replace(job, settings=settings, data=_split_by_row(job.data, settings) if was_split else job.data)
     with seeded(settings):
-        words = Corpus(job.data.texts, Preprocessor(settings.max_tokens or 0, "composed")).counts()
-        training = Training(job, words)
+        words = TokenizedCorpus(job.data.texts, Preprocessor(settings.max_tokens or 0, "composed")).counts()
+        training = NeuralTraining(job, words)
         for fine_tune in (settings.fine_tune, given.fine_tune or False):  # ascl once left plain vectors frozen
             training.job = replace(job, settings=replace(settings, fine_tune=fine_tune))
             if _hash(training) == checkpoint.run:
@@ -64,7 +64,7 @@ def _split_by_row(data: TrainingData, settings: FitSettings) -> TrainingData:
     return replace(data, weights=weights, training=training, validation=held_out)
 
 
-def _hash(training: Training) -> str:
+def _hash(training: NeuralTraining) -> str:
     data, values = training.job.data, asdict(training.job.settings)
 
     def first_set(names: str, default: object) -> object:

@@ -11,48 +11,48 @@ from pathlib import Path
 import torch
 
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.devices import pick_device, pick_precision
-from robustemb._utils.distributed import Processes
+from robustemb._utils.devices import resolve_device, resolve_precision
+from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.files import digest
-from robustemb._utils.progress import log, stage
+from robustemb._utils.progress import log, progress_stage
 from robustemb.defenses import DEFENSES
 from robustemb.defenses.base import Defense
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 from robustemb.models import MODELS
-from robustemb.models.neural.base import ModelConfig, NeuralModel, Origin
-from robustemb.models.neural.loader import Batcher, Corpus
+from robustemb.models.neural.base import ModelConfig, ModelInit, NeuralModel
+from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus
 from robustemb.models.neural.torch_model import TorchModel
 from robustemb.models.word_level import PAD_ID
 from robustemb.synonyms.table import words_of
-from robustemb.text import SHAPES, WHOLE, Preprocessor, is_word, learnable_words, shape_of
+from robustemb.text import NO_TRUNCATION, SHAPES, Preprocessor, is_word, learnable_words, shape_of
 from robustemb.text.tokenizer import CONTEXTUAL
 from robustemb.threats import Synonyms, ThreatConfig
-from robustemb.training.job import Job, Trained
+from robustemb.training.job import TrainingJob, TrainOutput
 from robustemb.training.settings import FitSettings
 from robustemb.training.trainer import Checkpoint, Trainer, resumed
 
-_FEWEST_WITH_DIGITS = 5  # occurrences, for a token with digits to be a word of its own and not only a shape
-_LONGEST_NUMBER = 2  # that can be a word of its own, as in 7/10
-_MOST_OWN_WORDS = 30_000
-_MOST_MISSING = 0.25  # of the data's words may lack a vector without a warning
+_MIN_WITH_DIGITS = 5  # occurrences, for a token with digits to be a word of its own and not only a shape
+_MAX_NUMBER_LENGTH = 2  # that can be a word of its own, as in 7/10
+_MAX_OWN_WORDS = 30_000
+_MAX_MISSING = 0.25  # of the data's words may lack a vector without a warning
 
 
-def fit_neural(job: Job, path: Path | None, processes: Processes) -> Trained:
+def fit_neural(job: TrainingJob, path: Path | None, processes: ProcessGroup) -> TrainOutput:
     """Train the job's model. With a `path`, keep a checkpoint there, and resume from one of the same run."""
     data = job.data
     with seeded(job.settings):
-        training = Training(job, learnable_words(data.part(data.training)[0]))
+        training = NeuralTraining(job, learnable_words(data.part(data.training)[0]))
         settings = asdict(job.settings) | {"device": None}
         rows = data.texts, data.targets.tolist(), data.weights.tolist(), data.validation.tolist()
         run = digest(settings, training.first_vectors, training.synonyms.table, job.threats.names, job.groups, *rows)
-        checkpoint = processes.from_leader(lambda: resumed(Checkpoint.load(path), run, path))
+        checkpoint = processes.broadcast(lambda: resumed(Checkpoint.load(path), run, path))
         return training.run(checkpoint, path, processes)
 
 
 @contextmanager
 def seeded(settings: FitSettings) -> Iterator[None]:
     """Seed torch for the steps within, and leave the caller's random state as it was."""
-    device = pick_device(settings.device)
+    device = resolve_device(settings.device)
     with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
         torch.manual_seed(settings.seed)
         yield
@@ -60,11 +60,11 @@ def seeded(settings: FitSettings) -> Iterator[None]:
 
 def with_precision(settings: FitSettings) -> FitSettings:
     """Return the settings with the precision that `auto` means on their device."""
-    device = pick_device(settings.device)
+    device = resolve_device(settings.device)
     # On a CPU only a transformer's matrices are large enough for bfloat16 to pay.
     if settings.precision == "auto" and device == "cpu" and settings.encoder and torch.cpu._is_avx512_bf16_supported():
         return replace(settings, precision="bfloat16")
-    return replace(settings, precision=pick_precision(settings.precision, device, mixed_on_gpus=True))
+    return replace(settings, precision=resolve_precision(settings.precision, device, mixed_on_gpus=True))
 
 
 def make_defense(settings: FitSettings) -> Defense:
@@ -78,7 +78,7 @@ def _shipped_synonyms() -> set[str]:
     return set().union(*(words_of(each.load().table) for each in synonym_sets.NAMED.values() if each.ships))
 
 
-class Training:
+class NeuralTraining:
     """An untrained model with the texts that it is to learn.
 
     Args:
@@ -86,7 +86,7 @@ class Training:
         words: The words of the data that the saved model may show, with their counts.
     """
 
-    def __init__(self, job: Job, words: Counter[str]) -> None:
+    def __init__(self, job: TrainingJob, words: Counter[str]) -> None:
         self.job, self.words, settings = job, words, job.settings
         self.synonyms = Synonyms(ThreatConfig(job.synonyms))
         kind = MODELS[str(settings.model)]
@@ -95,73 +95,75 @@ class Training:
                 f"{settings.model} reads pairs of sentences, and these are single texts. Give a table, and name the "
                 "first sentence's column with `premise_column=`."
             )
-        with stage("Building the model"):
+        with progress_stage("Building the model"):
             origin = self._origin()
             config = ModelConfig(settings.size or 0, job.data.labels, settings.dropout or 0)
             self.model = kind.create(origin, config)
             self.preprocessor = self._preprocessor(self.model, origin)
         self.first_vectors = hashlib.sha256(self.model.embedding.weight.detach().numpy().data).hexdigest()
 
-    def run(self, checkpoint: Checkpoint, path: Path | None, processes: Processes) -> Trained:
+    def run(self, checkpoint: Checkpoint, path: Path | None, processes: ProcessGroup) -> TrainOutput:
         """Train on from the checkpoint, and return the model at its best epoch."""
         model, job, data, settings = self.model, self.job, self.job.data, self.job.settings
-        with stage("Tokenizing"):
-            corpus = Corpus(data.texts, self.preprocessor)
+        with progress_stage("Tokenizing"):
+            corpus = TokenizedCorpus(data.texts, self.preprocessor)
         self._report_coverage(corpus)
         if job.groups:
             model.tie_words(job.groups, self.words)
         defense = make_defense(settings)
         defense.prepare(model, self.synonyms, self.words)
         threats = job.threats if defense.uses_threat else None
-        batcher = Batcher(corpus, model.vocabulary, threats, data.targets, data.weights)
+        batcher = BatchLoader(corpus, model.vocabulary, threats, data.targets, data.weights)
         if settings.fine_tune:
             model.fine_tune = True
             model.embedding.requires_grad_()
-        trainer = Trainer(model.to(pick_device(settings.device)), defense, settings, processes, job.target)
+        trainer = Trainer(model.to(resolve_device(settings.device)), defense, settings, processes, job.target)
         best = trainer.run(batcher, data.training, data.validation, checkpoint, path)
-        return Trained(TorchModel(model.eval().for_one_job(), self.preprocessor), checkpoint.history, best)
+        return TrainOutput(
+            TorchModel(model.eval().with_fresh_vocabulary(), self.preprocessor), checkpoint.history, best
+        )
 
-    def _origin(self) -> Origin:
+    def _origin(self) -> ModelInit:
         """Choose the vocabulary, from public lists and from the words that many texts share."""
         settings, listed = self.job.settings, words_of(self.synonyms.table)
         frequent = sorted(filter(self._is_more_than_a_shape, self.words), key=lambda word: (-self.words[word], word))
         if self.job.threats.needs_speller:
-            needed = listed.union(frequent[:_MOST_OWN_WORDS])
+            needed = listed.union(frequent[:_MAX_OWN_WORDS])
         else:  # an attack with a shipped set must not turn a word into a blank, which would fake robustness
             needed = listed.union(self.words, _shipped_synonyms())
         own = []
         if settings.own_words:
-            own = [*frequent[:_MOST_OWN_WORDS], *SHAPES, *sorted(CONTEXTUAL), *sorted(filter(is_word, listed))]
+            own = [*frequent[:_MAX_OWN_WORDS], *SHAPES, *sorted(CONTEXTUAL), *sorted(filter(is_word, listed))]
         own, examples = list(dict.fromkeys(own)), self.job.data.part(self.job.data.training)
-        return Origin(self.job.vectors, needed, settings.keep_words or 0, settings.encoder, own, examples)
+        return ModelInit(self.job.vectors, needed, settings.keep_words or 0, settings.encoder, own, examples)
 
-    def _preprocessor(self, model: NeuralModel, origin: Origin) -> Preprocessor:
+    def _preprocessor(self, model: NeuralModel, origin: ModelInit) -> Preprocessor:
         settings, corrects = self.job.settings, self.job.threats.needs_speller
-        preprocessor = Preprocessor(WHOLE, "composed")
+        preprocessor = Preprocessor(NO_TRUNCATION, "composed")
         if settings.own_words or corrects:
             known = filter(self._is_more_than_a_shape, model.vocabulary.words(sorted(origin.needed)))
             preprocessor = Preprocessor.for_words(sorted(known, key=lambda word: -self.words[word]), corrects)
-        return replace(preprocessor, max_tokens=settings.max_tokens or WHOLE)
+        return replace(preprocessor, max_tokens=settings.max_tokens or NO_TRUNCATION)
 
     def _is_more_than_a_shape(self, word: str) -> bool:
         if not shape_of(word):
             return True
-        return self.words[word] >= _FEWEST_WITH_DIGITS and (not word.isdecimal() or len(word) <= _LONGEST_NUMBER)
+        return self.words[word] >= _MIN_WITH_DIGITS and (not word.isdecimal() or len(word) <= _MAX_NUMBER_LENGTH)
 
-    def _report_coverage(self, corpus: Corpus) -> None:
+    def _report_coverage(self, corpus: TokenizedCorpus) -> None:
         """Say how many of the data's words the model knows, and refuse data of which it knows none."""
         counts = {token: count for token, count in corpus.counts().most_common() if is_word(token)}
         total = max(1, sum(counts.values()))
         unknown = [word for word in counts if self.model.vocabulary.row(self.preprocessor.word(word)) == PAD_ID]
         missing = sum(counts[word] for word in unknown) / total
         covered = sum(counts[word] for word in counts if self.synonyms.replacements(word)) / total
-        examples = f" ({len(unknown):,} distinct: {listing(unknown)})" * bool(unknown)
+        examples = f" ({len(unknown):,} distinct: {preview(unknown)})" * bool(unknown)
         log.info("Words without a vector: %.1f%%%s. With synonyms: %.1f%%", 100 * missing, examples, 100 * covered)
         if truncated := corpus.truncated.sum():
             log.info("%s text(s) are cut to their first %d tokens", f"{truncated:,}", self.preprocessor.max_tokens)
         if len(unknown) == len(counts):
             raise RobustembError("No word of the data has a vector. Check the vectors' language, and `text_column=`.")
-        if missing > _MOST_MISSING:
+        if missing > _MAX_MISSING:
             warn(f"{missing:.0%} of the data's words have no vector. Vectors with a larger vocabulary will do better.")
         if self.job.synonyms and not covered:
             warn("No word of the data has a synonym, so there is nothing to defend against.")

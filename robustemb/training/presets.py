@@ -11,7 +11,7 @@ from robustemb.data import Dataset
 from robustemb.defenses import DEFENSES
 from robustemb.errors import RobustembError
 from robustemb.models import ADDITIVE_MODELS, MODELS
-from robustemb.text import WHOLE, body_of
+from robustemb.text import NO_TRUNCATION, body_of
 from robustemb.threats import Threats
 from robustemb.threats.base import DEFAULT_EDITS
 from robustemb.training.settings import AUTO, FitSettings
@@ -47,7 +47,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     "additive evidence|padding ibp long": {"worst_case_weight": 0.15},
     # Neural models
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
-    | {"dropout": 0.1, "word_dropout": 0.0, "distill": 0.0, "max_tokens": WHOLE, "precision": "auto", "warmup": 0.0},
+    | {
+        "dropout": 0.1,
+        "word_dropout": 0.0,
+        "distill": 0.0,
+        "max_tokens": NO_TRUNCATION,
+        "precision": "auto",
+        "warmup": 0.0,
+    },
     "embedding": {"size": 128, "keep_words": 100_000, "own_words": False, "coarseness": 0.0},
     "embedding auto": {"own_words": True, "coarseness": 1.0},
     "embedding typos": {"own_words": True, "keep_words": 10_000},  # the fewer words, the fewer that a typo leads to
@@ -85,8 +92,8 @@ _ALWAYS_APPLY = ("model", "defense", "device", "seed")
 _LONG = 500  # characters in the mean text
 _UNBALANCED = 1.5  # the commonest class, against the median of the others
 _MANY_CLASSES, _SMALL_ENCODER = 10, 512
-_AUTO_VALIDATION_TEXTS, _LEAST_VALIDATION_SHARE = 200, 0.02  # the last epoch is as a rule the best, so few texts do
-_FEWEST_STEPS, _FEWEST_TRANSFORMER_STEPS, _MOST_EPOCHS = 600, 200, 40
+_AUTO_VALIDATION_TEXTS, _MIN_VALIDATION_SHARE = 200, 0.02  # the last epoch is as a rule the best, so few texts do
+_MIN_STEPS, _MIN_TRANSFORMER_STEPS, _MAX_EPOCHS = 600, 200, 40
 
 
 def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple[str, str]:
@@ -173,7 +180,7 @@ def resolve(given: FitSettings, threats: Threats, dataset: Dataset, plain_vector
         tags["fine-tuned"] = is_classifier and config.num_labels > len(others)
     values = defaults(model, defense, filter(tags.get, tags))
     if given.defense == AUTO and not given.min_precision:
-        enough = max(_LEAST_VALIDATION_SHARE, _AUTO_VALIDATION_TEXTS / len(dataset))
+        enough = max(_MIN_VALIDATION_SHARE, _AUTO_VALIDATION_TEXTS / len(dataset))
         values["validation_share"] = min(values["validation_share"], enough)
     for each in fields(given):
         if each.name not in _ALWAYS_APPLY and (value := getattr(given, each.name)) != each.default:
@@ -186,13 +193,13 @@ def resolve(given: FitSettings, threats: Threats, dataset: Dataset, plain_vector
     return replace(given, model=model, defense=defense, **values)
 
 
-def with_enough_steps(settings: FitSettings, texts: int) -> FitSettings:
+def with_min_steps(settings: FitSettings, texts: int) -> FitSettings:
     """Return the settings with more epochs, if there are so few texts that a neural model would make few steps."""
     if settings.model in ADDITIVE_MODELS or not (settings.epochs and settings.batch_size):
         return settings
-    steps = _FEWEST_TRANSFORMER_STEPS if settings.encoder else _FEWEST_STEPS
+    steps = _MIN_TRANSFORMER_STEPS if settings.encoder else _MIN_STEPS
     needed = math.ceil(steps / math.ceil(texts / settings.batch_size))
-    return replace(settings, epochs=max(settings.epochs, min(_MOST_EPOCHS, needed)))
+    return replace(settings, epochs=max(settings.epochs, min(_MAX_EPOCHS, needed)))
 
 
 def _inapplicable(option: str, model: str, defense: str, applicable: Iterable[str]) -> str:

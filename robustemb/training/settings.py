@@ -7,7 +7,7 @@ from robustemb._utils.devices import PRECISIONS
 from robustemb._utils.settings import Settings, setting
 from robustemb.defenses import DEFENSES
 from robustemb.models import ADDITIVE_MODELS, MODELS
-from robustemb.text import WHOLE
+from robustemb.text import NO_TRUNCATION
 
 AUTO = "auto"
 
@@ -46,7 +46,9 @@ class FitSettings(Settings):
     pairing_weight: float | None = setting(None, "The weight of the logit pairing in atfl.")
 
     size: int | None = setting(None, "Filters of each width, LSTM cells, or hidden units.", low=1, high=4096)
-    max_tokens: int | None = setting(None, "The tokens that are read of each text. By default all.", low=2, high=WHOLE)
+    max_tokens: int | None = setting(
+        None, "The tokens that are read of each text. By default all.", low=2, high=NO_TRUNCATION
+    )
     keep_words: int | None = setting(None, "The commonest words saved beside those of the data and the synonyms.")
     own_words: bool | None = setting(None, "Learn the shapes of numbers, and the data's words that have no vector.")
     fine_tune: bool | None = setting(None, "Let the task move the word vectors. Equal ones move as one.")

@@ -12,14 +12,14 @@ import torch
 from scipy import optimize, sparse, special
 from torch.nn.functional import one_hot
 
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb.embeddings import Floats, Ints
 from robustemb.models.neural.batch import Batch
-from robustemb.models.neural.loader import Batcher
+from robustemb.models.neural.loader import BatchLoader
 from robustemb.models.word_level import PAD_ID
 
 PENALTY = 20.0  # on the squared weights, against the loss summed over texts
-_MOST_WEIGHTS = 1 << 21  # with many classes, the rarest words and pairs go without
+_MAX_WEIGHTS = 1 << 21  # with many classes, the rarest words and pairs go without
 _STEPS = 40
 
 
@@ -31,12 +31,12 @@ class Teacher:
     weights: Floats
 
     @classmethod
-    def learn(cls, data: Batcher, indices: Ints, classes: int) -> Self:
+    def learn(cls, data: BatchLoader, indices: Ints, classes: int) -> Self:
         """Train on these texts. It reads the model's token ids, so it leans on nothing that the model cannot see."""
-        with stage("Training the teacher"):
+        with progress_stage("Training the teacher"):
             texts = [_ngrams(data.rows(index)) for index in indices]
             distinct, counts = np.unique(np.concatenate(texts), return_counts=True)
-            most = min((counts > 1).sum(), _MOST_WEIGHTS // classes)
+            most = min((counts > 1).sum(), _MAX_WEIGHTS // classes)
             ngrams = np.sort(distinct[np.argsort(-counts, kind="stable")[:most]])
             labels = np.zeros((len(indices), classes), np.float32)
             labels[np.arange(len(indices)), data.labels[indices]] = data.weights[indices]

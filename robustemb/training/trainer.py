@@ -14,18 +14,18 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from robustemb._utils.devices import computing_in
-from robustemb._utils.distributed import ALONE, Processes
-from robustemb._utils.files import replacing
-from robustemb._utils.progress import log, stage
+from robustemb._utils.devices import precision_context
+from robustemb._utils.distributed import SINGLE_PROCESS, ProcessGroup
+from robustemb._utils.files import atomic_write
+from robustemb._utils.progress import log, progress_stage
 from robustemb._utils.versions import StoredFormat
 from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError, warn
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
-from robustemb.models.neural.loader import Batcher
-from robustemb.training.job import Epoch
+from robustemb.models.neural.loader import BatchLoader
+from robustemb.training.job import EpochMetrics
 from robustemb.training.teacher import Teacher
 
 FORMAT = StoredFormat("robustemb-checkpoint", version=2)
@@ -44,7 +44,7 @@ class Checkpoint:
     """
 
     run: str
-    history: list[Epoch] = field(default_factory=list)
+    history: list[EpochMetrics] = field(default_factory=list)
     tensors: dict[str, Tensor] = field(default_factory=dict)
     version: int = FORMAT.version
 
@@ -74,7 +74,7 @@ class Checkpoint:
         """Write the file, which replaces the last one only when it is whole."""
         history = json.dumps(list(map(asdict, self.history)))
         metadata = {"format": FORMAT.name, "version": str(self.version), "run": self.run, "history": history}
-        with replacing(path) as new:
+        with atomic_write(path) as new:
             new.write_bytes(safetensors.torch.save(self.tensors, metadata))
 
     @classmethod
@@ -86,7 +86,7 @@ class Checkpoint:
             with safetensors.safe_open(path, "pt") as file:
                 metadata = file.metadata()
                 version = FORMAT.version_in(metadata, path)
-                names, history = file.keys(), [Epoch(**each) for each in json.loads(metadata["history"])]
+                names, history = file.keys(), [EpochMetrics(**each) for each in json.loads(metadata["history"])]
                 # The tensors are copied, since Windows cannot replace a file while one is mapped to it.
                 return cls(metadata["run"], history, {name: file.get_tensor(name).clone() for name in names}, version)
         except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
@@ -114,10 +114,12 @@ class Trainer:
     model: NeuralModel
     defense: Defense
     settings: Any
-    processes: Processes = ALONE
+    processes: ProcessGroup = SINGLE_PROCESS
     target: int | None = None
 
-    def run(self, data: Batcher, training: Ints, validation: Ints, checkpoint: Checkpoint, path: Path | None) -> Epoch:
+    def run(
+        self, data: BatchLoader, training: Ints, validation: Ints, checkpoint: Checkpoint, path: Path | None
+    ) -> EpochMetrics:
         """Train on from the checkpoint, which is saved to `path` after each epoch. Return the best epoch.
 
         The model is left with that epoch's weights.
@@ -134,7 +136,7 @@ class Trainer:
         for number in range(len(checkpoint.history), epochs):
             start = time.perf_counter()
             loss = self._epoch(number, data, training, teacher, optimizers)
-            epoch = Epoch(number + 1, loss, time.perf_counter() - start, *self.validate(data, validation))
+            epoch = EpochMetrics(number + 1, loss, time.perf_counter() - start, *self.validate(data, validation))
             checkpoint.history.append(epoch)
             line = f"loss {loss:.3f}, {epoch.seconds:.0f} s; validation {epoch.accuracy:.1%}"
             if self.defense.has_adversary:
@@ -142,7 +144,7 @@ class Trainer:
             log.info("Epoch %d of %d: %s", epoch.epoch, epochs, line)
             if self._best(checkpoint.history) is epoch:
                 checkpoint.keep("best", learned)
-            if path and epoch.epoch < epochs and self.processes.leads:
+            if path and epoch.epoch < epochs and self.processes.is_main:
                 checkpoint.keep("last", learned)
                 checkpoint.keep_optimizers(optimizers)
                 checkpoint.save(path)
@@ -152,28 +154,28 @@ class Trainer:
 
     def backpropagate(self, batch: Batch, progress: float) -> torch.Tensor:
         """Leave the gradient of the whole batch's loss in the model of every process, and return that loss."""
-        mine, weight = batch.divided(self.processes)
-        with computing_in(self.settings.precision, self.model.device.type):
+        mine, weight = batch.sharded(self.processes)
+        with precision_context(self.settings.precision, self.model.device.type):
             loss = weight * self.defense.loss(self.model, mine, TaskLoss.of(mine, self.target), progress)
         loss.backward()
         for tensor in self.model.parameters():
             if tensor.grad is not None:
-                tensor.grad = self.processes.add_up(tensor.grad)
-        return self.processes.add_up(loss.detach())
+                tensor.grad = self.processes.all_reduce(tensor.grad)
+        return self.processes.all_reduce(loss.detach())
 
     @torch.no_grad()
-    def validate(self, data: Batcher, indices: Ints) -> tuple[float, float]:
+    def validate(self, data: BatchLoader, indices: Ints) -> tuple[float, float]:
         """Return the accuracy on these texts, clean and under the defense's adversary. Texts weigh as in the loss."""
         model = self.model.eval()
         counts = torch.zeros(3, dtype=torch.float64, device=model.device)
-        for group in self.processes.my_share(data.by_length(self.settings.batch_size, indices)):
+        for group in self.processes.shard(data.by_length(self.settings.batch_size, indices)):
             batch = data.batch(group).to(model.device)
-            with computing_in(self.settings.precision, model.device.type):
+            with precision_context(self.settings.precision, model.device.type):
                 right = robust = model(batch).argmax(dim=1) == batch.labels
                 if self.defense.has_adversary:
-                    robust = right & self.defense.withstands(model, batch, TaskLoss.of(batch, self.target))
+                    robust = right & self.defense.is_robust(model, batch, TaskLoss.of(batch, self.target))
             counts += (torch.stack([right, robust, torch.ones_like(right)]) * batch.weights).sum(dim=1)
-        correct, withstood, total = self.processes.add_up(counts).tolist()
+        correct, withstood, total = self.processes.all_reduce(counts).tolist()
         return correct / total, withstood / total
 
     def _optimizers(self) -> list[Optimizer]:
@@ -186,7 +188,7 @@ class Trainer:
         return optimizers
 
     def _epoch(
-        self, number: int, data: Batcher, training: Ints, teacher: Teacher | None, optimizers: Sequence[Optimizer]
+        self, number: int, data: BatchLoader, training: Ints, teacher: Teacher | None, optimizers: Sequence[Optimizer]
     ) -> float:
         """Make one pass over the texts, and return its mean loss."""
         model, settings = self.model.train(), self.settings
@@ -194,7 +196,7 @@ class Trainer:
         random = np.random.default_rng([settings.seed, number])
         torch.manual_seed(random.integers(2**62) + self.processes.rank)
         groups, total = data.shuffled(settings.batch_size, training, random), torch.zeros((), device=model.device)
-        with stage(f"Epoch {number + 1} of {settings.epochs}", len(groups), logged=False) as advance:
+        with progress_stage(f"Epoch {number + 1} of {settings.epochs}", len(groups), logged=False) as advance:
             for step, group in enumerate(groups):
                 batch = data.batch(group, int(random.integers(2**62)), settings.word_dropout)
                 if teacher:
@@ -214,7 +216,7 @@ class Trainer:
             raise RobustembError(f"The loss stopped being a finite number in epoch {number + 1}. Lower `rate=`.")
         return total.item() / len(groups)
 
-    def _best(self, history: Sequence[Epoch]) -> Epoch:
+    def _best(self, history: Sequence[EpochMetrics]) -> EpochMetrics:
         """Return the epoch with the highest sum of clean and robust accuracy. Of equals, the later has trained more."""
         if self.defense.keeps_last_epoch:
             return history[-1]

@@ -12,7 +12,7 @@ import torch
 
 import robustemb
 from robustemb._utils import devices
-from robustemb._utils.devices import computing_in, pick_device
+from robustemb._utils.devices import precision_context, resolve_device
 from robustemb.models.neural.batch import Spans
 from robustemb.models.neural.bilstm import BiLstm
 from robustemb.training.trainer import Checkpoint
@@ -53,7 +53,7 @@ def test_float32_is_float32_whatever_the_program_has_set(hasty, fit_task, task):
 
 
 def test_tf32_stays_off_until_the_last_thread_has_left(hasty):
-    one, other = computing_in("float32", "cuda"), computing_in("float32", "cuda:0")
+    one, other = precision_context("float32", "cuda"), precision_context("float32", "cuda:0")
     one.__enter__()
     other.__enter__()
     one.__exit__(None, None, None)
@@ -69,7 +69,7 @@ def test_cudnns_default_is_overruled_and_leaves_no_trace():
 
     assert precisions("cuda") == {"none", "tf32"}
     untouched = after_asking_for_ieee()
-    with computing_in("float32", "cuda"):
+    with precision_context("float32", "cuda"):
         assert precisions("cuda") == {"ieee"}
     assert (precisions("cuda"), after_asking_for_ieee()) == ({"none", "tf32"}, untouched)
 
@@ -79,7 +79,7 @@ def test_the_lstm_is_kept_from_cudnns_float16_and_from_its_mode_without_gradient
     model.forwards.register_forward_hook(
         lambda layer, *_: seen.append((layer.training, torch.is_autocast_enabled("cpu")))
     )
-    with computing_in("bfloat16", "cpu"):
+    with precision_context("bfloat16", "cpu"):
         model.features(torch.tensor([[1, 0]]), Spans(torch.tensor([1]), torch.tensor([0])))
     assert (seen, model.dropout.training) == ([(True, False)], False)
 
@@ -96,9 +96,9 @@ def test_amds_driver_is_found(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(devices, "_NVIDIA_DRIVER", "none")
     monkeypatch.setattr(devices, "_AMD_DRIVER", Path("kfd"))
-    assert pick_device("auto") == "cpu"
+    assert resolve_device("auto") == "cpu"
     Path("kfd").touch()
-    assert pick_device("auto") == "cuda"
+    assert resolve_device("auto") == "cuda"
 
 
 def raising(error):

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from robustemb import RobustembError
-from robustemb._utils.files import check_output, replacing
+from robustemb._utils.files import atomic_write, check_output
 
 
 def write(name):
-    with replacing(Path(name)) as new:
+    with atomic_write(Path(name)) as new:
         new.write_text("whole")
 
 
@@ -23,7 +23,7 @@ def kill_while_writing(last_step):
 def test_the_scratch_of_a_killed_run_is_cleared_and_that_of_a_live_one_is_not():
     kill_while_writing("new.write_text('half'); os._exit(9)")
     assert len(list(Path().iterdir())) == 1
-    with replacing(Path("slow")) as new:
+    with atomic_write(Path("slow")) as new:
         new.write_text("under way")
         write("quick")
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"slow": "under way", "quick": "whole"}
@@ -50,7 +50,7 @@ def test_only_a_file_with_the_signature_or_an_empty_one_may_be_replaced():
 @pytest.mark.skipif(os.name != "posix", reason="needs Unix permissions")
 def test_new_files_get_ordinary_permissions_and_a_private_output_stays_private():
     Path("plain").touch()
-    with replacing(Path("out")) as new:
+    with atomic_write(Path("out")) as new:
         new.mkdir()
         (new / "weights").touch(0o600)
     assert Path("out/weights").stat().st_mode == Path("plain").stat().st_mode

@@ -10,7 +10,7 @@ from robustemb import Classifier
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.edit_space import DELETED, EditSpace, Swaps
 from robustemb.attacks.goal_function import ConstraintViolation, GoalFunction
-from robustemb.attacks.scorers import Target, WordLevelScorer
+from robustemb.attacks.scorers import Victim, WordLevelScorer
 from robustemb.inference.wrappers import Answers, FunctionWrapper, open_model
 from robustemb.normalizer import TextNormalizer
 from robustemb.text import Preprocessor, tokenize
@@ -31,7 +31,7 @@ def linear(texts):
 
 
 def goal(share=0.5, max_queries=None, model=linear, text=TEXT, synonyms=SYNONYMS, seed=(), kind=FunctionWrapper):
-    target = Target(kind(model, ["neg", "pos"]))
+    target = Victim(kind(model, ["neg", "pos"]))
     space = EditSpace.of(target.attacked_text(text), swapping(synonyms, share))
     return GoalFunction(target, space, 1, max_queries, seed), space
 
@@ -190,12 +190,12 @@ def test_pwws_edits_the_salient_words_when_the_queries_cannot_rank_every_swap():
 def test_editing_words_gives_what_editing_the_text_does(model, threat, task):
     folder = RELEASES / ("classifiers-v2/bigrams" if model == "bigrams" else f"dfff27b/classifier-{model}")
     classifier = Classifier.load(folder)
-    target, random = Target.of(open_model(classifier)), np.random.default_rng(0)
+    target, random = Victim.of(open_model(classifier)), np.random.default_rng(0)
     text = target.attacked_text(("x1 up0", "(Up1) x3<br />x40 down2, word; x0."))
     text = replace(text, trigger_words=TriggerWords(["x2"], ["up1 . x3"]))
     config = ThreatConfig(swapping(task.synonyms).config.sets, max_edits=1)
     space = EditSpace.of(text, THREATS[threat](config))
-    quick, plain = target.scorer(space), Target(target.wrapper).scorer(space)
+    quick, plain = target.scorer(space), Victim(target.wrapper).scorer(space)
     assert isinstance(quick, WordLevelScorer)
     sizes = np.array([len(slot.options) for slot in space.slots])
     choices = random.integers(sizes + 1, size=(4, len(sizes))) * (random.random((4, len(sizes))) < 0.4)
@@ -212,12 +212,12 @@ def test_each_disguise_and_each_lost_space_is_scored_as_it_is_read(standard, max
     classifier = standard.with_state(standard.model.state(), Preprocessor(max_tokens))
     if not normalized:
         classifier = replace(classifier, normalizer=None)
-    target = Target.of(open_model(classifier))
+    target = Victim.of(open_model(classifier))
     space = EditSpace.of(target.attacked_text("up0 down1 up2 x1"), THREATS["lookalikes"](ThreatConfig()))
     slots, values = np.array([(n, k + 1) for n, slot in enumerate(space.slots) for k in range(len(slot.options))]).T
     swaps = np.zeros((1, len(space.slots)), int), np.zeros_like(slots), slots, values
     quick, plain = (
-        scorer(Swaps(*swaps)).scores for scorer in (target.scorer(space), Target(target.wrapper).scorer(space))
+        scorer(Swaps(*swaps)).scores for scorer in (target.scorer(space), Victim(target.wrapper).scorer(space))
     )
     assert any(slot.options[0] == "" for slot in space.slots)
     np.testing.assert_allclose(quick, plain, atol=1e-4)
@@ -225,7 +225,7 @@ def test_each_disguise_and_each_lost_space_is_scored_as_it_is_read(standard, max
 
 def test_an_attack_edits_the_text_as_written_and_is_scored_behind_the_normalizer(standard):
     normalizer = TextNormalizer.learn([], groups={"up0": "down0", "down0": "down0"}, disguises=False)
-    target = Target.of(open_model(replace(standard, normalizer=normalizer)))
+    target = Victim.of(open_model(replace(standard, normalizer=normalizer)))
     space = EditSpace.of(target.attacked_text("Up1!"), swapping({"up1": ["up2", "up0"]}))
     result = GoalFunction(target, space, standard.labels.index("up")).run(ATTACKS["greedy"])
     assert (space.render(result.choice), result.flipped_to) == ("Up0!", standard.labels.index("down"))
@@ -233,7 +233,7 @@ def test_an_attack_edits_the_text_as_written_and_is_scored_behind_the_normalizer
 
 @pytest.mark.parametrize("attack", ["pwws", "greedy", "textfooler", "hla"])
 def test_the_quick_scorer_leads_to_the_same_attack_as_the_plain_function(attack, standard, task):
-    targets = Target.of(open_model(standard)), Target.of(open_model(standard.probabilities, labels=standard.labels))
+    targets = Victim.of(open_model(standard)), Victim.of(open_model(standard.probabilities, labels=standard.labels))
     data = task.data(12, seed=5)
     for text, label in zip(data.texts, data.targets(standard.labels), strict=True):
         space = EditSpace.of(targets[0].attacked_text(text), swapping(task.synonyms, 0.3))

@@ -9,14 +9,14 @@ import spam
 from robustemb.evaluation.evaluating import measure
 from robustemb.reporting import format_cell
 from robustemb_cli import terminal
-from robustemb_cli.evaluation import say_evaluation
+from robustemb_cli.evaluation import echo_evaluation
 
 
 @pytest.fixture
 def printed(capsys, monkeypatch):
     def lines(result):
         monkeypatch.setattr(terminal, "_width", lambda: 80)
-        say_evaluation(result)
+        echo_evaluation(result)
         found = capsys.readouterr().out.splitlines()
         assert max(map(len, found)) <= 80
         return [re.sub(" +", " ", line) for line in found]

@@ -106,7 +106,7 @@ class Summing(NeuralModel):
         self.output.weight.data, self.output.bias.data = torch.tensor([[0.0], [1]]), torch.zeros(2)
 
     def encode(self, vectors, spans):
-        return (vectors * spans.sides(vectors.shape[1])[1, ..., None]).sum(dim=1)
+        return (vectors * spans.segment_masks(vectors.shape[1])[1, ..., None]).sum(dim=1)
 
 
 def summing(text, numbers, synonyms=None):
@@ -161,7 +161,7 @@ def test_ascl_is_the_same_by_shortcut_and_in_plain_pytorch():
 
 def test_ascl_is_the_same_in_a_users_own_loop():
     batch, model = batch_and_model(BiLstm)
-    candidates, allowed = model.embedding(batch.candidates[batch.words]), batch.distinct[batch.words]
+    candidates, allowed = model.embedding(batch.candidates[batch.words]), batch.candidate_mask[batch.words]
     torch.manual_seed(batch.seed)
     own = robustemb.ascl_loss(lambda x: model.encode(x, batch.spans), model.logits, candidates, allowed, batch.labels)
     torch.testing.assert_close(own, loss(made("ascl"), model, batch))

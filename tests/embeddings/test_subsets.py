@@ -73,7 +73,7 @@ def followed(result):
 
 def train(output="out.txt", source="in.txt"):
     """Stands in for `robustemb.train`, and gives `movie` and `w139` the vector of `film`."""
-    part = subsets.excerpt(source, lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
+    part = subsets.load_subset(source, lambda _: {"film", "movie", "w139", "w121"}, output, None, "utf-8")
     rows = rows_by_lower_case(part.embeddings.words, {"movie", "w139"})
     replace_vectors(part.embeddings, rows, np.tile(part.embeddings["film"] / 3, (len(rows), 1)), "close")
     return part.finish({"sha256": part.sha256(), "ranks": part.ranks[list(rows.values())].tolist()})

@@ -105,7 +105,7 @@ def test_a_more_confident_model_gets_the_same_figures(attack, standard, task):
 )
 def test_intervals_are_wilsons(hits, total, interval):
     """Each end solves (share - end)² = 1.96² end (1 - end) / total."""
-    assert results.share(hits, total).interval == pytest.approx(interval, abs=1e-4)
+    assert results.proportion(hits, total).interval == pytest.approx(interval, abs=1e-4)
 
 
 def test_saved_examples_are_marked_and_load_as_data():

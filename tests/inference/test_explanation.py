@@ -36,7 +36,7 @@ def test_spans_are_those_of_the_text_as_it_was_written():
 
 
 def test_a_long_text_is_occluded_in_runs(monkeypatch):
-    monkeypatch.setattr(prediction, "_MOST_OCCLUSIONS", 2)
+    monkeypatch.setattr(prediction, "_MAX_OCCLUSIONS", 2)
     assert [word.weight for word in robustemb.explain(counting, ["free cash at home"])[0]] == [1.5, 1.5, -0.25, -0.25]
 
 

@@ -14,7 +14,7 @@ import pytest
 from robustemb.inference.pruning import keep_rows
 from robustemb.models.base import ModelState, margins
 from robustemb.models.linear import AdditiveModel
-from robustemb.text import WHOLE, Preprocessor
+from robustemb.text import NO_TRUNCATION, Preprocessor
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
 READOUTS = ["mean", "votes", "span", "distinct"]
@@ -43,7 +43,7 @@ def make(readout, seed=0, classes=3):
     if readout == "mean":
         weights["ngrams.weight"] = rng.uniform(-1, 1, (len(NGRAMS), classes)).astype(np.float32)
         files["ngrams.json"] = json.dumps(NGRAMS).encode()
-    return AdditiveModel("linear", ModelState(weights, IDS, files), Preprocessor(WHOLE))
+    return AdditiveModel("linear", ModelState(weights, IDS, files), Preprocessor(NO_TRUNCATION))
 
 
 def by_definition(model, readout, words):
@@ -187,7 +187,7 @@ def test_the_radius_by_hand():
         "output.weight": np.eye(2),
         "output.bias": np.zeros(2),
     }
-    model = AdditiveModel("votes", ModelState(weights, {"a": 1}, {}), Preprocessor(WHOLE))
+    model = AdditiveModel("votes", ModelState(weights, {"a": 1}, {}), Preprocessor(NO_TRUNCATION))
     texts = [PerturbationSet([], [("a",)] * 5, []), PerturbationSet(["a"] * 5, [], [])]
     assert [bound.radius for bound in model.certify(texts, [1, 1], EditBudget(edits=1))] == [2, 4]
 
@@ -207,7 +207,7 @@ def test_a_premise_is_no_shelter_from_added_text():
     """Text that is added in front of a hypothesis stands between it and its premise, and so parts their span."""
     weights = {"embedding.weight": np.array([[0, 0], [0, 1], [0, -1]], "f4"), "output.weight": np.eye(2)}
     weights |= {"output.bias": np.array([0, -1.5]), "readout": np.array([2]), "target": np.array([False, True])}
-    model = AdditiveModel("linear", ModelState(weights, {"a": 1, "b": 2}, {}), Preprocessor(WHOLE))
+    model = AdditiveModel("linear", ModelState(weights, {"a": 1, "b": 2}, {}), Preprocessor(NO_TRUNCATION))
     assert model.predict([("a", "a"), ("a", "b a")]).logits.argmax(axis=1).tolist() == [1, 0]
     texts = [PerturbationSet(["a"], [("a",)] * size, []) for size in (1, 2)]
     assert [bound.certified for bound in model.certify(texts, [1, 1], EditBudget(adds_text=True))] == [False, True]
@@ -225,7 +225,7 @@ def test_weights_that_would_break_the_bound_are_refused():
     state = make("votes").state()
     state.weights["embedding.weight"][1, 0] = 1.5
     with pytest.raises(ValueError, match="outside the limits"):
-        AdditiveModel("linear", state, Preprocessor(WHOLE))
+        AdditiveModel("linear", state, Preprocessor(NO_TRUNCATION))
 
 
 def test_predicting_and_certifying_import_no_heavy_library():

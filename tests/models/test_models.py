@@ -35,7 +35,7 @@ def build(kind, seed=0, device="cpu"):
 def mixture(batch):
     torch.manual_seed(0)
     scores = torch.randn(batch.candidates[batch.words].shape).to(batch.words.device)
-    return scores.masked_fill(~batch.distinct[batch.words], -torch.inf).softmax(dim=2)
+    return scores.masked_fill(~batch.candidate_mask[batch.words], -torch.inf).softmax(dim=2)
 
 
 def spans(lengths, premises):
@@ -182,9 +182,9 @@ def test_candidates():
     candidates = [[list(dict.fromkeys(rows)) for rows in text] for text in batch.candidates[batch.words].tolist()]
     assert candidates[0][:5] == [[1, 2, 3, PAD_ID], [4, 5], [8], [6, 1], [PAD_ID, 7]]
     assert candidates[4][:4] == [[1], [4], [1, 2, 3, PAD_ID], [13]], "a premise is never attacked"
-    narrow = batch.narrowed(1)
+    narrow = batch.sample_candidates(1)
     assert narrow.candidates[:, 0].equal(batch.candidates[:, 0])
-    assert narrow.distinct.sum(dim=1).equal(batch.distinct.sum(dim=1).clamp(max=2))
+    assert narrow.candidate_mask.sum(dim=1).equal(batch.candidate_mask.sum(dim=1).clamp(max=2))
 
 
 def test_the_vocabulary_shares_rows_and_keeps_what_is_needed():
@@ -197,7 +197,7 @@ def test_the_vocabulary_shares_rows_and_keeps_what_is_needed():
 def test_the_words_of_an_address_have_no_candidates():
     vocabulary, synonyms = Vocabulary({"w0": 1, "w1": 2}), {"w0": ["w1"]}
     batch = batcher_of(["w0 http://w0.org/w0 w0@a.de w0"], vocabulary, synonyms).batch(np.array([0]))
-    assert batch.distinct[batch.words[batch.token_ids == 1]].sum(dim=1).tolist() == [2, 1, 1, 1, 2]
+    assert batch.candidate_mask[batch.words[batch.token_ids == 1]].sum(dim=1).tolist() == [2, 1, 1, 1, 2]
 
 
 def test_an_epoch_holds_every_text_once():

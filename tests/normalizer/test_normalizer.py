@@ -204,7 +204,7 @@ def test_version_1_keeps_its_answers():
 def test_threads_share_a_bounded_cache(english, monkeypatch):
     texts, normalizer = noise(3), TextNormalizer.learn()
     expected = english.transform(texts)
-    monkeypatch.setattr(disguises, "MOST_CACHED", 20)
+    monkeypatch.setattr(disguises, "MAX_CACHED", 20)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(normalizer.normalize, texts)) == expected
     assert len(normalizer.finder._readings) < 30

@@ -8,7 +8,7 @@ from rapidfuzz.distance import OSA
 from releases import version_2
 from robustemb import RobustembError
 from robustemb.text import Preprocessor, preprocessor
-from robustemb.text.lexicon import Lexicon, Speller
+from robustemb.text.lexicon import ModelLexicon, TypoCorrector
 from robustemb.threats.typos import typos_of
 
 SKELETONS = version_2.load("evidence").model.preprocessor.lexicon.skeletons
@@ -17,11 +17,11 @@ WORDS = "a the you free win now call cash prize entry winner fall fail mp3 пр�
 
 @pytest.fixture(scope="module")
 def careful():
-    return Preprocessor(99, "plain", Lexicon(WORDS, SKELETONS, corrects=True, shapes=True))
+    return Preprocessor(99, "plain", ModelLexicon(WORDS, SKELETONS, corrects=True, shapes=True))
 
 
 def read(how, text):
-    _, body, joined, _ = how.tokens(how.normalised(text))
+    _, body, joined, _ = how.tokens(text)
     return " ".join(map(how.word, body + joined))
 
 
@@ -31,7 +31,7 @@ def test_a_long_premise_leaves_half_to_the_hypothesis():
 
 
 def test_a_whole_reading_refuses_what_it_would_have_to_cut(monkeypatch):
-    monkeypatch.setattr(preprocessor, "WHOLE", 3)
+    monkeypatch.setattr(preprocessor, "NO_TRUNCATION", 3)
     with pytest.raises(RobustembError, match="cuts no text short"):
         Preprocessor(3).tokens("a b c d")
 
@@ -86,7 +86,7 @@ def some_words(rng, count, letters="abil"):
 
 def test_the_speller_against_a_search_of_every_word():
     rng = random.Random(0)
-    speller = Speller(words := some_words(rng, 150))
+    speller = TypoCorrector(words := some_words(rng, 150))
     for typo in set(some_words(rng, 800)) - set(words):
         near = [word for word in words if OSA.distance(word, typo) == 1 and min(len(word), len(typo)) > 1]
         inner = [word for word in near if (word[0], word[-1]) == (typo[0], typo[-1])]
@@ -97,11 +97,11 @@ def test_the_speller_against_a_search_of_every_word():
 def test_what_a_typo_can_lead_to_by_brute_force(sees_through):
     rng = random.Random(1)
     words = some_words(rng, 200, "abilаν")
-    lexicon = Lexicon(words, SKELETONS if sees_through else None, corrects=True)
+    lexicon = ModelLexicon(words, SKELETONS if sees_through else None, corrects=True)
     claimed = reached = 0
     for word in words[::4] + some_words(rng, 50, "abilаν"):
         found = {each if each in words else "" for each in map(lexicon.read, typos_of(word))}
-        allowed = {lexicon.read(word), *lexicon.after_a_typo(word)} if found else set()
+        allowed = {lexicon.read(word), *lexicon.typo_neighbors(word)} if found else set()
         assert found <= allowed, word
         claimed, reached = claimed + len(allowed) * (word in words), reached + len(found) * (word in words)
     assert reached > claimed / 3, "it must not claim everything"

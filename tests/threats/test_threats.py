@@ -84,7 +84,7 @@ def test_every_attacked_text_is_read_as_one_choice_at_each_position(normalizer, 
         positions = [{word and known(word) for word in position} for position in positions]
         versions = attackers.with_swaps(text, spam.SYNONYMS) if "synonyms" in names else [text]
         for version in attackers.then(lambda _: versions, *[attackers.with_typos] * ("typos" in names))(text):  # noqa: B023
-            read = preprocessor.normalised(normalizer.normalize(version) if normalizer else version)
+            read = preprocessor.normalize_unicode(normalizer.normalize(version) if normalizer else version)
             assert fits([known(preprocessor.word(token)) for token in tokenize(read)], positions), (text, version)
 
 

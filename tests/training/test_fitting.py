@@ -18,7 +18,7 @@ from robustemb.defenses.atfl import Atfl
 from robustemb.defenses.base import TaskLoss
 from robustemb.models.neural import loader
 from robustemb.models.neural.batch import Spans
-from robustemb.models.neural.loader import Corpus
+from robustemb.models.neural.loader import TokenizedCorpus
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
 from robustemb.training.trainer import Checkpoint, Trainer
@@ -73,10 +73,13 @@ def test_atfl_makes_a_transformer_withstand_the_swaps_that_its_gradient_picks(tr
         model, defense = classifier.torch_model.module.cpu(), Atfl(pairing_weight=0.5, inner_steps=2)
         config = ThreatConfig([robustemb.load_synonyms(task.synonyms)])
         defense.prepare(model, Synonyms(config), Counter())
-        corpus, targets = Corpus(data.texts, classifier.torch_model.preprocessor), data.targets(classifier.labels)
-        texts = loader.Batcher(corpus, model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
+        corpus, targets = (
+            TokenizedCorpus(data.texts, classifier.torch_model.preprocessor),
+            data.targets(classifier.labels),
+        )
+        texts = loader.BatchLoader(corpus, model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
         batch = texts.batch(np.arange(40))
-        return defense.withstands(model, batch, TaskLoss.of(batch)).float().mean()
+        return defense.is_robust(model, batch, TaskLoss.of(batch)).float().mean()
 
     defended, undefended = (share_withstood(trained("bert", defense, device)) for defense in ("atfl", "standard"))
     assert defended >= max(0.9, undefended + 0.2)

@@ -47,7 +47,7 @@ def test_with_nothing_to_learn_from_its_share_is_spread_evenly():
 
 
 def test_with_too_many_weights_the_commonest_are_kept(monkeypatch):
-    monkeypatch.setattr(teacher, "_MOST_WEIGHTS", 4)
+    monkeypatch.setattr(teacher, "_MAX_WEIGHTS", 4)
     data = batcher(list("abbcccdddd"), [0, 1] * 5, "abcd")
     assert Teacher.learn(data, np.arange(10), 2).ngrams.tolist() == [3, 4]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from robustemb._utils import files, filetypes
 from robustemb._utils.files import StrPath
-from robustemb._utils.progress import stage
+from robustemb._utils.progress import progress_stage
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings.formats import binary, hdf5, spacy, text
-from robustemb.errors import RobustembError, listing, require, warn
+from robustemb.errors import RobustembError, preview, require, warn
 
 SUFFIXES = {".txt": "glove", ".vec": "word2vec", ".bin": "word2vec-binary", ".h5": "hdf5", ".kv": "gensim"}
 FORMATS = (*SUFFIXES.values(), "spacy")
@@ -28,7 +28,7 @@ def read(path: Path, encoding: str = "utf-8") -> Embeddings:
     """Read a vector file of any format, or a spaCy pipeline's folder."""
     files.is_utf8(encoding)
     if path.is_dir():
-        with stage(f"Reading {path.name}"):
+        with progress_stage(f"Reading {path.name}"):
             return spacy.read(path)
     with files.open_bytes(path) as stream:
         file_type = files.type_of(stream)
@@ -36,7 +36,7 @@ def read(path: Path, encoding: str = "utf-8") -> Embeddings:
             advice, loader = _FOR_GENSIM[file_type]
             export = f"import gensim; gensim.models.{loader}({str(path)!r}).save_word2vec_format('vectors.vec')"
             raise filetypes.wrong_type(path, file_type, f"{advice} in Python:\n  {export}")
-        with stage(f"Reading {path.name}", files.size_of(stream)) as advance:
+        with progress_stage(f"Reading {path.name}", files.size_of(stream)) as advance:
             if file_type == filetypes.HDF5:
                 if not stream.seekable():
                     raise RobustembError(f"{path} is a compressed HDF5 file. Unpack it first.")
@@ -72,7 +72,7 @@ def save(embeddings: Embeddings, path: StrPath, format: str | None = None) -> No
         blocks = _LINE_WRITERS[format](_without_spaces(embeddings, path), embeddings.vectors)
         write_blocks(path, format, embeddings.vectors.shape, blocks)
         return
-    with files.replacing(path) as new, stage(f"Writing {path.name}"):
+    with files.atomic_write(path) as new, progress_stage(f"Writing {path.name}"):
         if format == "hdf5":
             hdf5.write(embeddings, new)
         elif format == "spacy":
@@ -84,7 +84,11 @@ def save(embeddings: Embeddings, path: StrPath, format: str | None = None) -> No
 
 def write_blocks(path: Path, format: str, shape: tuple[int, ...], blocks: Iterable[bytes]) -> None:
     """Write a GloVe or word2vec file from blocks of its lines, compressed if its suffix says so."""
-    with files.replacing(path) as new, stage(f"Writing {path.name}"), new.open("wb", files.BUFFER_BYTES) as stream:
+    with (
+        files.atomic_write(path) as new,
+        progress_stage(f"Writing {path.name}"),
+        new.open("wb", files.BUFFER_BYTES) as stream,
+    ):
         if compression := _compression(path):
             from xopen import xopen
 
@@ -133,7 +137,7 @@ def _without_spaces(embeddings: Embeddings, path: Path) -> list[str]:
         taken.add(name)
     if renamed:
         warn(
-            f"{path} cannot hold spaces in words, so {len(renamed):,} got _ instead: {listing(renamed.values())}. "
+            f"{path} cannot hold spaces in words, so {len(renamed):,} got _ instead: {preview(renamed.values())}. "
             "An .h5 file keeps them."
         )
     return [renamed.get(word, word) for word in embeddings.words]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from robustemb.embeddings import Embeddings, Floats
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 
 CUT_OFF = "The file looks cut off; download it again."
 MAX_LINE_BYTES = 1 << 20
@@ -83,6 +83,6 @@ class Collector:
         if self.repeated:
             warn(
                 f"{self.path}: dropped {len(self.repeated):,} repeated token(s), keeping the first row of each: "
-                f"{listing(self.repeated.values())}. Row numbers after a dropped row shift, so look words up by name."
+                f"{preview(self.repeated.values())}. Row numbers after a dropped row shift, so look words up by name."
             )
         return Embeddings(self.words, np.frombuffer(self.numbers, np.float32).reshape(-1, self.dim))

@@ -18,7 +18,7 @@ from robustemb._utils.filetypes import NUMBER
 from robustemb._utils.progress import Advance
 from robustemb.embeddings import Embeddings, Floats
 from robustemb.embeddings.formats.rows import CUT_OFF, MAX_LINE_BYTES, Collector, parse_header
-from robustemb.errors import RobustembError, listing, warn
+from robustemb.errors import RobustembError, preview, warn
 
 Lines = list[bytes]
 
@@ -48,7 +48,7 @@ class Reader(Collector):
 
     def finish(self) -> Embeddings:
         if self.title:
-            warn(f"{self.path}: skipped the text above the first vector, {listing([self.title])}.")
+            warn(f"{self.path}: skipped the text above the first vector, {preview([self.title])}.")
         return super().finish()
 
 
@@ -121,7 +121,7 @@ def _find_first_row(lines: Lines, path: Path) -> tuple[int, int]:
     counts = {index: count for index, count in enumerate(map(_count_numbers, lines)) if count}
     if not counts:
         start = b"".join(lines).strip().decode()  # A wrong encoding is the likelier cause, and raises here.
-        fault = f"is not a vector file: it starts with {listing([start])}" if start else "is empty"
+        fault = f"is not a vector file: it starts with {preview([start])}" if start else "is empty"
         raise RobustembError(f"{path} {fault}. Expected a word and its numbers on each line, separated by spaces.")
     dim, first = mode(reversed(counts.values())), min(counts)
     if len(counts) > 1 and _names_columns(lines[first], dim):
@@ -172,5 +172,5 @@ def _describe_fault(line: bytes, fields: Lines, dim: int) -> str:
     if found > dim:
         return f"{found} numbers where other lines have {dim}. If the word has a space in it, write that as _."
     if len(fields) == dim and line.endswith(b"\n") and not odd.isalpha():
-        return f"{listing([odd.decode(errors='replace')])} is not a number. Mend or remove that row."
+        return f"{preview([odd.decode(errors='replace')])} is not a number. Mend or remove that row."
     return f"{found} numbers where other lines have {dim}. {CUT_OFF}"

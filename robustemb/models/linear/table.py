@@ -11,12 +11,12 @@ from robustemb.models.word_level import PAD_ID, Vocabulary
 
 SHIFT = 32  # a pair's key is its first word's id, shifted by this, plus its second word's id
 NGRAM_SIZES = (2, 3, 4, 5)
-LONGEST_SPELLED = 30  # a longer word has no n-grams
+MAX_SPELLED_LENGTH = 30  # a longer word has no n-grams
 
 
 def letter_ngrams(word: str) -> list[str]:
     """Return the n-grams of the word between two spaces, with repeats."""
-    if not 0 < len(word) <= LONGEST_SPELLED:
+    if not 0 < len(word) <= MAX_SPELLED_LENGTH:
         return []
     marked = f" {word} "
     return [marked[start : start + size] for size in NGRAM_SIZES for start in range(len(marked) - size + 1)]

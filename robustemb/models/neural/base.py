@@ -29,7 +29,7 @@ class ModelConfig(NamedTuple):
     dropout: float
 
 
-class Origin(NamedTuple):
+class ModelInit(NamedTuple):
     """What a new model starts from.
 
     Attributes:
@@ -77,7 +77,7 @@ class NeuralModel(nn.Module):
     # Building and storing
 
     @classmethod
-    def create(cls, origin: Origin, config: ModelConfig) -> Self:
+    def create(cls, origin: ModelInit, config: ModelConfig) -> Self:
         """Return an untrained model."""
         assert origin.vectors is not None
         vocabulary, matrix = Vocabulary.select(origin.vectors, origin.needed, origin.commonest)
@@ -99,7 +99,7 @@ class NeuralModel(nn.Module):
     def save_extras(self, folder: Path) -> None:
         """Write whatever `restore` needs beyond the weights and the vocabulary."""
 
-    def for_one_job(self) -> Self:
+    def with_fresh_vocabulary(self) -> Self:
         """Return the model for one caller, so that whatever it notes of the words that it meets ends with the job."""
         return self
 
@@ -147,7 +147,7 @@ class NeuralModel(nn.Module):
 
     # Under swaps
 
-    def mixer(self, batch: Batch) -> Hull:
+    def mixture_embedding(self, batch: Batch) -> Hull:
         """Return vectors as a function of each word's weights on its candidates [texts, positions, k], or of None."""
         token_ids, candidates = batch.candidates.unique(return_inverse=True)
         vectors, words = self.embed(token_ids), candidates[batch.words].flatten(0, 1)
@@ -163,7 +163,7 @@ class NeuralModel(nn.Module):
 
     def hull(self, batch: Batch) -> Hull:
         """Return features as a function of those weights. If they require a gradient, the model need not get one."""
-        mix = self.mixer(batch)
+        mix = self.mixture_embedding(batch)
         return lambda weights: self.encode(mix(weights), batch.spans)
 
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from robustemb._utils.distributed import Processes
+from robustemb._utils.distributed import ProcessGroup
 
 _OF_EACH_TEXT = ("words", "lengths", "premises", "labels", "weights", "soft_labels")
 
@@ -18,22 +18,22 @@ class Spans(NamedTuple):
     lengths: Tensor
     premises: Tensor
 
-    def real(self, positions: int) -> Tensor:
+    def mask(self, positions: int) -> Tensor:
         """Return which positions are not padding [texts, positions]."""
         return torch.arange(positions, device=self.lengths.device) < self.lengths[:, None]
 
-    def sides(self, positions: int) -> Tensor:
+    def segment_masks(self, positions: int) -> Tensor:
         """Return which positions are the premise's, and which the hypothesis's [2, texts, positions]."""
         first = torch.arange(positions, device=self.lengths.device) < self.premises[:, None]
-        return torch.stack([first, self.real(positions) & ~first])
+        return torch.stack([first, self.mask(positions) & ~first])
 
 
-class Division(NamedTuple):
+class Shard(NamedTuple):
     """A batch that several processes share, and this one's texts in it."""
 
-    whole: "Batch"
+    global_batch: "Batch"
     mine: slice
-    processes: Processes
+    processes: ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Batch:
     weights: Tensor | float = 1.0  # [texts]
     seed: int = 0  # of the draws that must not depend on how many processes share the batch
     soft_labels: Tensor | None = None  # [texts, classes], from a teacher
-    part_of: "Division | None" = None
+    shard_of: "Shard | None" = None
 
     @property
     def token_ids(self) -> Tensor:
@@ -60,29 +60,32 @@ class Batch:
         return Spans(self.lengths, self.premises)
 
     @property
-    def distinct(self) -> Tensor:
+    def candidate_mask(self) -> Tensor:
         """Which candidates are not filling [words, k]."""
         mask = self.candidates != self.candidates[:, :1]
         mask[:, 0] = True
         return mask
 
-    def random(self) -> torch.Generator:
+    def generator(self) -> torch.Generator:
         """Return a generator that draws the same in every process."""
         return torch.Generator(self.words.device).manual_seed(self.seed)
 
-    def narrowed(self, most: int) -> "Batch":
+    def sample_candidates(self, most: int) -> "Batch":
         """Return the batch with at most `most` replacements for each word, drawn at random."""
         if self.candidates.shape[1] <= most + 1:
             return self
-        priority = torch.rand(self.candidates.shape, generator=self.random(), device=self.words.device) + self.distinct
+        priority = (
+            torch.rand(self.candidates.shape, generator=self.generator(), device=self.words.device)
+            + self.candidate_mask
+        )
         priority[:, 0] = 3
         return replace(self, candidates=self.candidates.gather(1, priority.topk(most + 1).indices))
 
     def noise(self) -> Tensor:
         """Return a normal draw for each candidate at each position [texts, positions, k]."""
-        shape = *self.whole.words.shape, self.candidates.shape[1]
-        drawn = torch.randn(shape, generator=self.random(), device=self.words.device)
-        return drawn[self.part_of.mine] if self.part_of else drawn
+        shape = *self.global_batch.words.shape, self.candidates.shape[1]
+        drawn = torch.randn(shape, generator=self.generator(), device=self.words.device)
+        return drawn[self.shard_of.mine] if self.shard_of else drawn
 
     def to(self, device: torch.device) -> "Batch":
         return replace(self._map(lambda tensor: tensor.to(device)), candidates=self.candidates.to(device))
@@ -93,28 +96,28 @@ class Batch:
         changed: dict[str, Any] = {name: change(getattr(self, name)) for name in present}
         return replace(self, **changed)
 
-    def divided(self, processes: Processes) -> "tuple[Batch, float]":
+    def sharded(self, processes: ProcessGroup) -> "tuple[Batch, float]":
         """Return this process's texts, and their weight in the batch's mean. Too few texts are read by everyone."""
         texts, rank, size = len(self.words), processes.rank, processes.size
         if size == 1 or texts < size:
             return self, 1 / size
         part = slice(texts * rank // size, texts * (rank + 1) // size)
-        mine = replace(self._map(lambda tensor: tensor[part]), part_of=Division(self, part, processes))
+        mine = replace(self._map(lambda tensor: tensor[part]), shard_of=Shard(self, part, processes))
         return mine, len(mine.words) / texts
 
     @property
-    def whole(self) -> "Batch":
+    def global_batch(self) -> "Batch":
         """The texts of all processes."""
-        return self.part_of.whole if self.part_of else self
+        return self.shard_of.global_batch if self.shard_of else self
 
-    def gather(self, features: Tensor) -> Tensor:
-        """Return the features of the `whole` batch, given those of these texts."""
-        if not self.part_of:
+    def all_gather(self, features: Tensor) -> Tensor:
+        """Return the features of the global batch, given those of these texts."""
+        if not self.shard_of:
             return features
-        whole, part, processes = self.part_of
-        everyone = features.new_zeros(len(whole.words), features.shape[1])
+        global_batch, part, processes = self.shard_of
+        everyone = features.new_zeros(len(global_batch.words), features.shape[1])
         everyone[part] = features.detach()
-        processes.add_up(everyone)
+        processes.all_reduce(everyone)
         # Each process makes the same loss of them, but only this one holds the way back to its own texts. So it
         # answers for the gradient of all, which undoes its weight in the mean.
         everyone[part] += (features - features.detach()) * (len(everyone) / len(features))

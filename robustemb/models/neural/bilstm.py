@@ -61,4 +61,4 @@ def _reversed(values: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _mean(states: Tensor, spans: Spans) -> Tensor:
-    return (states * spans.real(states.shape[1])[..., None]).sum(dim=1) / spans.lengths.clamp(min=1)[:, None]
+    return (states * spans.mask(states.shape[1])[..., None]).sum(dim=1) / spans.lengths.clamp(min=1)[:, None]

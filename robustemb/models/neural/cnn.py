@@ -29,7 +29,7 @@ class PlainCnn(NeuralModel):
 
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
         # Windows reach over the end of a text, but a perturbation of the padding must not count.
-        vectors = vectors * spans.real(vectors.shape[1])[..., None]
+        vectors = vectors * spans.mask(vectors.shape[1])[..., None]
         sums = (functional.conv1d(vectors.mT, t.permute(1, 2, 0), padding=len(t) - 1) for t in self.taps.split(WIDTHS))
         return self._pool(sums, spans.lengths)
 
@@ -67,7 +67,7 @@ class Cnn(PlainCnn):
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
         if vectors.is_cuda:
             return super().encode(vectors, spans)
-        real = spans.real(vectors.shape[1])
+        real = spans.mask(vectors.shape[1])
         own_rows = real.flatten().cumsum(0).view_as(real) * real
         projection = Projection(functional.pad(vectors[real], (0, 0, 1, 0)), self.taps)
         return self.activate(projection.pooled(own_rows[..., None], spans.lengths))
@@ -91,7 +91,7 @@ class Cnn(PlainCnn):
         if batch.words.is_cuda:
             return super().bounds(batch, width)
         vectors, candidates = self.distinct(batch.candidates)
-        loose = batch.distinct[:, 1:].any(dim=1)  # the other words are their own bounds
+        loose = batch.candidate_mask[:, 1:].any(dim=1)  # the other words are their own bounds
         projection, count = Projection(vectors, self.taps, candidates[loose]), int(loose.sum())
         rows = candidates[:, 0].repeat(3, 1)
         rows[1:, loose] = len(vectors) + torch.arange(2 * count).view(2, count)

@@ -35,8 +35,8 @@ class Interval(NamedTuple):
 
     def matmul(self, matrix: Tensor) -> "Interval":
         """Return the bounds of the product with a matrix."""
-        centre, radius = (self.high + self.low) / 2 @ matrix, (self.high - self.low) / 2 @ matrix.abs()
-        return Interval(centre - radius, centre + radius)
+        center, radius = (self.high + self.low) / 2 @ matrix, (self.high - self.low) / 2 @ matrix.abs()
+        return Interval(center - radius, center + radius)
 
     def around(self, clean: Tensor, width: float) -> "Interval":
         """Return the bounds shrunk towards `clean`, to this share of their width."""
@@ -46,7 +46,7 @@ class Interval(NamedTuple):
 def over_candidates(batch: Batch, values_of: Callable[[Tensor], Tensor]) -> tuple[Tensor, Interval]:
     """Return a function of token ids at each of the batch's words [words, values], and its range over candidates."""
     token_ids, candidates = batch.candidates.unique(return_inverse=True)
-    values, distinct = values_of(token_ids).float(), batch.distinct
+    values, distinct = values_of(token_ids).float(), batch.candidate_mask
     clean, others = values.index_select(0, candidates[:, 0]), values.index_select(0, candidates[distinct])
     owners = distinct.nonzero()[:, :1].expand_as(others)
     unset = torch.full_like(clean, torch.nan)  # a number here that tied with the result would take half its gradient

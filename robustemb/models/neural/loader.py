@@ -20,7 +20,7 @@ _MAX_POSITIONS = 1 << 20  # in a batch of several texts
 _SORTED_BATCHES = 8  # so many are filled from one pool of texts, by length
 
 
-class Corpus:
+class TokenizedCorpus:
     """Texts as arrays of indices into one list of distinct tokens.
 
     Attributes:
@@ -36,10 +36,10 @@ class Corpus:
         fixed: dict[str, int] = defaultdict(count(-1, -1).__next__)
         numbered, premises, truncated = [], [], []
         self.preprocessor, self.pairs = preprocessor, 0
-        for text in map(preprocessor.normalised, texts):
+        for text in texts:
             read = preprocessor.tokens(text)
             body = _numbered(read.body, free)
-            if inside := sorted(in_addresses(body_of(text), len(body))):
+            if inside := sorted(in_addresses(body_of(preprocessor.normalize_unicode(text)), len(body))):
                 body[inside] = _numbered([read.body[n] for n in inside], fixed)
             numbered.append(np.concatenate([_numbered(read.premise, fixed), body, _numbered(read.joined, fixed)]))
             premises.append(len(read.premise))
@@ -65,12 +65,12 @@ def _numbered(tokens: list[str], numbers: dict[str, int]) -> np.ndarray:
     return np.fromiter(map(numbers.__getitem__, tokens), np.int32, len(tokens))
 
 
-class Batcher:
+class BatchLoader:
     """A corpus in one model's token ids, with the candidates that the threats can put in each place."""
 
     def __init__(
         self,
-        corpus: Corpus,
+        corpus: TokenizedCorpus,
         vocabulary: Vocabulary,
         threats: Threats | None = None,
         labels: Sequence[int] | Ints | None = None,

@@ -40,7 +40,7 @@ class Bow(NeuralModel):
 
 def _sums(values: Tensor, spans: Spans) -> Tensor:
     """Return the sums over the premise and over the hypothesis [2, texts, dim]."""
-    return torch.einsum("stp,tpd->std", spans.sides(values.shape[1]).to(values.dtype), values)
+    return torch.einsum("stp,tpd->std", spans.segment_masks(values.shape[1]).to(values.dtype), values)
 
 
 def _side_by_side(premise: Tensor, hypothesis: Tensor) -> Tensor:
@@ -61,7 +61,7 @@ class DecomAtt(NeuralModel):
             nn.init.orthogonal_(cast(Tensor, layer.weight), gain=2**0.5)
 
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
-        sides = spans.sides(vectors.shape[1])
+        sides = spans.segment_masks(vectors.shape[1])
         across = sides[0, :, :, None] & sides[1, :, None]
         across = across | across.mT  # [texts, positions, positions]: each word looks at the other sentence
         words = self.project(vectors)

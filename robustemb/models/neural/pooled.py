@@ -33,5 +33,5 @@ class Pooled(NeuralModel):
 
 def _pool(units: Tensor, spans: Spans) -> Tensor:
     """The sum is divided by the root of the length, which keeps its spread the same in short texts and long."""
-    units = units * spans.real(units.shape[1])[..., None]
+    units = units * spans.mask(units.shape[1])[..., None]
     return cat([units.amax(dim=1), units.sum(dim=1) / spans.lengths[:, None].clamp(min=1) ** 0.5], dim=1)

@@ -10,9 +10,9 @@ from robustemb.threats.perturbations import PerturbationSet
 
 Choices = list[tuple[int, ...]]  # The token ids that can stand at each position of a text, its own first.
 
-_MOST_RESCORED = 1 << 22  # The search for a text's weak spots reads at most this many positions.
-_LEAST_HARM = 1e-4
-_MOST_OPTIONAL = 6
+_MAX_RESCORED = 1 << 22  # The search for a text's weak spots reads at most this many positions.
+_MIN_HARM = 1e-4
+_MAX_OPTIONAL = 6
 
 
 def alignments(text: PerturbationSet, vocabulary: Vocabulary) -> list[Choices]:
@@ -22,7 +22,7 @@ def alignments(text: PerturbationSet, vocabulary: Vocabulary) -> list[Choices]:
     """
     positions = *zip(text.premise), *text.positions
     optional = [place for place, words in enumerate(positions) if None in words]
-    if len(optional) > _MOST_OPTIONAL:
+    if len(optional) > _MAX_OPTIONAL:
         return []
     ids = [tuple(dict.fromkeys(vocabulary.row(word) for word in words if word is not None)) for words in positions]
     left_out = chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1))
@@ -33,11 +33,11 @@ def weak_spots(model: Model, text: PerturbationSet, label: int) -> list[int]:
     """Return the positions where a single swap lowers the label's margin, the most harmful first."""
     written = text.premise + [words[0] or "" for words in text.positions]
     swaps = [(place, word or "") for place, words in enumerate(text.positions) for word in words[1:]]
-    if not (swaps := swaps[: _MOST_RESCORED // (1 + len(written))]):
+    if not (swaps := swaps[: _MAX_RESCORED // (1 + len(written))]):
         return []
     scorer = model.scorer(written + [word for _, word in swaps], len(text.premise))
     original, places = np.arange(len(written))[None], np.array([place for place, _ in swaps])
     after = scorer.swaps(original, 0 * places, len(text.premise) + places, len(written) + np.arange(len(swaps)))
     harms = margins(scorer.texts(original), label) - margins(after, label)
-    order = np.argsort(-harms, kind="stable")[: np.sum(harms > _LEAST_HARM)]
+    order = np.argsort(-harms, kind="stable")[: np.sum(harms > _MIN_HARM)]
     return list(dict.fromkeys(places[order].tolist()))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robustemb._utils.devices import computing_in
+from robustemb._utils.devices import precision_context
 from robustemb._utils.versions import Json
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
@@ -18,7 +18,7 @@ from robustemb.models import MODELS
 from robustemb.models.base import Bound, Logits, Model, ModelState, Output, WordScorer, dequantize
 from robustemb.models.neural.base import ModelConfig, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
-from robustemb.models.neural.loader import Batcher, Corpus
+from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus
 from robustemb.models.neural.swaps import Choices, alignments, weak_spots
 from robustemb.models.word_level import PAD_ID
 from robustemb.text import Preprocessor, Text
@@ -78,13 +78,13 @@ class TorchModel(Model):
         return _map_batches(module, batcher, lambda batch: module.features(batch.token_ids, batch.spans), size)
 
     def word_key(self, word: str) -> Hashable:
-        vocabulary = self.module.for_one_job().vocabulary
+        vocabulary = self.module.with_fresh_vocabulary().vocabulary
         if vocabulary is self.module.vocabulary or vocabulary.row(word) == PAD_ID:
             return vocabulary.row(word)
         return tuple(vocabulary.spelling(vocabulary.row(word)))  # type: ignore[attr-defined]
 
     def scorer(self, words: Sequence[str], premise: int) -> WordScorer:
-        return _Scorer(self.module.for_one_job(), words, premise, self.search_precision)
+        return _Scorer(self.module.with_fresh_vocabulary(), words, premise, self.search_precision)
 
     def bounds(self, threat: Threat) -> bool:
         return self.module.has_bounds() and super().bounds(threat)
@@ -101,21 +101,21 @@ class TorchModel(Model):
             owners = [n for n, _ in part]
             premises = [len(texts[n].premise) for n in owners]
             batch = _batch([choices for _, choices in part], premises, [labels[n] for n in owners])
-            with computing_in("float32", self.module.device.type):
+            with precision_context("float32", self.module.device.type):
                 np.logical_and.at(certified, owners, self.module.certifies(batch.to(self.module.device)).cpu().numpy())
         return [
             Bound(True) if proved else Bound(False, weak_spots=weak_spots(self, text, label))
             for text, label, proved in zip(texts, labels, certified, strict=True)
         ]
 
-    def _batcher(self, texts: Sequence[Text]) -> tuple[NeuralModel, Batcher]:
-        corpus, module = Corpus(texts, self.preprocessor), self.module.for_one_job()
+    def _batcher(self, texts: Sequence[Text]) -> tuple[NeuralModel, BatchLoader]:
+        corpus, module = TokenizedCorpus(texts, self.preprocessor), self.module.with_fresh_vocabulary()
         if module.needs_pairs and corpus.pairs < len(corpus):
             raise RobustembError(
                 "This model reads pairs of sentences, and these are single texts. Give a table, and name the first "
                 "sentence's column with `premise_column=`."
             )
-        return module, Batcher(corpus, module.vocabulary)
+        return module, BatchLoader(corpus, module.vocabulary)
 
 
 class _Scorer(WordScorer):
@@ -132,14 +132,14 @@ class _Scorer(WordScorer):
         distinct, places = np.unique(np.pad(self.token_ids[texts], [(0, 0), (0, 1)]), axis=0, return_inverse=True)
         token_ids = torch.from_numpy(distinct).to(self.module.device)
         spans = Spans(*(token_ids.new_full([len(token_ids)], count) for count in (texts.shape[1], self.premise)))
-        with computing_in(self.precision, token_ids.device.type):
+        with precision_context(self.precision, token_ids.device.type):
             return self.module.logits(self.module.features(token_ids, spans)).double().cpu().numpy()[places.ravel()]
 
 
 @torch.no_grad()
-def _map_batches(module: NeuralModel, batcher: Batcher, compute: Callable[[Batch], Tensor], size: int) -> Logits:
+def _map_batches(module: NeuralModel, batcher: BatchLoader, compute: Callable[[Batch], Tensor], size: int) -> Logits:
     found = np.empty((len(batcher.corpus), size))
-    with computing_in("float32", module.device.type):
+    with precision_context("float32", module.device.type):
         for indices in batcher.by_length(module.batch_size):
             found[indices] = compute(batcher.batch(indices).to(module.device)).cpu().numpy()
     return found

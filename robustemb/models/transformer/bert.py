@@ -19,8 +19,8 @@ from robustemb._utils import huggingface
 from robustemb._utils.progress import log
 from robustemb._utils.versions import Json
 from robustemb.embeddings import Ints
-from robustemb.errors import RobustembError, listing
-from robustemb.models.neural.base import Hull, ModelConfig, NeuralModel, Origin
+from robustemb.errors import RobustembError, preview
+from robustemb.models.neural.base import Hull, ModelConfig, ModelInit, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.transformer.pieces import PieceVocabulary, Windows
 from robustemb.models.word_level import PAD_ID
@@ -65,17 +65,17 @@ class Bert(NeuralModel):
                 layer.p = 0
 
     @classmethod
-    def create(cls, origin: Origin, config: ModelConfig) -> Self:
+    def create(cls, origin: ModelInit, config: ModelConfig) -> Self:
         encoder, tokenizer, missing = huggingface.load(str(origin.encoder))
         if encoder.config.is_encoder_decoder or _is_causal(encoder):
             raise RobustembError(f"{origin.encoder} has a decoder. Use an encoder, such as bert-base-uncased.")
-        vocabulary = PieceVocabulary(tokenizer, huggingface.most_pieces(encoder, tokenizer))
+        vocabulary = PieceVocabulary(tokenizer, huggingface.max_sequence_length(encoder, tokenizer))
         (name, old), labels = _head(encoder), list(config.labels)
         head = nn.Linear(old.in_features, len(labels)).requires_grad_(False)
         if origin.examples and f"{name}.weight" not in missing and old.out_features >= len(labels):
             classes = _match_classes(encoder, vocabulary, labels, *origin.examples)
             pairs = (f"{encoder.config.id2label[n]} as {label}" for n, label in zip(classes, labels, strict=True))
-            log.info("Starting from the encoder's own head, with %s", listing(pairs))
+            log.info("Starting from the encoder's own head, with %s", preview(pairs))
             head.load_state_dict({key: value[classes] for key, value in old.state_dict().items()})
         else:
             head.weight.normal_(std=getattr(encoder.config, "initializer_range", 0.02))
@@ -92,7 +92,7 @@ class Bert(NeuralModel):
             vocabulary = {"codes": vocabulary, "truncates": True}
         with torch.random.fork_rng(devices=[]):
             encoder, tokenizer = huggingface.load_untrained(folder / _ENCODER)
-            pieces = PieceVocabulary(tokenizer, huggingface.most_pieces(encoder, tokenizer), **vocabulary)
+            pieces = PieceVocabulary(tokenizer, huggingface.max_sequence_length(encoder, tokenizer), **vocabulary)
             model = cls(encoder, pieces, config.dropout)
         model.load_state_dict(weights, assign=True)
         return model
@@ -101,7 +101,7 @@ class Bert(NeuralModel):
         self.encoder.config.save_pretrained(folder / _ENCODER)
         self.vocabulary.tokenizer.save_pretrained(folder / _ENCODER)
 
-    def for_one_job(self) -> Self:
+    def with_fresh_vocabulary(self) -> Self:
         other = copy.copy(self)  # It shares the layers.
         other.vocabulary = self.vocabulary.fresh_copy()
         return other
@@ -164,7 +164,7 @@ class Bert(NeuralModel):
 
     def hull(self, batch: Batch) -> Hull:
         """A word keeps its number of pieces, and each of them moves towards the mean of a synonym's pieces."""
-        windows, mix = self.vocabulary.windows(batch.token_ids, batch.spans), self.mixer(batch)
+        windows, mix = self.vocabulary.windows(batch.token_ids, batch.spans), self.mixture_embedding(batch)
         at_pieces = windows.texts[:, None], windows.positions
         own = self._embed_pieces(windows.rows)
         offsets = own - mix(None)[at_pieces]

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from robustemb._utils import huggingface
-from robustemb._utils.files import check_output, replacing
+from robustemb._utils.files import atomic_write, check_output
 from robustemb._utils.versions import __version__
-from robustemb.errors import RobustembError, listing
+from robustemb.errors import RobustembError, preview
 from robustemb.models.transformer.bert import Bert
 from robustemb.models.transformer.pieces import MAX_REPEATS, PieceVocabulary
 from robustemb.text import Preprocessor, Text
@@ -52,7 +52,7 @@ def save_transformers(model: object, preprocessor: Preprocessor, folder: Path) -
     for word, row in vocabulary.word_rows.items():
         rows[backend.token_to_id(f" {word}")] = row
 
-    with replacing(folder) as new, huggingface.quiet() as transformers:
+    with atomic_write(folder) as new, huggingface.quiet_transformers() as transformers:
         model.to_transformers(rows).save_pretrained(new)
         backend.save(str(new / "tokenizer.json"), pretty=False)
         settings = {
@@ -103,13 +103,13 @@ def _backend_tokenizer(vocabulary: PieceVocabulary, preprocessor: Preprocessor) 
 def _check_tokenizer(exported: Any, rows: list[int], vocabulary: PieceVocabulary, preprocessor: Preprocessor) -> None:
     words = [*list(vocabulary.tokenizer.get_added_vocab())[-3:], *list(vocabulary.word_rows)[-3:]]
     for text in (*_PROBES, " ".join(f"{word.title()}," for word in words), "A long one. " * vocabulary.limit):
-        premise, body, _, truncated = preprocessor.tokens(preprocessor.normalised(text))
+        premise, body, _, truncated = preprocessor.tokens(text)
         token_ids = [vocabulary.row(preprocessor.word(token)) for token in premise + body]
         ours, *more_windows = vocabulary.windows_of(token_ids, len(premise))
         theirs = exported([text], truncation=True)["input_ids"][0]
         is_comparable = not (more_windows or (premise and truncated))
         if is_comparable and [rows[piece] for piece in theirs] != [row for row, *_ in ours]:
-            raise _refusal(f"its tokenizer cannot be made to read {listing([text])} as robustemb does")
+            raise _refusal(f"its tokenizer cannot be made to read {preview([text])} as robustemb does")
 
 
 def _refusal(reason: str) -> RobustembError:
