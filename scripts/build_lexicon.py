@@ -17,7 +17,7 @@ import numpy as np
 import simplemma
 from confusable_homoglyphs.confusables import confusables_data
 
-from robustemb.normalizer.learning import sensitive_cost
+from robustemb.normalizer.core import sensitive_cost
 from robustemb.normalizer.lexicon import Lexicon
 from robustemb.normalizer.spelling import Speller
 from robustemb.normalizer.symbols import search

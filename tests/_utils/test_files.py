@@ -15,8 +15,8 @@ def write(name):
 
 
 def kill_while_writing(last_step):
-    start = "import os, pathlib; from robustemb._utils.files import replacing"
-    script = f"{start}\nwith replacing(pathlib.Path('out')) as new: {last_step}"
+    start = "import os, pathlib; from robustemb._utils.files import atomic_write"
+    script = f"{start}\nwith atomic_write(pathlib.Path('out')) as new: {last_step}"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
 
 
