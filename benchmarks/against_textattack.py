@@ -26,7 +26,7 @@ from textattack.models.wrappers import HuggingFaceModelWrapper
 
 import robustemb
 from robustemb.evaluation.evaluator import shuffled
-from robustemb.inference.wrappers import open_model
+from robustemb.inference.any_model import open_model
 from robustemb.text import is_word, tokenize
 from robustemb.threats import Synonyms, ThreatConfig
 

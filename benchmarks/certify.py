@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 import robustemb
-from robustemb.inference.wrappers import open_model
+from robustemb.inference.any_model import open_model
 from robustemb.refinement.groups import DEFAULT_COARSENESS
 
 

@@ -14,7 +14,7 @@ import robustemb
 from robustemb.attacks import ATTACKS
 from robustemb.attacks.goal_function import GoalFunction
 from robustemb.attacks.scorers import EditSpace, Victim
-from robustemb.inference.wrappers import open_model
+from robustemb.inference.any_model import open_model
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.cnn import PlainCnn
 from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus

@@ -13,7 +13,7 @@ import numpy as np
 from common import table
 
 import robustemb
-from robustemb.inference.wrappers import open_model
+from robustemb.inference.any_model import open_model
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -44,7 +44,7 @@ if __name__ == "__main__":
             after = result["attacks"]["pwws"]["accuracy"]
             yield f"Before and after PWWS with {name}, of {len(part)}", f"{result['clean']:.1%}, {after:.1%}"
         if arguments.export:
-            model.classifier.save_transformers(arguments.export)
+            model.save_transformers(arguments.export)
             theirs = open_model(arguments.export).answer(data.texts)
             yield "The same label in transformers", f"{(theirs.predictions == answers.predictions).mean():.2%}"
             yield "The same logits there", f"{(np.abs(theirs.scores - answers.scores).max(axis=1) < 1e-3).mean():.2%}"

@@ -15,8 +15,8 @@ import robustemb
 from robustemb import data as datasets
 from robustemb.data.columns import escape_formula
 from robustemb.errors import TruncationWarning
+from robustemb.inference.any_model import open_model
 from robustemb.inference.pruning import DEFAULT_MEGABYTES
-from robustemb.inference.wrappers import open_model
 from robustemb.text import Text, body_of, splice
 
 from . import options

@@ -18,14 +18,14 @@ from .hardening.hardening import harden as harden
 from .hub import available as available
 from .hub import download as download
 from .hub import publish as publish
+from .inference.any_model import certify as certify
+from .inference.any_model import explain as explain
+from .inference.any_model import predict as predict
 from .inference.calibration import calibrate as calibrate
 from .inference.certification import Certificate as Certificate
-from .inference.certification import certify as certify
 from .inference.classifier import Classifier as Classifier
 from .inference.onnx_export import export as export
 from .inference.prediction import Prediction as Prediction
-from .inference.prediction import explain as explain
-from .inference.prediction import predict as predict
 from .inference.pruning import prune as prune
 from .normalizer.estimator import Normalizer as Normalizer
 from .refinement.refining import train as train

@@ -1,4 +1,4 @@
-"""`evaluate` and `diagnose`: each measures, a classifier or word vectors, and reports what was found."""
+"""Has `evaluate` and `diagnose`, which measure a classifier or word vectors and report what they found."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,14 +14,20 @@ from robustemb.data import DataSource
 from robustemb.diagnostics.diagnosis import Diagnosis, measure_vectors
 from robustemb.embeddings.sources import VectorSource
 from robustemb.errors import RequirementError, RobustembError
+from robustemb.evaluation import checkpoint as checkpoints
+from robustemb.evaluation import examples
 from robustemb.evaluation.evaluating import measure
+from robustemb.evaluation.requirements import parse_requirements
 from robustemb.evaluation.results import Evaluation, as_json
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
-from robustemb.inference.wrappers import ModelSource
+from robustemb.inference.any_model import ModelSource
 from robustemb.reporting import diagnosis as diagnosis_report
 from robustemb.reporting import evaluation as evaluation_report
-from robustemb.synonyms import SynonymSources
+from robustemb.synonyms import SynonymSources, as_list
 from robustemb.threats.base import ThreatNames
+
+# Each argument that names an output, and how an earlier file of that kind is recognized.
+_OUTPUTS = {"save": examples.SIGNATURE, "html": evaluation_report.SIGNATURE, "checkpoint": checkpoints.SIGNATURE}
 
 
 @takes_settings(EvaluateSettings)
@@ -70,31 +76,56 @@ def evaluate(
         >>> result = robustemb.evaluate("model", "test.csv", threats=["synonyms", "typos"], html="audit.html")
         >>> result["clean"], result["attacks"]["pwws"]["accuracy"], result["certified"]
     """
-    what = {"attacks": attacks, "threats": threats, "synonyms": synonyms, "labels": labels, "require": require}
-    files = {"save": save, "transfer": transfer, "html": html, "checkpoint": checkpoint}
-    result = audit(model, data, distributed=distributed, **what, **files, **settings)
+    result = audit(
+        model,
+        data,
+        attacks=attacks,
+        threats=threats,
+        synonyms=synonyms,
+        labels=labels,
+        save=save,
+        transfer=transfer,
+        html=html,
+        require=require,
+        checkpoint=checkpoint,
+        distributed=distributed,
+        **settings,
+    )
     check_requirements(result)
     return as_json(result)
 
 
-def audit(model: ModelSource, data: DataSource, **options: Any) -> Evaluation:
-    """Measure, and write the page if `html` names one. The options are those of `evaluate`."""
-    outputs = [Path(options[name]).resolve() for name in ("save", "html", "checkpoint") if options.get(name)]
-    if len(set(outputs)) < len(outputs):
-        raise RobustembError("Give each of `save=`, `html=` and `checkpoint=` a file of its own.")
-    html = options.pop("html", None)
-    writes_page = html is not None and (ProcessGroup.from_environment().is_main or not options.get("distributed"))
-    if writes_page:
-        check_output(Path(html), [data], signature=evaluation_report.SIGNATURE)
+def audit(model: ModelSource, data: DataSource, require: str | Sequence[str] | None, **options: Any) -> Evaluation:
+    """Do what `evaluate` does, but return a typed result, and raise nothing for a requirement that is not met."""
+    requirements = parse_requirements(require)
+    if options.get("certify") is None and any(requirement.needs_proof for requirement in requirements):
+        options["certify"] = True
+    is_main = ProcessGroup.from_environment().is_main or not options["distributed"]
+    if is_main:
+        _check_outputs(data, options)
+    html = options.pop("html")
+    writes_page = is_main and html is not None
     result = measure(model, data, explain_examples=writes_page, **options)
+    result.requirements = [requirement.check(result) for requirement in requirements]
     if writes_page:
         evaluation_report.write(result, _name_of(model), Path(html))
     return result
 
 
+def _check_outputs(data: DataSource, options: dict[str, Any]) -> None:
+    """Refuse before the attacks what could not be written after them."""
+    paths = {name: Path(options[name]) for name in _OUTPUTS if options.get(name) is not None}
+    if len(set(map(Path.resolve, paths.values()))) < len(paths):
+        raise RobustembError("Give each of `save=`, `html=` and `checkpoint=` a file of its own.")
+    if "save" in paths:
+        examples.separator_for(paths["save"])
+    for name, path in paths.items():
+        check_output(path, [data, options["transfer"], *as_list(options["synonyms"])], signature=_OUTPUTS[name])
+
+
 def check_requirements(result: Evaluation) -> None:
     """Raise `RequirementError` if a figure is not as required."""
-    if unmet := [f"{each.requirement} ({each.reason})" for each in result.requirements if not each.met]:
+    if unmet := [f"{check.requirement} ({check.reason})" for check in result.requirements if not check.met]:
         raise RequirementError(f"Not met: {'; '.join(unmet)}.", as_json(result))
 
 
@@ -133,8 +164,8 @@ def diagnose(
         `before`, `task`, `synonyms`, `contrasts`, `damage`, `similarity`, `neighbors_kept`, `words`, `map`.
 
     Example:
-        >>> found = robustemb.diagnose("robust.h5", before="glove.txt", html="vectors.html")
-        >>> [finding["title"] for finding in found["verdict"]]
+        >>> diagnosis = robustemb.diagnose("robust.h5", before="glove.txt", html="vectors.html")
+        >>> [finding["title"] for finding in diagnosis["verdict"]]
     """
     return asdict(
         examine(vectors, before, similarity, html, synonyms=synonyms, data=data, words=words, encoding=encoding)
@@ -142,7 +173,7 @@ def diagnose(
 
 
 def examine(vectors: Any, before: Any, similarity: Any, html: StrPath | None, **options: Any) -> Diagnosis:
-    """Measure, and write the page if `html` names one."""
+    """Do what `diagnose` does, but return a typed result."""
     files = [similarity] if isinstance(similarity, str | os.PathLike) else list(similarity)
     if html is not None:
         check_output(Path(html), [vectors, before, options["data"], *files], signature=diagnosis_report.SIGNATURE)

@@ -8,7 +8,8 @@ import numpy as np
 
 from robustemb.attacks.edit_space import DELETED, EditSpace, Swaps
 from robustemb.embeddings import Ints
-from robustemb.inference.wrappers import Answers, ClassifierWrapper, ModelWrapper
+from robustemb.inference import Classifier
+from robustemb.inference.wrappers import Answers, ModelWrapper
 from robustemb.models.base import Logits
 from robustemb.text import Preprocessor, Text
 from robustemb.text.preprocessor import NO_TRUNCATION
@@ -30,7 +31,7 @@ class Victim:
     @staticmethod
     def of(wrapper: ModelWrapper) -> "Victim":
         """Return the quickest kind of target for this model."""
-        if isinstance(wrapper, ClassifierWrapper):
+        if isinstance(wrapper, Classifier):
             return WordLevelVictim(wrapper)
         return Victim(wrapper)
 
@@ -55,7 +56,7 @@ class Victim:
 class WordLevelVictim(Victim):
     """One of our own models, whose words can be edited without reading the whole text again."""
 
-    def __init__(self, wrapper: ClassifierWrapper) -> None:
+    def __init__(self, wrapper: Classifier) -> None:
         super().__init__(wrapper)
         self.model, self.preprocessor = wrapper.model, wrapper.model.preprocessor
         self.read = lru_cache(_REMEMBERED)(self._read)

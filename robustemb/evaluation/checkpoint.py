@@ -17,7 +17,7 @@ from robustemb.text import Edit
 FORMAT = StoredFormat("robustemb-evaluation", version=2)  # Raise it when an attack grows stronger.
 SIGNATURE = rb'\A\{"format": "robustemb-evaluation"'
 
-Key = tuple[str, str, int]  # a hash of the threats, the attack, and the text's row
+Key = tuple[str, str, int]  # It holds a hash of the threats, the attack's name, and the text's row.
 
 
 class AttackOutcome(NamedTuple):
@@ -47,7 +47,8 @@ class Checkpoint:
     """
 
     def __init__(self, path: Path | None = None, run: str = "") -> None:
-        self.path, self._header = path, json.dumps({**FORMAT.header, "run": run})
+        self.path = path
+        self._header = json.dumps({**FORMAT.header, "run": run})
         self.outcomes: dict[Key, AttackOutcome] = {}
         # Version 1's attacks were weaker. Its failures are attacked again, and its successes are checked and kept.
         self.choices: dict[Key, list[int]] = {}
@@ -55,6 +56,7 @@ class Checkpoint:
             self._resume(path, lines, run)
 
     def add(self, key: Key, outcome: AttackOutcome) -> None:
+        """Keep an outcome, and append it to the file."""
         self.outcomes[key] = outcome
         if self.path is None:
             return
@@ -70,19 +72,19 @@ class Checkpoint:
     def _resume(self, path: Path, lines: list[bytes], run: str) -> None:
         try:
             FORMAT.version_in(header := json.loads(lines[0]), path)
-            same = header["run"] == run
+            same_run = header["run"] == run
         except (ValueError, KeyError, TypeError) as error:
             raise RobustembError(f"{path} is not the checkpoint of an evaluation. Delete it.") from error
-        if not same:
+        if not same_run:
             warn(f"{path} is from an evaluation with another model, data or settings, so this one starts over.")
             path.unlink()
             return
         for line in lines[1:]:
-            with suppress(ValueError, KeyError, TypeError):  # a line that was cut short
+            with suppress(ValueError, KeyError, TypeError):  # A line may have been cut short.
                 entry = json.loads(line)
                 key = tuple(entry.pop("key"))
                 if "choice" not in entry:
-                    self.outcomes[key] = AttackOutcome(**entry | {"edits": [Edit(*each) for each in entry["edits"]]})
+                    self.outcomes[key] = AttackOutcome(**entry | {"edits": [Edit(*edit) for edit in entry["edits"]]})
                 elif entry["choice"]:
                     self.choices[key] = entry["choice"]
         with atomic_write(path) as new:

@@ -20,20 +20,20 @@ from robustemb.attacks.scorers import Victim
 from robustemb.data import Dataset
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError
-from robustemb.evaluation.checkpoint import AttackOutcome, Checkpoint
-from robustemb.evaluation.results import AttackResult, ProofCounts, Robustness, mean, proportion
+from robustemb.evaluation.checkpoint import AttackOutcome, Checkpoint, Key
+from robustemb.evaluation.results import AttackResult, ProofCounts, Robustness, confusion_matrix, mean, proportion
 from robustemb.evaluation.settings import EvaluateSettings
-from robustemb.inference.certification import Certificate, provable, prove
+from robustemb.inference.certification import Certificate, certify_texts, provable_threats
 from robustemb.inference.labels import class_index
 from robustemb.inference.wrappers import ModelWrapper
 from robustemb.text import Text, body_of, differences
 from robustemb.threats import Threat, Threats, TriggerWords
 
 _EDIT_COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20, 30, 50, 100, 200, 500, 1000)
-_TEXTS_PER_STEP = 256  # of a progress bar
+_TEXTS_PER_STEP = 256  # A progress bar moves on after this many.
 
 T = TypeVar("T")
-AttackOutcomes = dict[int, AttackOutcome]  # by row
+AttackOutcomes = dict[int, AttackOutcome]  # The key is the text's row.
 
 
 class AdversarialText(NamedTuple):
@@ -62,33 +62,50 @@ class Evaluator:
     """Predicts every text when it is made, and then measures against one set of threats after another.
 
     Attributes:
-        at_risk: The rows that may be attacked, in the order in which they are drawn.
+        threats: All the threats that the user chose.
+        attackable: The rows that may be attacked, in the order in which they are drawn.
         sample: The rows that are attacked.
         to_certify: The rows that the certificate is tried on.
     """
 
     def __init__(
-        self, wrapper: ModelWrapper, data: Dataset, settings: EvaluateSettings, processes: ProcessGroup
+        self,
+        wrapper: ModelWrapper,
+        data: Dataset,
+        threats: Threats,
+        settings: EvaluateSettings,
+        processes: ProcessGroup,
     ) -> None:
-        self.wrapper, self.settings, self.processes = wrapper, settings, processes
-        self.victim, self.texts, self.targets = Victim.of(wrapper), data.texts, np.array(data.targets(wrapper.labels))
-        rows, self.target_class = np.arange(len(data)), None
+        self.wrapper = wrapper
+        self.victim = Victim.of(wrapper)
+        self.texts = data.texts
+        self.targets = np.array(data.targets(wrapper.labels))
+        self.threats = threats
+        self.settings = settings
+        self.processes = processes
+        self.max_queries = settings.max_queries
+        self.checkpoint = Checkpoint()
+        self._certificates: dict[str, dict[int, Certificate]] = {}  # The key is a hash of the threats.
+
+        self.target_class = None
+        rows = np.arange(len(data))
         if settings.target_class is not None:
             index = class_index(settings.target_class, wrapper.labels)
-            rows, self.target_class = rows[self.targets == index], wrapper.labels[index]
+            self.target_class = wrapper.labels[index]
+            rows = rows[self.targets == index]
             if not len(rows):
                 raise RobustembError(f"No text of the data has the target class, {self.target_class!r}.")
         self.attackable = self.sample = self.to_certify = shuffled(rows, settings.seed)
-        self.max_queries, self.checkpoint = settings.max_queries, Checkpoint()
-        self._proofs: dict[str, dict[int, Certificate]] = {}
 
         start = time.perf_counter()
         answers = self._map(
             "Predicting", range(len(data)), lambda rows: zip(*wrapper.answer(self._texts(rows)), strict=True)
         )
         self.predict_seconds = (time.perf_counter() - start) * processes.size
-        self.scores, self.predictions = map(np.array, zip(*answers.values(), strict=True))
-        self.correct = self.predictions == self.targets
+        self.scores, predictions = map(np.array, zip(*answers.values(), strict=True))
+        self.correct = predictions == self.targets
+        self.confusion_matrix = confusion_matrix(self.targets, predictions, len(wrapper.labels))
+        self.has_flat_scores = wrapper.has_flat_scores(self.scores)
 
     def run(self, threats: Threats, attacks: Sequence[str], alone: Sequence[ThreatRun] = ()) -> ThreatRun:
         """Measure what the threats do together. A text that one of them broke `alone` needs no second attack."""
@@ -97,28 +114,30 @@ class Evaluator:
             allows="; and ".join(threat.allows for threat in threats), budget=shares.pop() if len(shares) == 1 else None
         )
         proved = set()
-        if self.settings.certify and 0 < len(threats) == len(self.provable(threats)):
+        if self.settings.certify and threats and threats == provable_threats(self.wrapper, threats):
             proved = self._certify(threats, robustness)
-        outcomes = {name: self._attack(name, threats, proved, alone) for name in attacks}
-        robustness.attacks = {name: self._attack_result(each, threats) for name, each in outcomes.items()}
+        outcomes = {}
+        successes = []
+        for attack in attacks:
+            outcomes[attack] = self._attack(attack, threats, proved, alone)
+            robustness.attacks[attack] = self._attack_result(outcomes[attack], threats)
+            for row, outcome in outcomes[attack].items():
+                if outcome.won:
+                    if row in proved:
+                        raise ConstraintViolation(
+                            f"{attack} broke text {row}, which was certified. Please report this as a bug."
+                        )
+                    successes.append(AdversarialText(threats, attack, row, outcome))
         if len(attacks) > 1:
-            robustness.worst_case = self._attack_result(_worst(list(outcomes.values())), threats)
-        successes = [
-            AdversarialText(threats, name, row, each)
-            for name in attacks
-            for row, each in outcomes[name].items()
-            if each.won
-        ]
-        for _, name, row, _ in successes:
-            if row in proved:
-                raise ConstraintViolation(f"{name} broke text {row}, which was certified. Please report this as a bug.")
+            robustness.worst_case = self._attack_result(_worst_case(*outcomes.values()), threats)
         return ThreatRun(robustness, outcomes, successes)
 
-    def provable(self, threats: Threats) -> Threats:
-        """Return those of the threats that this model can be certified against."""
-        return provable(self.wrapper, threats)
+    @cached_property
+    def sample_words(self) -> list[str]:
+        """The words of the sample that may be edited. It must not be read before the sample is drawn."""
+        return [word for row in self.sample for word in self._words(row)]
 
-    def words(self, row: int) -> list[str]:
+    def _words(self, row: int) -> list[str]:
         """Return the words of a text that may be edited, in lower case."""
         return [word.lower for word in self.victim.attacked_text(self.texts[row]).words]
 
@@ -142,45 +161,50 @@ class Evaluator:
         self, title: str, rows: Iterable[int], work: Callable[[list[int]], Iterable[T]], step: int = _TEXTS_PER_STEP
     ) -> dict[int, T]:
         """Return a result for each row. The processes share the rows, and `work` gets `step` of them at a time."""
-        mine, found = list(self.processes.shard(rows)), list[tuple[int, T]]()
-        with progress_stage(title, len(mine)) as advance:
-            for start in range(0, len(mine), step):
-                part = mine[start : start + step]
-                found += zip(part, work(part), strict=True)
-                advance(len(part))
-        return dict(sorted(self.processes.all_gather(found)))
+        shard = list(self.processes.shard(rows))
+        results: list[tuple[int, T]] = []
+        with progress_stage(title, len(shard)) as advance:
+            for start in range(0, len(shard), step):
+                batch = shard[start : start + step]
+                results += zip(batch, work(batch), strict=True)
+                advance(len(batch))
+        return dict(sorted(self.processes.all_gather(results)))
 
     def _certify(self, threats: Threats, robustness: Robustness) -> set[int]:
         """Fill in the certified figures, and return the rows that are proved."""
-        if (key := _key_of(threats)) not in self._proofs:
-            self._proofs[key] = self._map(
+        if (key := _key_of(threats)) not in self._certificates:
+            self._certificates[key] = self._map(
                 f"Certifying against {_title(threats)}",
                 self.to_certify[self.correct[self.to_certify]].tolist(),
-                lambda rows: prove(self.wrapper, self._texts(rows), threats),
+                lambda rows: certify_texts(self.wrapper, self._texts(rows), threats),
             )
-        proofs, total = self._proofs[key], len(self.to_certify)
-        proved = {row for row, proof in proofs.items() if proof.certified}
-        counts = Counter[str](proof.status for proof in proofs.values())
+        certificates = self._certificates[key]
+        total = len(self.to_certify)
+        proved = {row for row, certificate in certificates.items() if certificate.certified}
+        counts = Counter[str](certificate.status for certificate in certificates.values())
         robustness.certified = proportion(len(proved), total)
-        robustness.proofs = ProofCounts(total, **counts, misclassified=total - len(proofs))
+        robustness.proofs = ProofCounts(total, **counts, misclassified=total - len(certificates))
         robustness.certified_by_class = self._by_class(proved, self.to_certify)
         if threats.free_edits:
-            radii = [proof.radius or 0 for proof in proofs.values()]
+            radii = [certificate.radius or 0 for certificate in certificates.values()]
             robustness.certified_by_edits = {
-                n: sum(radius >= n for radius in radii) / total for n in _counts_up_to(max(10, threats.free_edits))
+                edits: sum(radius >= edits for radius in radii) / total
+                for edits in _counts_up_to(max(10, threats.free_edits))
             }
         return proved
 
     def _attack(self, attack: str, threats: Threats, proved: set[int], alone: Sequence[ThreatRun]) -> AttackOutcomes:
+        """Return an attack's outcome on each text of the sample that was right to begin with."""
         earlier = [run.outcomes[attack] for run in alone]
         outcomes = {row: AttackOutcome() for row in self.sample.tolist() if self.correct[row]}
-        spared = set() if self.settings.attack_certified else proved
-        rows = [row for row, each in _worst([outcomes, *earlier]).items() if not (each.won or row in spared)]
-        title, key = f"Attacking by {attack} with {_title(threats)}", _key_of(threats)
-        outcomes |= self._map(title, rows, lambda part: [self._outcome((key, attack, part[0]), threats)], step=1)
-        return _worst([*earlier, outcomes])
+        skipped = set() if self.settings.attack_certified else proved
+        rows = [row for row, outcome in _worst_case(outcomes, *earlier).items() if not (outcome.won or row in skipped)]
+        title = f"Attacking by {attack} with {_title(threats)}"
+        key = _key_of(threats)
+        outcomes |= self._map(title, rows, lambda batch: [self._outcome((key, attack, batch[0]), threats)], step=1)
+        return _worst_case(*earlier, outcomes)
 
-    def _outcome(self, key: tuple[str, str, int], threats: Threats) -> AttackOutcome:
+    def _outcome(self, key: Key, threats: Threats) -> AttackOutcome:
         """Return what the checkpoint holds of one attack on one text, or else run that attack."""
         _, attack, row = key
         if key not in self.checkpoint.outcomes:
@@ -193,52 +217,59 @@ class Evaluator:
 
     def _search(self, attack: Attack, threats: Threats, row: int) -> AttackOutcome:
         """Attack one text. Each threat goes on from the most harmful text that was found with the one before."""
-        text, queries, count = self.texts[row], 0, 0
+        text = self.texts[row]
+        queries = count = 0
         for threat in threats:
-            space, left = self.edit_space(text, threat, row), self.max_queries and self.max_queries - queries
-            result = GoalFunction(self.victim, space, self.targets[row], left, (self.settings.seed, row)).run(attack)
-            edits, text = space.edits(result.choice), space.render(result.choice)
-            queries, count = queries + result.queries, count + len(edits)
+            space = self.edit_space(text, threat, row)
+            limit = self.max_queries and self.max_queries - queries
+            result = GoalFunction(self.victim, space, self.targets[row], limit, (self.settings.seed, row)).run(attack)
+            edits = space.edits(result.choice)
+            text = space.render(result.choice)
+            queries += result.queries
+            count += len(edits)
             if result.out_of_queries:
                 return AttackOutcome(queries, out_of_queries=True)
             if result.flipped_to is not None:
-                if count > len(edits):
+                if count > len(edits):  # An earlier threat has edited the text too.
                     edits = differences(body_of(self.texts[row]), body_of(text))
                 return AttackOutcome(queries, False, result.flipped_to, count, edits)
         return AttackOutcome(queries)
 
     def _attack_result(self, outcomes: AttackOutcomes, threats: Threats) -> AttackResult:
-        edits = {row: each.count for row, each in outcomes.items() if each.won}
+        edits = {row: outcome.count for row, outcome in outcomes.items() if outcome.won}
         return AttackResult(
             accuracy=proportion(len(outcomes) - len(edits), len(self.sample)),
             success_rate=proportion(len(edits), len(outcomes)),
-            changed=mean([count / max(1, len(self.words(row))) for row, count in edits.items()]),
-            queries=mean([each.queries for each in outcomes.values()]),
-            out_of_queries=sum(each.out_of_queries for each in outcomes.values()),
+            changed=mean([count / max(1, len(self._words(row))) for row, count in edits.items()]),
+            queries=mean([outcome.queries for outcome in outcomes.values()]),
+            out_of_queries=sum(outcome.out_of_queries for outcome in outcomes.values()),
             by_edits={
-                n: (len(outcomes) - sum(count <= n for count in edits.values())) / len(self.sample)
-                for n in _counts_up_to(max([threats.free_edits or 10, *edits.values()]))
+                limit: (len(outcomes) - sum(count <= limit for count in edits.values())) / len(self.sample)
+                for limit in _counts_up_to(max([threats.free_edits or 10, *edits.values()]))
             },
             by_class=self._by_class(outcomes.keys() - edits, self.sample),
         )
 
-    def _by_class(self, held: set[int], rows: Ints) -> dict[str, float]:
-        hits, totals = Counter(self.targets[list(held)]), Counter(self.targets[rows])
-        return {self.wrapper.labels[n]: hits[n] / totals[n] for n in sorted(totals)}
+    def _by_class(self, robust: set[int], rows: Ints) -> dict[str, float]:
+        """Return for each class the share of its `rows` that are among the `robust` ones."""
+        hits = Counter(self.targets[list(robust)])
+        totals = Counter(self.targets[rows])
+        return {self.wrapper.labels[index]: hits[index] / totals[index] for index in sorted(totals)}
 
 
-def _worst(several: list[AttackOutcomes]) -> AttackOutcomes:
-    """Of several attacks on each text, keep the success with the fewest edits, at the cost of them all."""
+def _worst_case(*runs: AttackOutcomes) -> AttackOutcomes:
+    """Keep for each text the success with the fewest edits, and count the queries of all the runs."""
     worst = {}
-    for row in several[0]:
-        outcomes = [each[row] for each in several]
-        best = min(outcomes, key=lambda each: (not each.won, each.count, not each.out_of_queries))
-        worst[row] = best._replace(queries=sum(each.queries for each in outcomes))
+    for row in runs[0]:
+        outcomes = [run[row] for run in runs]
+        best = min(outcomes, key=lambda outcome: (not outcome.won, outcome.count, not outcome.out_of_queries))
+        worst[row] = best._replace(queries=sum(outcome.queries for outcome in outcomes))
     return worst
 
 
-def _counts_up_to(most: int) -> list[int]:
-    return [*(n for n in _EDIT_COUNTS if n < most), most]
+def _counts_up_to(limit: int) -> list[int]:
+    """Return the numbers of edits at which accuracy is reported."""
+    return [count for count in _EDIT_COUNTS if count < limit] + [limit]
 
 
 def _key_of(threats: Threats) -> str:

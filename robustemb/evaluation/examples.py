@@ -1,11 +1,12 @@
-"""Adversarial texts: those that a result shows, the file that keeps them all, and trying that file on another model."""
+"""Picks the adversarial texts that a result shows, saves them all to a file, and tries that file on another model."""
 
 import csv
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,56 +16,60 @@ from robustemb.data.columns import escape_formula
 from robustemb.errors import RobustembError
 from robustemb.evaluation.evaluator import AdversarialText, Evaluator, shuffled
 from robustemb.evaluation.results import Example, Transfer, WeightedWord, marked, proportion
-from robustemb.inference.prediction import explain
+from robustemb.inference.prediction import explain_text
 from robustemb.text import Text, body_of, splice, tokenize, with_body
 
 SIGNATURE = rb'\A(\xef\xbb\xbf)?(row[,\t]attack[,\t]synonyms[,\t]|\{"row": \d+, "attack": )'
 
 _COLUMNS = "row attack synonyms label prediction premise text original marked sample seed threat target_class".split()
 _SEPARATORS = {".jsonl": None, ".csv": ",", ".tsv": "\t"}
-_EXAMPLES_PER_THREAT, _WORDS_PER_EXPLANATION = 5, 6
+_EXAMPLES_PER_THREAT = 5
+_WORDS_PER_EXPLANATION = 6
 
 
 def pick_examples(evaluator: Evaluator, successes: Sequence[AdversarialText], *, explained: bool) -> Iterator[Example]:
     """Yield a few of the texts that one threat broke, each once. The classes take turns, from the rarest."""
-    by_class: dict[int, dict[int, AdversarialText]] = {
-        n: {} for n in np.bincount(evaluator.targets).argsort(kind="stable")
-    }
+    rarest_first = np.bincount(evaluator.targets).argsort(kind="stable")
+    by_class: dict[int, dict[int, AdversarialText]] = {index: {} for index in rarest_first}
     for success in successes:
         by_class[evaluator.targets[success.row]].setdefault(success.row, success)
-    turns = zip_longest(*(each.values() for each in by_class.values()))
-    for success in [each for turn in turns for each in turn if each][:_EXAMPLES_PER_THREAT]:
-        example, text = _example(evaluator, success), evaluator.texts[success.row]
+    in_turns = filter(None, chain(*zip_longest(*map(dict.values, by_class.values()))))
+    for success in islice(in_turns, _EXAMPLES_PER_THREAT):
+        example = _example(evaluator, success)
         if explained:
-            example.why_label = _strongest_words(evaluator, text)
+            text = evaluator.texts[success.row]
             attacked = with_body(text, splice(body_of(text), success.outcome.edits))
+            example.why_label = _strongest_words(evaluator, text)
             example.why_prediction = _strongest_words(evaluator, attacked)
         yield example
 
 
 def _example(evaluator: Evaluator, success: AdversarialText) -> Example:
     threats, attack, row, outcome = success
-    original, labels = body_of(evaluator.texts[row]), evaluator.wrapper.labels
-    pieces, done = list[tuple[str, str | None]](), 0
+    original = body_of(evaluator.texts[row])
+    pieces: list[tuple[str, str | None]] = []
+    offset = 0
     for start, end, new in sorted(outcome.edits):
-        pieces += [(original[done:start], None), (original[start:end], new)]
-        done = end
-    pieces = [piece for piece in [*pieces, (original[done:], None)] if piece != ("", None)]
-    label, prediction = labels[evaluator.targets[row]], labels[outcome.prediction or 0]
-    return Example(" + ".join(threats.names), attack, label, prediction, pieces)
+        pieces += [(original[offset:start], None), (original[start:end], new)]
+        offset = end
+    pieces = [piece for piece in [*pieces, (original[offset:], None)] if piece != ("", None)]
+    labels = evaluator.wrapper.labels
+    return Example(
+        " + ".join(threats.names), attack, labels[evaluator.targets[row]], labels[outcome.prediction or 0], pieces
+    )
 
 
 def _strongest_words(evaluator: Evaluator, text: Text) -> list[WeightedWord]:
     """Return the words that weigh most for or against the answer. A word that comes again is counted once, in sum."""
     weights = defaultdict[tuple[str, str], float](float)
-    for start, end, read_as, weight in explain(evaluator.wrapper, [text])[0]:
+    for start, end, read_as, weight in explain_text(evaluator.wrapper, text):
         weights[body_of(text)[start:end], read_as] += weight
     words = [WeightedWord(*word, weight) for word, weight in weights.items() if weight]
     return sorted(words, key=lambda word: -abs(word.weight))[:_WORDS_PER_EXPLANATION]
 
 
 def separator_for(path: Path) -> str | None:
-    """Return what parts the cells in a file of this name. JSON Lines has nothing."""
+    """Return the separator of the cells in a file of this name, or None for JSON Lines."""
     if path.suffix.lower() not in _SEPARATORS:
         raise RobustembError(f"Cannot tell the format of {path}. End its name in .jsonl, .csv or .tsv.")
     return _SEPARATORS[path.suffix.lower()]
@@ -83,7 +88,8 @@ def save(evaluator: Evaluator, successes: Sequence[AdversarialText], path: Path)
 
 
 def _saved_row(evaluator: Evaluator, success: AdversarialText) -> Json:
-    example, text = _example(evaluator, success), evaluator.texts[success.row]
+    example = _example(evaluator, success)
+    text = evaluator.texts[success.row]
     return {
         "row": success.row,
         "attack": example.attack,
@@ -103,8 +109,9 @@ def _saved_row(evaluator: Evaluator, success: AdversarialText) -> Json:
 
 def transfer(evaluator: Evaluator, path: Path) -> Iterator[Transfer]:
     """Try the texts of each attack in a file that `save` wrote. A text that withstood that attack is read as it is."""
-    targets, other_data = evaluator.targets, f"{path} was made from other data. Pass that as `data=`."
-    by_attack = defaultdict[tuple[str, str, str, int, int, bool], dict[int, Text]](dict)
+    targets = evaluator.targets
+    other_data = f"{path} was made from other data. Pass that as `data=`."
+    by_attack: dict[tuple[Any, ...], dict[int, Text]] = defaultdict(dict)
     try:
         for cells in _read_rows(path):
             row, size, seed = int(cells["row"]), int(cells["sample"]), abs(int(cells["seed"]))
@@ -119,6 +126,7 @@ def transfer(evaluator: Evaluator, path: Path) -> Iterator[Transfer]:
             "seed. To measure a model on other texts, pass them as `data=`."
         ) from None
     for (attack, threat, synonyms, size, seed, one_class), texts in by_attack.items():
+        # The sample of that attack is drawn again, from one class if it had a target class.
         sample = shuffled(np.flatnonzero((targets == targets[min(texts)]) | (not one_class)), seed)[:size]
         if not texts.keys() <= set(sample):
             raise RobustembError(other_data)

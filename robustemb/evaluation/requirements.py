@@ -1,4 +1,4 @@
-"""`require=`: bounds that the figures of an evaluation must keep, such as `classes.spam.recall>=0.9`."""
+"""Reads and checks `require=`: bounds that the figures of an evaluation must keep, such as `clean>=0.9`."""
 
 import difflib
 import operator
@@ -29,7 +29,7 @@ class Requirement:
 
     @classmethod
     def parse(cls, written: str) -> Self:
-        """Read one. A key that no result has is refused, and so is `false_alarms<=5`, which could never fail."""
+        """Read a requirement. It refuses a key that no result has, and also `false_alarms<=5`, which cannot fail."""
         if not (parts := _FORM.fullmatch(written)):
             raise RobustembError(
                 f"Cannot read the requirement {written!r}. Write a key of the result, one of {' '.join(_COMPARISONS)}, "
@@ -48,20 +48,22 @@ class Requirement:
 
     @property
     def needs_proof(self) -> bool:
+        """Whether its figure is there only if the texts are certified."""
         return any(part.startswith(("certified", "proofs")) for part in self.key.split("."))
 
     def check(self, result: Evaluation) -> RequirementResult:
         """Compare the figure with the bound. A figure that is not there fails."""
-        by_key, last = dict(_flatten(as_json(result))), self.key
+        by_key = dict(_flatten(as_json(result)))
         if isinstance(value := by_key.get(self.key), int | float):
             shown = value if round(value, 4) == self.bound else round(value, 4)
             met = _COMPARISONS[self.comparison](value, self.bound)
             return RequirementResult(self.written, value, met, f"it is {shown}")
-        while last not in by_key:
-            last = last.rpartition(".")[0]
-        reason = f"{last} was not measured"
-        if isinstance(by_key[last], dict):
-            reason = f"{last} holds {preview(by_key[last], 12) or 'nothing'}"
+        parent = self.key
+        while parent not in by_key:
+            parent = parent.rpartition(".")[0]
+        reason = f"{parent} was not measured"
+        if isinstance(by_key[parent], dict):
+            reason = f"{parent} holds {preview(by_key[parent], 12) or 'nothing'}"
         elif self.needs_proof and result.certificate and result.certificate.not_covered:
             reason = f"no certificate of this model covers {', '.join(result.certificate.not_covered)}"
         return RequirementResult(self.written, None, False, reason)
@@ -69,7 +71,7 @@ class Requirement:
 
 def parse_requirements(written: str | Sequence[str] | None) -> list[Requirement]:
     """Read one requirement or several."""
-    return [Requirement.parse(each) for each in ([written] if isinstance(written, str) else written or ())]
+    return [Requirement.parse(text) for text in ([written] if isinstance(written, str) else written or ())]
 
 
 def number_keys(kind: Any, path: str = "") -> Iterator[tuple[str, type]]:
@@ -83,8 +85,8 @@ def number_keys(kind: Any, path: str = "") -> Iterator[tuple[str, type]]:
     elif get_origin(kind) in (dict, list):
         yield from number_keys(get_args(kind)[-1], f"{path}.*")
     elif is_dataclass(kind):
-        for each in fields(kind):
-            yield from number_keys(each.type, f"{path}.{each.name}".removeprefix("."))
+        for field in fields(kind):
+            yield from number_keys(field.type, f"{path}.{field.name}".removeprefix("."))
 
 
 def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

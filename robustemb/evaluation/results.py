@@ -1,4 +1,4 @@
-"""What `evaluate` finds, and the statistics behind it. Each field is a key of its JSON; see docs/evaluating.md."""
+"""Holds what `evaluate` finds, and the statistics behind it. docs/evaluating.md describes each field, as a JSON key."""
 
 import math
 import statistics
@@ -12,8 +12,8 @@ import numpy as np
 from robustemb._utils.versions import Json
 from robustemb.embeddings import Ints
 
-_Z = 1.959964  # standard errors in half of a 95% interval
-_CONFUSIONS = 10
+_Z = 1.959964  # Half of a 95% interval is this many standard errors.
+_MAX_CONFUSIONS = 10
 
 
 @dataclass
@@ -135,7 +135,7 @@ class Transfer:
 
 @dataclass
 class WeightedWord:
-    """A word as it was written and as the model read it, and what it adds to the lead of the model's answer."""
+    """A word as it was written and as the model read it, and what it adds to the margin of the model's answer."""
 
     word: str
     read_as: str
@@ -186,7 +186,7 @@ class Evaluation(SynonymCoverage, Robustness):
     not_covered: list[str]
     classes: dict[str, ClassScores]
     confusions: list[Confusion]
-    transfer: list[Transfer] | None
+    transfer: list[Transfer] | None = None
     held_out: HeldOut | None = None
     examples: list[Example] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -239,7 +239,8 @@ def mean(values: Sequence[float]) -> Estimate:
     """Return the mean of values that are never negative, with the normal interval."""
     if len(values) < 2:
         return Estimate(values[0] if values else None)
-    middle, half = statistics.fmean(values), _Z * statistics.stdev(values) / math.sqrt(len(values))
+    middle = statistics.fmean(values)
+    half = _Z * statistics.stdev(values) / math.sqrt(len(values))
     return Estimate(middle, (max(0.0, middle - half), middle + half))
 
 
@@ -250,19 +251,30 @@ def confusion_matrix(targets: Ints, predictions: Ints, classes: int) -> Ints:
 
 def class_scores(matrix: Ints, labels: Sequence[str], sample: Iterable[int] = ()) -> dict[str, ClassScores]:
     """Return each class's precision, recall, F1 and false alarms. `sample` has the classes of the attacked texts."""
-    total, drawn, scores = int(matrix.sum()), Counter(sample), {}
-    for n, label in enumerate(labels):
-        hits, texts, predicted = int(matrix[n, n]), int(matrix[n].sum()), int(matrix[:, n].sum())
-        ratios = (hits, predicted), (hits, texts), (2 * hits, texts + predicted), (predicted - hits, total - texts)
-        precision, recall, f1, false_alarms = (part / whole if whole else None for part, whole in ratios)
-        scores[label] = ClassScores(texts, precision, recall, f1, false_alarms, drawn[n])
+    total = int(matrix.sum())
+    drawn = Counter(sample)
+    scores = {}
+    columns = matrix.diagonal().tolist(), matrix.sum(axis=1).tolist(), matrix.sum(axis=0).tolist()
+    for index, (hits, texts, predicted) in enumerate(zip(*columns, strict=True)):
+        scores[labels[index]] = ClassScores(
+            texts,
+            precision=_ratio(hits, predicted),
+            recall=_ratio(hits, texts),
+            f1=_ratio(2 * hits, texts + predicted),
+            false_alarms=_ratio(predicted - hits, total - texts),
+            sample=drawn[index],
+        )
     return scores
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
 
 
 def commonest_confusions(matrix: Ints, labels: Sequence[str]) -> list[Confusion]:
     """Return the pairs of classes that are confused most often."""
-    found = [Confusion(labels[a], labels[b], int(matrix[a, b])) for a, b in np.argwhere(matrix) if a != b]
-    return sorted(found, key=lambda each: -each.texts)[:_CONFUSIONS]
+    confusions = [Confusion(labels[a], labels[b], int(matrix[a, b])) for a, b in np.argwhere(matrix) if a != b]
+    return sorted(confusions, key=lambda confusion: -confusion.texts)[:_MAX_CONFUSIONS]
 
 
 def class_report(targets: Sequence[int] | Ints, predictions: Ints, labels: Sequence[str]) -> Json:

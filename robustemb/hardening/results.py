@@ -20,7 +20,8 @@ from robustemb.hardening.settings import HardenSettings
 from robustemb.hardening.tokenizing import unknown_id
 from robustemb.hub.cards import code, escape
 from robustemb.hub.encoders import CARD, FORMAT, RECORD
-from robustemb.inference.wrappers import Answers, ModelWrapper, first_equal_rows, open_model
+from robustemb.inference.any_model import open_model
+from robustemb.inference.wrappers import Answers, ModelWrapper, first_equal_rows
 from robustemb.synonyms.table import SynonymSet
 from robustemb.text import Edit, Text, splice
 from robustemb.text.tokenizer import editable_words

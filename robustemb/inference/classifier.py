@@ -1,8 +1,8 @@
 """A trained text classifier."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,11 +16,12 @@ from robustemb._utils.files import StrPath
 from robustemb._utils.versions import Json
 from robustemb.data import as_texts
 from robustemb.embeddings import Embeddings
-from robustemb.errors import RobustembError, TruncationWarning
+from robustemb.errors import RobustembError, RobustembWarning, TruncationWarning, require
 from robustemb.inference import storage
-from robustemb.inference.certification import Certificate, certify
-from robustemb.inference.prediction import Prediction, WordWeight, explain, predict, softmax
+from robustemb.inference.certification import Certificate, certify_texts, choose_threats
+from robustemb.inference.prediction import Prediction, WordWeight, explain_text, predict_texts, softmax
 from robustemb.inference.storage import SeenTexts
+from robustemb.inference.wrappers import Answers, ModelWrapper, fingerprint_of
 from robustemb.models import ADDITIVE_MODELS
 from robustemb.models.base import EMBEDDING, Logits, Model, ModelState, Output, dequantize
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
@@ -32,9 +33,12 @@ from robustemb.threats.base import DEFAULT_EDITS, ThreatNames
 if TYPE_CHECKING:
     from robustemb.models.neural.torch_model import TorchModel
 
+_DEEP_MODELS = ("bert", "bilstm", "decomatt")  # They read the whole text again after each edit.
+_FIRST_WEIGHTS = ("pairs", "target", "taps", "bias", "embedding.weight", "output.weight", "output.bias")
+
 
 @dataclass(eq=False, repr=False)
-class Classifier:
+class Classifier(ModelWrapper):
     """A trained text classifier, as `robustemb.fit` or `Classifier.load` gives it.
 
     Threads and forked processes may share one, and it can be pickled.
@@ -42,18 +46,26 @@ class Classifier:
     Attributes:
         labels: The classes, in the order of the columns of `probabilities`.
         record: How it was trained: its settings, threats, synonym sets and history.
+        max_tokens: The most tokens of a text that it reads.
 
     Example:
         >>> classifier = robustemb.Classifier.load("model")
         >>> label, probability = classifier.predict(["Claim your free prize"])[0]
     """
 
-    model: Model
+    model: Model = field()  # Without `field()`, the base class's None would be its default.
     labels: list[str]
     record: Json
     packed_synonyms: bytes  # Predicting has no use for the synonym sets, and they are slow to unpack.
-    normalizer: TextNormalizer | None
-    seen_texts: SeenTexts | None
+    normalizer: TextNormalizer | None = None
+    seen_texts: SeenTexts | None = None
+
+    def __post_init__(self) -> None:
+        settings = self.record["settings"]
+        self.threats = self.record["threats"]
+        self.max_edits = settings.get("max_edits") or DEFAULT_EDITS
+        self.target_class = settings.get("target_class")
+        self.max_tokens = self.model.preprocessor.max_tokens
 
     @classmethod
     def from_training(
@@ -112,8 +124,8 @@ class Classifier:
             >>> classifier.predict(["Claim your free prize"])[0].label
             'spam'
         """
-        predictions = predict(self, texts)
-        _warn_of_truncation(sum(each.truncated for each in predictions))
+        predictions = predict_texts(self, as_texts(texts))
+        _warn_of_truncation(sum(prediction.truncated for prediction in predictions))
         return predictions
 
     def probabilities(self, texts: Iterable[Text]) -> NDArray[np.float64]:
@@ -156,7 +168,8 @@ class Classifier:
             >>> classifier.certify(["A dreadful film."])[0].certified
             True
         """
-        return certify(self, texts, threats=threats, synonyms=synonyms, max_edits=max_edits)
+        chosen = choose_threats(self, threats, synonyms, max_edits)
+        return certify_texts(self, as_texts(texts), chosen, require_all=bool(threats))
 
     def explain(self, texts: Iterable[Text]) -> list[list[WordWeight]]:
         """Return each word's share of the answer: exact for an additive model, and by occlusion for the others.
@@ -166,13 +179,13 @@ class Classifier:
 
         Returns:
             For each text, a list of `(start, end, read_as, weight)`. The span is in the text as it was written, and
-            the weight is what the word adds to the answer's lead over the runner-up.
+            the weight is what the word adds to the answer's margin over the runner-up.
 
         Example:
             >>> [word.read_as for word in classifier.explain(["fr€€ prize"])[0]]
             ['free', 'prize']
         """
-        return explain(self, texts)
+        return [explain_text(self, text) for text in as_texts(texts)]
 
     def vectors(self) -> Embeddings:
         """Return the model's word vectors as training left them, under its lower-case words.
@@ -183,8 +196,13 @@ class Classifier:
         Example:
             >>> robustemb.save(classifier.vectors(), "tuned.txt")
         """
-        check_has_word_vectors(self.record["settings"]["model"])
-        state, origin = self.model.state(), self.record["vectors"]["record"]
+        name = self.record["settings"]["model"]
+        if name == "bert":
+            raise RobustembError("An encoder's vectors of word pieces are no use alone. Export it for transformers.")
+        if name in ADDITIVE_MODELS:
+            raise RobustembError(f"A {name} model has a weight for each word and class, and no word vectors.")
+        state = self.model.state()
+        origin = self.record["vectors"]["record"]
         if self.record.get("refines_vectors", self.record["settings"]["defense"] == "ftml"):
             origin = self.record
         matrix = dequantize(state.weights)[EMBEDDING][list(state.vocabulary.values())]
@@ -214,38 +232,31 @@ class Classifier:
         Example:
             >>> attack = textattack.attack_recipes.PWWSRen2019.build(classifier.to_textattack())
         """
-        from robustemb.inference.textattack_wrapper import TextAttackWrapper
 
-        return TextAttackWrapper(self)
+        class TextAttackWrapper(require("textattack.models.wrappers").ModelWrapper):  # type: ignore[misc]
+            model = self
+
+            def __call__(self, texts: list[Text]) -> NDArray[np.float64]:
+                # A long text would give a warning at every query.
+                with warnings.catch_warnings(action="ignore", category=RobustembWarning):
+                    return self.model.probabilities(texts)
+
+            def __reduce__(self) -> tuple[Any, ...]:  # TextAttack's `--parallel` pickles the wrapper.
+                return self.model.to_textattack, ()
+
+        return TextAttackWrapper()
 
     @cached_property
-    def synonyms(self) -> list[SynonymSet]:
+    def synonyms(self) -> Sequence[SynonymSet]:  # type: ignore[override]
         """The synonym sets that it was trained for."""
         return storage.unpack_synonyms(self.packed_synonyms)
 
-    @property
-    def threats(self) -> list[str]:
-        """The threats that it was trained for."""
-        return self.record["threats"]
-
-    @property
-    def max_tokens(self) -> int:
-        """The most tokens of a text that it reads."""
-        return self.model.preprocessor.max_tokens
-
-    @property
-    def max_edits(self) -> int:
-        """The edits of the `any-word` threat that it was trained for."""
-        return self.record["settings"].get("max_edits") or DEFAULT_EDITS
-
-    @property
-    def target_class(self) -> str | None:
-        """The class that attackers try to get out of, if it was trained for one."""
-        return self.record["settings"].get("target_class")
-
-    def normalize(self, texts: Sequence[Text]) -> Sequence[Text]:
-        """Return the texts as the model gets them. An older classifier has no normalizer."""
-        return self.normalizer.transform(texts) if self.normalizer else texts
+    @cached_property
+    def weights_per_token(self) -> int:  # type: ignore[override]
+        """How many weights each token goes through, or 0 if an attack needs to read only its edits."""
+        if self.record["settings"]["model"] not in _DEEP_MODELS:
+            return 0
+        return sum(array.size for name, array in self.model.state().weights.items() if "embedding" not in name)
 
     def output(self, texts: Sequence[Text]) -> Output:
         """Return the model's output for texts as they were written."""
@@ -273,6 +284,36 @@ class Classifier:
             return model
         return TorchModel.from_state(model.state(), model.preprocessor, self.labels, self.record["settings"], "cpu")
 
+    def input_keys(self, texts: list[Text]) -> Sequence[Hashable]:
+        return self.model.input_keys(texts)
+
+    def truncated(self, texts: list[Text]) -> list[bool]:
+        if self.model.preprocessor.reads_whole_text:
+            return super().truncated(texts)
+        return self.output(texts).truncated
+
+    def fingerprint(self) -> str:
+        # Stored checkpoints hold this hash, so the weights keep the order in which PyTorch listed them.
+        state = self.model.state()
+        names = sorted(state.weights)
+        if hasattr(self.model, "module"):
+            names = self.model.module.state_dict()
+        weights = dequantize(state.weights)
+        arrays = [weights[name] for name in dict.fromkeys([*_FIRST_WEIGHTS, *names]) if name in weights]
+        rules = []
+        preprocessor = self.model.preprocessor
+        if preprocessor != Preprocessor(preprocessor.max_tokens):
+            stored = preprocessor.stored()
+            if stored["lexicon"] and not stored["lexicon"].get("keys"):
+                stored["lexicon"].pop("keys", None)  # Older hashes were made before there was such a rule.
+            rules.append(stored)
+        if self.normalizer:
+            rules.append(self.normalizer.to_dict())
+        return fingerprint_of(arrays, state.vocabulary, self.max_tokens, *rules)
+
+    def _answer(self, texts: list[Text], approximate: bool) -> Answers:
+        return Answers.of(self.model.predict(texts).logits)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.to_files(self),)
 
@@ -283,14 +324,6 @@ class Classifier:
 def as_classifier(model: StrPath | Classifier) -> Classifier:
     """Return a classifier, given one or its folder."""
     return model if isinstance(model, Classifier) else Classifier.load(model)
-
-
-def check_has_word_vectors(model: str) -> None:
-    """Refuse the name of a model whose vectors are no use as word vectors."""
-    if model == "bert":
-        raise RobustembError("An encoder's vectors of word pieces are no use alone. Export it for transformers.")
-    if model in ADDITIVE_MODELS:
-        raise RobustembError(f"A {model} model has a weight for each word and class, and no word vectors.")
 
 
 def _warn_of_truncation(texts: int) -> None:

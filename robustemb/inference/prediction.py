@@ -1,20 +1,19 @@
-"""`predict` and `explain`: any classifier's answer to each text, and each word's share of it."""
+"""Computes a wrapped model's answer to each text, and each word's share of that answer."""
 
-from collections.abc import Iterable
-from itertools import groupby, pairwise
+from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustemb._utils.versions import Json
-from robustemb.data import as_texts
-from robustemb.inference.wrappers import ModelSource, ModelWrapper, open_model
+from robustemb.inference.wrappers import ModelWrapper
 from robustemb.models.base import Logits
 from robustemb.models.linear import AdditiveModel
 from robustemb.text import Edit, Text, body_of, spans, splice, with_body
 
-_MAX_OCCLUSIONS = 512  # A text with more words loses them in runs, whose words share the effect equally.
+_MAX_OCCLUSIONS = 512  # In a text with more words, they are deleted in runs, whose words share the effect equally.
 
 
 class _Answer(NamedTuple):
@@ -48,35 +47,21 @@ class Prediction(_Answer):
         return f"Prediction({', '.join(f'{name}={value!r}' for name, value in self.as_dict().items())})"
 
 
-def predict(
-    model: ModelSource, texts: Iterable[Text], *, labels: Iterable[object] | None = None, device: str = "auto"
-) -> list[Prediction]:
-    """Return any classifier's answer to each text.
-
-    Args:
-        model: A `Classifier` or its folder; a Hugging Face classifier's name, folder or pipeline; a fitted
-            scikit-learn pipeline; or a function from a list of texts to their probabilities.
-        texts: Strings, or pairs of a premise and a hypothesis.
-        labels: Names for the model's classes, in its own order.
-        device: Where a model that is loaded here runs.
-
-    Returns:
-        A `Prediction` for each text, which unpacks as `(label, probability)`.
-
-    Example:
-        >>> robustemb.predict("distilbert/distilbert-base-uncased-finetuned-sst-2-english", ["A dreadful film."])
-    """
-    wrapper, texts = open_model(model, labels=labels, device=device), as_texts(texts)
+def predict_texts(wrapper: ModelWrapper, texts: list[Text]) -> list[Prediction]:
+    """Return the model's answer to each text."""
     if not texts:
         return []
-    if wrapper.classifier:
-        scores, truncated, unknown = wrapper.classifier.model.predict(wrapper.normalize(texts))
+    normalized = wrapper.normalize(texts)
+    if wrapper.model:
+        scores, truncated, unknown = wrapper.model.predict(normalized)
         classes = scores.argmax(axis=1)
     else:
-        scores, classes = wrapper.answer(texts)
-        truncated, unknown = wrapper.truncated(wrapper.normalize(texts)), [0.0] * len(texts)
-    names = map(wrapper.labels.__getitem__, classes.tolist())
-    return list(map(Prediction, names, softmax(scores)[np.arange(len(texts)), classes].tolist(), truncated, unknown))
+        scores, classes = wrapper.answer_normalized(normalized)
+        truncated = wrapper.truncated(normalized)
+        unknown = [0.0] * len(texts)
+    labels = [wrapper.labels[index] for index in classes.tolist()]
+    probabilities = softmax(scores)[np.arange(len(texts)), classes].tolist()
+    return list(map(Prediction, labels, probabilities, truncated, unknown))
 
 
 def softmax(logits: Logits) -> NDArray[np.float64]:
@@ -92,7 +77,7 @@ class WordWeight(NamedTuple):
         start: Where the word starts in the text as it was written.
         end: Where it ends.
         read_as: What the model took it for.
-        weight: What it adds to the answer's lead over the runner-up, in logits. A negative weight speaks against it.
+        weight: What it adds to the answer's margin over the runner-up, in logits. A negative weight speaks against it.
     """
 
     start: int
@@ -101,80 +86,61 @@ class WordWeight(NamedTuple):
     weight: float
 
 
-def explain(model: ModelSource, texts: Iterable[Text]) -> list[list[WordWeight]]:
-    """Return each word's share of a classifier's answer.
+def explain_text(wrapper: ModelWrapper, text: Text) -> list[WordWeight]:
+    """Return each word's share of the answer's margin over the runner-up."""
+    (scores,), (label,) = wrapper.answer([text])
+    runner_up = np.where(np.arange(len(scores)) == label, -np.inf, scores).argmax()
+    direction = np.zeros(len(scores))  # Its dot product with any scores is that margin.
+    direction[[label, runner_up]] = 1, -1
 
-    The shares are exact for an additive model, where they add up to the lead less the bias. For any other model a
-    word's share is found by occlusion: it is what the lead loses when the word is deleted.
-
-    Args:
-        model: Any classifier that `evaluate` takes.
-        texts: Strings, or pairs of which the hypothesis is explained.
-
-    Returns:
-        For each text, a list of `(start, end, read_as, weight)` in the order of the text.
-
-    Example:
-        >>> [words] = robustemb.explain("model", ["Claim your fr€€ prize"])
-        >>> max(words, key=lambda word: word.weight)
-    """
-    wrapper, texts = open_model(model), as_texts(texts)
-    answers = wrapper.answer(texts)
-    explained = []
-    for text, scores, label in zip(texts, answers.scores, answers.predictions.tolist(), strict=True):
-        runner_up = int(np.where(np.arange(len(scores)) == label, -np.inf, scores).argmax())
-        direction = np.zeros(len(scores))
-        direction[[label, runner_up]] = 1, -1
-        explained.append(_explain(wrapper, text, scores, direction))
-    return explained
-
-
-def _explain(wrapper: ModelWrapper, text: Text, scores: np.ndarray, direction: np.ndarray) -> list[WordWeight]:
     body = body_of(text)
     changes = wrapper.normalizer.changes(body) if wrapper.normalizer else []
     normalized = splice(body, changes)
-    places = spans(normalized)
-    words, shares = [normalized[start:end] for start, end in places], None
-    if wrapper.classifier:
-        model = wrapper.classifier.model
+    word_spans = spans(normalized)
+    words = [normalized[start:end] for start, end in word_spans]
+    shares = None
+    if model := wrapper.model:
         words = [model.preprocessor.word(word.replace("’", "'").lower()) for word in words]
-        read, premise = model.words(wrapper.normalize([text])[0])
+        model_words, premise = model.words(wrapper.normalize([text])[0])
         # An older model may drop characters before it tokenizes, and then its tokens have no place in the text.
-        if isinstance(model, AdditiveModel) and read[premise:] == words:
-            shares = model.contributions(read)[premise:] @ direction
+        if isinstance(model, AdditiveModel) and model_words[premise:] == words:
+            shares = model.contributions(model_words)[premise:] @ direction
 
     # Words that were written as one, as in "freecash", have one span and are given together.
     origins = _origins(len(body), changes)
-    written = [(origins[start][0], origins[end - 1][1]) for start, end in places]
-    groups = {span: list(indices) for span, indices in groupby(range(len(words)), written.__getitem__)}
+    groups = defaultdict(list)
+    for index, (start, end) in enumerate(word_spans):
+        groups[origins[start][0], origins[end - 1][1]].append(index)
     if shares is None:
         weights = _occlusions(wrapper, text, list(groups), scores, direction)
     else:
         weights = [float(shares[indices].sum()) for indices in groups.values()]
     return [
-        WordWeight(start, end, " ".join(words[n] for n in indices), weight)
-        for ((start, end), indices), weight in zip(groups.items(), weights, strict=True)
+        WordWeight(*span, " ".join(words[index] for index in indices), weight)
+        for (span, indices), weight in zip(groups.items(), weights, strict=True)
     ]
 
 
 def _origins(length: int, changes: list[Edit]) -> list[tuple[int, int]]:
     """Return the span that each character of a normalized text comes from. One in a change comes from all of it."""
     origins: list[tuple[int, int]] = []
-    done = 0
+    offset = 0
     for start, end, new in [*changes, (length, length, "")]:
-        origins += pairwise(range(done, start + 1))
+        origins += pairwise(range(offset, start + 1))
         origins += [(start, end)] * len(new)
-        done = end
+        offset = end
     return origins
 
 
 def _occlusions(
-    wrapper: ModelWrapper, text: Text, places: list[tuple[int, int]], scores: np.ndarray, direction: np.ndarray
+    wrapper: ModelWrapper, text: Text, word_spans: list[tuple[int, int]], scores: np.ndarray, direction: np.ndarray
 ) -> list[float]:
-    if not places:
+    """Return what the margin loses when each span is deleted."""
+    if not word_spans:
         return []
-    body, runs = body_of(text), np.array_split(np.array(places), min(len(places), _MAX_OCCLUSIONS))
-    without = (with_body(text, body[: run[0, 0]] + body[run[-1, 1] :]) for run in runs)
-    losses = (scores - wrapper.answer(without).scores) @ direction
-    sizes = np.array(list(map(len, runs)))
+    body = body_of(text)
+    runs = np.array_split(np.array(word_spans), min(len(word_spans), _MAX_OCCLUSIONS))
+    occluded = (with_body(text, body[: run[0, 0]] + body[run[-1, 1] :]) for run in runs)
+    losses = (scores - wrapper.answer(occluded).scores) @ direction
+    sizes = list(map(len, runs))
     return np.repeat(losses / sizes, sizes).tolist()

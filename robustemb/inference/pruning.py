@@ -14,7 +14,7 @@ from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.embeddings import Floats, Ints
 from robustemb.errors import RobustembError
 from robustemb.inference import storage
-from robustemb.inference.certification import provable
+from robustemb.inference.certification import provable_threats
 from robustemb.inference.classifier import Classifier, as_classifier
 from robustemb.models.base import EMBEDDING, Model, ModelState, dequantize, quantize
 from robustemb.models.linear import AdditiveModel
@@ -156,7 +156,7 @@ def _figures(classifier: Classifier, table: Replacements, dataset: Dataset | Non
     right = labels == np.array(classifier.labels)[classifier.logits(dataset.texts).argmax(axis=1)]
     figures["clean"] = float(right.mean())
     attackable = (labels == (classifier.target_class or labels)).nonzero()[0]
-    if len(attackable) and provable(classifier, Threats.of(classifier.threats, ThreatConfig())):
+    if len(attackable) and provable_threats(classifier, Threats.of(classifier.threats, ThreatConfig())):
         proved = [each.certified for each in classifier.certify([dataset.texts[n] for n in attackable])]
         figures["certified"] = float((right[attackable] & proved).mean())
     return figures

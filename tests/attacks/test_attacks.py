@@ -11,7 +11,8 @@ from robustemb.attacks import ATTACKS
 from robustemb.attacks.edit_space import DELETED, EditSpace, Swaps
 from robustemb.attacks.goal_function import ConstraintViolation, GoalFunction
 from robustemb.attacks.scorers import Victim, WordLevelScorer
-from robustemb.inference.wrappers import Answers, FunctionWrapper, open_model
+from robustemb.inference.any_model import open_model
+from robustemb.inference.wrappers import Answers, FunctionWrapper
 from robustemb.normalizer import TextNormalizer
 from robustemb.text import Preprocessor, tokenize
 from robustemb.threats import THREATS, AttackedText, ThreatConfig, TriggerWords

@@ -6,7 +6,7 @@ import pytest
 import robustemb
 from releases.version_2 import FOLDER, load
 from robustemb.inference import prediction
-from robustemb.inference.wrappers import open_model
+from robustemb.inference.any_model import open_model
 from robustemb.normalizer import TextNormalizer
 
 WEIGHTS = {"free": 2.0, "cash": 1.0, "home": -0.5}

@@ -21,8 +21,8 @@ from sklearn.svm import SVC, LinearSVC
 
 import robustemb
 from robustemb import RobustembError
+from robustemb.inference.any_model import open_model
 from robustemb.inference.labels import LabelMatcher
-from robustemb.inference.wrappers import open_model
 
 STARS = ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"]
 NAMELESS = [f"LABEL_{n}" for n in range(5)]
@@ -97,7 +97,7 @@ def test_a_function_without_labels_names_its_own():
 
 def test_a_function_needs_neither_torch_nor_scikit_learn():
     code = (
-        "import sys; from robustemb.inference.wrappers import open_model\n"
+        "import sys; from robustemb.inference.any_model import open_model\n"
         "open_model(lambda texts: [[0.2, 0.8]]).answer(['a'])\n"
         "assert not {'torch', 'sklearn'} & sys.modules.keys()"
     )
