@@ -1,4 +1,4 @@
-"""What the library raises and warns with."""
+"""The library's exceptions and warnings, and helpers for their messages."""
 
 import warnings
 from collections.abc import Iterable
@@ -8,11 +8,11 @@ from typing import Any, Self
 
 
 class RobustembError(Exception):
-    """Something that the user can mend. The message gives the place, the cause and the way out."""
+    """A fault that the user can fix. The message gives the place, the cause and the way out."""
 
 
 class RequirementError(RobustembError):
-    """An evaluation finished, and a figure is not as required. `result` is all that it found."""
+    """An evaluation finished, and a figure is not as required. `result` holds the whole evaluation."""
 
     def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
         super().__init__(message)
@@ -24,12 +24,16 @@ class RobustembWarning(UserWarning):
 
 
 class TruncationWarning(RobustembWarning):
+    """Some texts were cut to the length that the model reads."""
+
     @classmethod
     def of(cls, texts: int) -> Self:
+        """Return the warning for this number of texts."""
         return cls(f"{texts:,} text(s) are longer than the model reads. It answered on their first part.")
 
 
 def warn(message: str) -> None:
+    """Issue a `RobustembWarning`."""
     warnings.warn(message, RobustembWarning, stacklevel=3)
 
 
@@ -38,8 +42,9 @@ def require(module: str, extra: str | None = None) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        name, other = module.partition(".")[0], f", or robustemb's [{extra}] extra" if extra else ""
-        raise RobustembError(f"This needs {name}: pip install {name}{other}.") from error
+        package = module.partition(".")[0]
+        alternative = f", or robustemb's [{extra}] extra" if extra else ""
+        raise RobustembError(f"This needs {package}: pip install {package}{alternative}.") from error
 
 
 def first_line(error: Exception) -> str:
@@ -47,7 +52,7 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def preview(items: Iterable[object], most: int = 5) -> str:
-    """The first few of a user's words or labels, quoted so that control characters cannot reach a terminal."""
-    shown = [repr(str(item)[:60]) for item in islice(items, most + 1)]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+def preview(items: Iterable[object], limit: int = 5) -> str:
+    """Return the first few of a user's words or labels, quoted so that no control character reaches a terminal."""
+    shown = [repr(str(item)[:60]) for item in islice(items, limit + 1)]
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

@@ -80,4 +80,4 @@ def standard(fit_task):
 
 @pytest.fixture
 def replace_attack(monkeypatch):
-    return lambda name, attack: monkeypatch.setattr(ATTACKS._paths[name].replace(":", "."), attack)
+    return lambda name, attack: monkeypatch.setitem(ATTACKS.data, name, attack)

@@ -15,7 +15,7 @@ PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encodi
 @pytest.fixture
 def extended(monkeypatch):
     for registry in _REGISTRIES.values():
-        monkeypatch.setattr(registry, "_added", {})
+        monkeypatch.setattr(registry, "data", dict(registry.data))
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], {"__name__": __name__})
 
 
@@ -39,7 +39,7 @@ def test_a_new_threat_is_attacked_and_certified(extended):
 
 def test_a_model_whose_kind_is_not_registered_says_so(extended, fit_task):
     fit_task("model", model="max-pool", epochs=1)
-    _REGISTRIES["model"]._added.clear()
+    del _REGISTRIES["model"]["max-pool"]
     with pytest.raises(RobustembError, match=r"robustemb\.register"):
         robustemb.Classifier.load("model")
 

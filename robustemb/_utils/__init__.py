@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of words: files, settings, devices, progress and processes."""
+"""General helpers for files, settings, devices, progress and processes."""

@@ -13,32 +13,32 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_PATIENCE = timedelta(days=1)  # one process may be attacking long texts while the others wait
-_FIRST_PROCESS = os.getpid()
+_TIMEOUT = timedelta(days=1)  # One process may be attacking long texts while the others wait.
+_PID_AT_IMPORT = os.getpid()
 
 
 def is_forked() -> bool:
-    """Whether this is a forked worker. It must keep to one thread: GNU OpenMP hangs or aborts on its parent's pool."""
-    return os.getpid() != _FIRST_PROCESS
+    """Return whether this is a forked worker, which must use one thread: GNU OpenMP hangs or aborts after a fork."""
+    return os.getpid() != _PID_AT_IMPORT
 
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """This is process `rank` of `size`."""
+    """A group of `size` processes, in which this one has the number `rank`."""
 
     rank: int = 0
     size: int = 1
 
     @classmethod
     def from_environment(cls) -> Self:
-        """Those that `torchrun` or `accelerate launch` started together, or else this one alone."""
+        """Return the processes that `torchrun` or `accelerate launch` started together, or else this one alone."""
         # Schedulers set WORLD_SIZE for other uses too, but only a launcher says which process this is.
         size = int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
         return cls(int(os.environ["RANK"]), size) if size > 1 else cls()
 
     @classmethod
     def initialize(cls, device: str, *, distributed: bool) -> Self:
-        """The launched processes, once they have met; or this one alone, if the work is not to be `distributed`."""
+        """Connect the launched processes and return their group. Without `distributed`, return this one alone."""
         processes = cls.from_environment() if distributed else cls()
         if processes.size == 1:
             return processes
@@ -47,34 +47,35 @@ class ProcessGroup:
         if not torch.distributed.is_initialized():
             if device != "cpu":
                 torch.cuda.set_device(device)
-            torch.distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl", timeout=_PATIENCE)
+            torch.distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl", timeout=_TIMEOUT)
             atexit.register(torch.distributed.destroy_process_group)
         return processes
 
     @property
     def is_main(self) -> bool:
-        """Whether this is the one that prints, and writes files."""
+        """Return whether this is the process that prints and writes files."""
         return self.rank == 0
 
     def shard(self, items: Iterable[T]) -> Iterator[T]:
+        """Return this process's share of the items."""
         return islice(items, self.rank, None, self.size)
 
-    def all_gather(self, mine: list[T]) -> list[T]:
-        """Every process's items, on every process."""
+    def all_gather(self, items: list[T]) -> list[T]:
+        """Return the items of all processes, in the order of their ranks."""
         if self.size == 1:
-            return mine
+            return items
         from torch import distributed
 
-        parts: list[Any] = [None] * self.size
-        distributed.all_gather_object(parts, mine)
-        return [item for part in parts for item in part]
+        shards: list[Any] = [None] * self.size
+        distributed.all_gather_object(shards, items)
+        return [item for shard in shards for item in shard]
 
     def broadcast(self, work: Callable[[], T]) -> T:
-        """What `work` gives in the leading process, which the others wait for."""
+        """Call `work` in the main process, and return its result in every process."""
         return self.all_gather([work()] if self.is_main else [])[0]
 
     def all_reduce(self, tensor: "Tensor") -> "Tensor":
-        """The sum over all processes. A dense tensor is summed in place."""
+        """Return the sum over all processes. A dense tensor is summed in place."""
         if self.size == 1:
             return tensor
         import torch
@@ -82,13 +83,13 @@ class ProcessGroup:
         if not tensor.is_sparse:
             torch.distributed.all_reduce(tensor)
             return tensor
-        # NCCL has no sparse sum, so agree on the rows first.
-        mine = tensor.coalesce()
-        touched = torch.zeros(len(mine), dtype=torch.int32, device=mine.device).index_fill_(0, mine.indices()[0], 1)
+        # NCCL has no sparse sum, so the processes agree on the rows, and sum those as a dense tensor.
+        local = tensor.coalesce()
+        touched = torch.zeros(len(local), dtype=torch.int32, device=local.device).index_fill_(0, local.indices()[0], 1)
         rows = self.all_reduce(touched).nonzero()[:, 0]
-        values = mine.values().new_zeros(len(rows), mine.shape[1])
-        values[torch.searchsorted(rows, mine.indices()[0])] = mine.values()
-        return torch.sparse_coo_tensor(rows[None], self.all_reduce(values), mine.shape, check_invariants=False)
+        values = local.values().new_zeros(len(rows), local.shape[1])
+        values[torch.searchsorted(rows, local.indices()[0])] = local.values()
+        return torch.sparse_coo_tensor(rows[None], self.all_reduce(values), local.shape, check_invariants=False)
 
 
 SINGLE_PROCESS = ProcessGroup()

@@ -8,9 +8,10 @@ from robustemb._utils.files import atomic_write, sha256
 from robustemb._utils.progress import progress_stage
 from robustemb.errors import RobustembError
 
-_TIMEOUT = 20  # seconds of silence, or of a wait that a server asks for
-_BUSY = (408, 429, 500, 502, 503, 504)
-_RETRIES, _BACKOFF = 3, 0.5  # at once, after 1 s, and after 2 s
+_TIMEOUT = 20  # This many seconds are allowed for silence, and for a wait that a server asks for.
+_BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
+_RETRIES = 3
+_BACKOFF = 0.5  # With this factor, urllib3 asks again at once, after 1 second, and after 2 seconds.
 
 
 class DownloadError(RobustembError):
@@ -18,7 +19,7 @@ class DownloadError(RobustembError):
 
 
 class UnreachableError(DownloadError):
-    """No server answered, or none could be asked, or it stayed too busy. A cached answer is then as good as any."""
+    """The server was out of reach or stayed busy, or downloads are forbidden. A cached answer may then be used."""
 
 
 def cache_folder() -> Path:
@@ -64,7 +65,7 @@ def stream(url: str, max_bytes: int) -> Iterator[bytes]:
         connect=0,
         read=0,
         other=0,
-        status_forcelist=_BUSY,
+        status_forcelist=_BUSY_STATUSES,
         backoff_factor=_BACKOFF,
         retry_after_max=_TIMEOUT,
         raise_on_status=False,
@@ -75,10 +76,11 @@ def stream(url: str, max_bytes: int) -> Iterator[bytes]:
                 session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
             response = session.get(url, stream=True, timeout=_TIMEOUT)
             if not response.ok:
-                failure = UnreachableError if response.status_code in _BUSY else DownloadError
-                raise failure(f"{url} answered {response.status_code} {response.reason}")
+                error_type = UnreachableError if response.status_code in _BUSY_STATUSES else DownloadError
+                raise error_type(f"{url} answered {response.status_code} {response.reason}")
             for chunk in response.iter_content(1 << 18):
-                if (max_bytes := max_bytes - len(chunk)) < 0:
+                max_bytes -= len(chunk)
+                if max_bytes < 0:
                     raise DownloadError(f"{url} is larger than it should be")
                 yield chunk
     except requests.exceptions.ChunkedEncodingError as error:

@@ -1,5 +1,6 @@
 """Opening users' files, and writing ours so that a failure loses nothing."""
 
+import ast
 import hashlib
 import io
 import json
@@ -20,6 +21,7 @@ from robustemb.errors import RobustembError, preview
 StrPath = str | os.PathLike[str]
 Signature = bytes | Callable[[Path], bool] | None
 
+# Each compression's suffix maps to a regular expression for its first bytes.
 COMPRESSIONS: dict[Any, bytes] = {
     "gz": rb"\x1f\x8b",
     "bz2": rb"BZh\d1AY",
@@ -29,7 +31,7 @@ COMPRESSIONS: dict[Any, bytes] = {
 BUFFER_BYTES = 1 << 18
 _COMPRESSED_SUFFIX = r"(\.(gz|bz2|xz|zst|zip))?$"
 _DAMAGED = "the file looks cut off or damaged; download it again."
-_SCRATCH = ".robustemb-"
+_TEMPORARY_PREFIX = ".robustemb-"
 
 
 def containing_file(path: Path) -> Path:
@@ -43,9 +45,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     file = containing_file(path)
     try:
         with ExitStack() as stack:
-            if str(path) != "-":
-                stream: Any = stack.enter_context(file.open("rb", BUFFER_BYTES))
-            elif not hasattr(stream := sys.stdin.buffer, "peek"):
+            stream: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(file.open("rb", BUFFER_BYTES))
+            if not hasattr(stream, "peek"):  # A program may have put an unbuffered stream in place of standard input.
                 stream = io.BufferedReader(stream)
             if file.suffix.lower() == ".zip" and stream.peek().startswith(b"PK"):
                 stream = io.BufferedReader(_Decompressed(_open_member(stream, file, path), file))
@@ -86,17 +87,18 @@ class _Decompressed(io.RawIOBase):
 
 
 def _open_member(stream: IO[bytes], file: Path, path: Path) -> IO[bytes]:
+    """Open the member of the zip `file` that `path` names, or its only member."""
     archive = zipfile.ZipFile(stream)
     names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store")) and "__MACOSX" not in name]
     if not names:
         raise RobustembError(f"{file} is an empty archive.")
-    wanted = path.relative_to(file).as_posix()
+    member = path.relative_to(file).as_posix()
     if path == file and len(names) == 1:
-        wanted = names[0]
-    if wanted not in names:
+        member = names[0]
+    if member not in names:
         raise RobustembError(f"{file} holds {preview(names, 12)}. Pick one by its path, as in {file / names[0]}")
     try:
-        return archive.open(wanted)
+        return archive.open(member)
     except RuntimeError as error:
         raise RobustembError(f"{file} is encrypted, or compressed in an unusual way. Unpack it first.") from error
 
@@ -107,7 +109,7 @@ def type_of(stream: IO[bytes]) -> str:
 
 
 def size_of(stream: IO[bytes]) -> int | None:
-    """Return the length of a stream from `open_bytes`. That of one that cannot seek is not known."""
+    """Return the length in bytes of a stream from `open_bytes`, or None if it cannot seek."""
     return os.fstat(stream.fileno()).st_size if stream.seekable() else None
 
 
@@ -132,7 +134,7 @@ def as_text(stream: IO[bytes], path: Path, encoding: str, advice: str = "Save it
 
 
 def check_text(stream: IO[bytes], path: Path, encoding: str, advice: str) -> None:
-    """Refuse a file that is not text as what it is, before a decoder can blame its encoding."""
+    """Refuse a file that is not text, and name its type. A decoder would wrongly blame the encoding."""
     file_type = type_of(stream)
     is_wide_encoding = b"\0" in " ".encode(encoding)
     if file_type not in (filetypes.TEXT, filetypes.VECTOR_TEXT) and not is_wide_encoding:
@@ -162,14 +164,22 @@ def stem(path: Path) -> str:
     return re.sub(rf"(?i)(\.(txt|vec|bin|h5|tsv))?{_COMPRESSED_SUFFIX}", "", path.name)
 
 
+def parse_list(cell: str) -> Any:
+    """Return the list or set that JSON, pandas or numpy wrote into a table's cell, or None if it holds neither."""
+    if cell.startswith(("[", "{'")):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return ast.literal_eval(cell.replace("' '", "', '"))  # numpy writes no commas.
+    return None
+
+
 def sha256(path: Path) -> str:
     """Return the SHA-256 of a file, or of the archive that holds it."""
     # With the small buffer of `hashlib.file_digest`, a background thread would mostly wait for the GIL.
-    running = hashlib.sha256()
+    hasher = hashlib.sha256()
     with containing_file(path).open("rb") as stream:
         while block := stream.read(16 << 20):
-            running.update(block)
-    return running.hexdigest()
+            hasher.update(block)
+    return hasher.hexdigest()
 
 
 def digest(*parts: object) -> str:
@@ -200,7 +210,7 @@ def check_output(
             if source.exists() and (path.samefile(source) or source.resolve().is_relative_to(path.resolve())):
                 raise RobustembError(f"Writing {path} would overwrite the input {source}. Choose another output.")
         if marker is None:
-            _check_file(path, signature)
+            _check_replaceable(path, signature)
         elif Path.cwd().is_relative_to(path.resolve()):
             raise RobustembError(f"{path} is the current folder, or holds it. Choose a new folder as the output.")
         elif not path.is_dir() or (any(path.iterdir()) and not (path / marker).is_file()):
@@ -209,7 +219,7 @@ def check_output(
         pass
 
 
-def _check_file(path: Path, signature: Signature) -> None:
+def _check_replaceable(path: Path, signature: Signature) -> None:
     if not path.is_file():
         raise RobustembError(f"{path} is a folder or a device. Give a file name as the output.")
     with suppress(RobustembError), open_bytes(path) as stream:  # A file that cannot be read is not ours.
@@ -247,17 +257,18 @@ def atomic_write(path: Path, *, parents: bool = False) -> Iterator[Path]:
 def temporary_sibling(path: Path, *, parents: bool = False) -> Iterator[Path]:
     """Yield a temporary folder on the same disk as `path`. A failure to write becomes an error that names `path`.
 
-    It is locked while in use, so that a later run can tell, and clear, one whose process was killed.
+    It is locked while in use, so that a later run can recognise and delete one whose process was killed.
     """
     from filelock import FileLock
 
     try:
         if parents:
             path.parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(folder := path.resolve().parent)
+        folder = path.resolve().parent
+        _clear_abandoned(folder)
         with (
             # Once the lock is released, another run may be clearing it too.
-            tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder, ignore_cleanup_errors=True) as scratch,
+            tempfile.TemporaryDirectory(prefix=_TEMPORARY_PREFIX, dir=folder, ignore_cleanup_errors=True) as scratch,
             FileLock(Path(scratch, "lock")),
         ):
             Path(scratch, "work").mkdir()
@@ -271,21 +282,23 @@ def temporary_sibling(path: Path, *, parents: bool = False) -> Iterator[Path]:
 
 def _set_permissions(new: Path, target: Path) -> None:
     """Give new files the umask's permissions, which safetensors does not. A replaced output keeps those it had."""
-    ordinary = new.parent.stat().st_mode & 0o666
+    mode = new.parent.stat().st_mode & 0o666
     with suppress(OSError):  # Some file systems have no permissions.
         for file in filter(Path.is_file, [new, *new.rglob("*")]):
-            file.chmod(ordinary)
+            file.chmod(mode)
         if target.exists():
             shutil.copymode(target, new)
 
 
 def _clear_abandoned(folder: Path) -> None:
+    """Delete the temporary folders that killed processes left in `folder`."""
     from filelock import FileLock
 
-    for work in list(folder.glob(f"{_SCRATCH}*/work")):  # made once the lock is held
-        with suppress(OSError):  # in use, or somebody else's
+    for work in list(folder.glob(f"{_TEMPORARY_PREFIX}*/work")):  # This folder is made only once the lock is held.
+        with suppress(OSError):  # The folder is in use, or belongs to another user.
             with FileLock(work.with_name("lock"), timeout=0):
-                if (work / "old").exists():  # killed between two renames: this may be the only copy of a user's folder
+                # After a kill between two renames, this may be the only copy of a user's folder.
+                if (work / "old").exists():
                     continue
                 shutil.rmtree(work, ignore_errors=True)
             shutil.rmtree(work.parent)

@@ -1,4 +1,4 @@
-"""What a file holds, told from its first bytes. Every reader asks here, so that none blames the wrong cause."""
+"""Detects a file's type from its first bytes. Every reader asks here, so that its errors name the true cause."""
 
 import re
 from contextlib import suppress
@@ -22,7 +22,7 @@ HDF5 = "an HDF5 file"
 PICKLE = "a pickle, and opening one can run code"
 FASTTEXT = "a fastText model"
 
-# The types that a reader takes or treats specially, and two that puremagic does not know.
+# These are the types that a reader takes or treats specially, and two that puremagic does not know.
 _SIGNATURES = {
     WEB_PAGE: rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|\?xml)",
     LFS_POINTER: rb"version https://git-lfs\.github\.com/spec/",
@@ -80,5 +80,7 @@ def _describe_binary(head: bytes) -> str:
 
 
 def _has_numbers(head: bytes, count: int, lines: int) -> bool:
+    """Return whether any of the first `lines` lines that are not blank has a word and then `count` numbers."""
     row = re.compile(rb"\S(?:[ \t]+%b){%d}(?:\s|$)" % (NUMBER, count), re.IGNORECASE)
-    return any(map(row.search, list(filter(bytes.strip, head.split(b"\n")))[:lines]))
+    first_lines = list(filter(bytes.strip, head.split(b"\n")))[:lines]
+    return any(map(row.search, first_lines))

@@ -1,4 +1,4 @@
-"""numba's kernels, made fit for a server: a read-only install, forked workers, threads and signals."""
+"""Compiles numba kernels that also work in a server: with a read-only install, forks, threads and signals."""
 
 import threading
 from collections.abc import Callable
@@ -16,46 +16,47 @@ from robustemb._utils.progress import log
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_POOL = threading.Lock()  # numba's own pool, which it uses where there is no OpenMP, aborts if two threads enter it
+# numba's own thread pool, which it uses where there is no OpenMP, aborts if two threads enter it.
+_POOL_LOCK = threading.Lock()
 
 
 def kernel(*, parallel: bool = False, fastmath: bool | set[str] = False) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """Compile a function that Python calls. One that only kernels call takes a plain `njit`, and is cached in them.
+    """Compile a function that Python calls. A helper that only kernels call takes a plain `njit`.
 
-    Arrays that the caller makes, for the kernel to fill, halve the time that it takes to compile.
+    A kernel compiles in half the time if its caller allocates the arrays that it fills.
     """
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
-        serial = _compiled(function, "serial", fastmath=fastmath, nogil=True)
-        threaded = _compiled(function, "threaded", fastmath=fastmath, parallel=True) if parallel else None
+        serial = _compile(function, "serial", fastmath=fastmath, nogil=True)
+        threaded = _compile(function, "threaded", fastmath=fastmath, parallel=True) if parallel else None
 
         @wraps(function)
-        def call(*arguments: P.args, **named: P.kwargs) -> T:
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
             try:
                 if threaded is None or is_forked():
-                    return serial(*arguments, **named)
-                with _POOL:
-                    return threaded(*arguments, **named)
+                    return serial(*args, **kwargs)
+                with _POOL_LOCK:
+                    return threaded(*args, **kwargs)
             except SystemError as error:
-                # A signal's handler runs while numba hands back the result, and what it raises gets wrapped.
-                raise _first_cause(error) from None
+                # A signal's handler runs while numba hands back the result, and numba wraps what it raises.
+                raise _unwrap(error) from None
 
         return call
 
     return decorate
 
 
-def _compiled(function: Any, variant: str, **options: Any) -> Any:
-    twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
-    twin.__qualname__ = f"{function.__qualname__}_{variant}"  # the cache goes by name, and ignores the options
-    compiled = njit(**options)(twin)
-    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+def _compile(function: Any, variant: str, **options: Any) -> Any:
+    copy = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    copy.__qualname__ = f"{function.__qualname__}_{variant}"  # The cache goes by name, and ignores the options.
+    compiled = njit(**options)(copy)
+    with suppress(RuntimeError):  # No folder can be written, so each process compiles for itself.
         compiled.enable_caching()
     return compiled
 
 
 class _CompileLogger(event.Listener):
-    """Says what takes the time. numba tells it only of functions that are not in its cache."""
+    """Logs each kernel that is compiled. numba sends no event for one that it loads from its cache."""
 
     def on_start(self, compiling: event.Event) -> None:
         name, _, variant = compiling.data["dispatcher"].py_func.__qualname__.rpartition("_")
@@ -69,5 +70,5 @@ class _CompileLogger(event.Listener):
 event.register("numba:compile", _CompileLogger())
 
 
-def _first_cause(error: BaseException) -> BaseException:
-    return _first_cause(error.__cause__) if isinstance(error, SystemError) and error.__cause__ else error
+def _unwrap(error: BaseException) -> BaseException:
+    return _unwrap(error.__cause__) if isinstance(error, SystemError) and error.__cause__ else error

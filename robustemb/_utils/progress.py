@@ -22,8 +22,8 @@ def progress_stage(title: str, total: float | None = None, *, logged: bool = Tru
 
     console = Console(stderr=True)
     start = time.perf_counter()
-    shown = console.is_terminal and ProcessGroup.from_environment().is_main
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not shown) as bar:
+    has_bar = console.is_terminal and ProcessGroup.from_environment().is_main
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not has_bar) as bar:
         yield partial(bar.advance, bar.add_task(escape(title), total=total))
     if logged:
         log.info("%s: %.1f s", title, time.perf_counter() - start)

@@ -1,37 +1,27 @@
 """A table of methods by name, which lists them without importing them, so that `--help` needs no torch."""
 
-from collections.abc import Iterator, Mapping
+from collections import UserDict
+from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from robustemb.errors import RobustembError
 
 T = TypeVar("T")
 
 
-class Registry(Mapping[str, T]):
-    """Each built-in entry is given as `module:object`, where the module is in `package`."""
+class Registry(UserDict[str, T]):
+    """Each built-in method is given as `module:object`, with the module in `package`, and is imported on first use."""
 
     def __init__(self, package: str, built_in: Mapping[str, str]) -> None:
-        self._paths = {name: f"{package}.{path}" for name, path in built_in.items()}
-        self._added: dict[str, T] = {}
+        self.data: dict[str, Any] = {name: f"{package}.{path}" for name, path in built_in.items()}
 
-    def register(self, name: str, entry: T) -> None:
-        """Add an entry from outside the package. A later one of the same name replaces it, as in a notebook."""
-        if name in self._paths:
+    def register(self, name: str, method: T) -> None:
+        """Add a method from outside the package. A later one of the same name replaces it, as in a notebook."""
+        if isinstance(self.data.get(name), str):
             raise RobustembError(f"{name!r} is the name of a built-in method. Choose another.")
-        self._added[name] = entry
+        self.data[name] = method
 
     def __getitem__(self, name: str) -> T:
-        if name in self._added:
-            return self._added[name]
-        return resolve_name(self._paths[name])
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._paths or name in self._added
-
-    def __iter__(self) -> Iterator[str]:
-        return iter([*self._paths, *self._added])
-
-    def __len__(self) -> int:
-        return len(self._paths) + len(self._added)
+        entry = self.data[name]
+        return resolve_name(entry) if isinstance(entry, str) else entry

@@ -4,11 +4,11 @@ import dataclasses
 import difflib
 import inspect
 import math
-import numbers
 import os
 import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping
+from numbers import Real
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,6 +16,8 @@ import numpy as np
 from robustemb.errors import RobustembError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_TYPE_NAMES = {bool: "a bool", str: "a str", int: "a whole number", float: "a number"}
 
 
 def setting(
@@ -36,8 +38,8 @@ def setting(
         choices: The names that it takes. A registry is looked at on each call, so that later additions count.
         is_label: Whether it names a class. A label may be of any type, and is kept as text.
     """
-    rules = {"low": low, "high": high, "choices": choices, "is_label": is_label}
-    return dataclasses.field(default=default, metadata={"help": help, **rules})
+    metadata = {"help": help, "low": low, "high": high, "choices": choices, "is_label": is_label}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def kind(field: dataclasses.Field[Any]) -> type:
@@ -50,29 +52,20 @@ class Settings:
     """The base of a function's settings. It checks each value against its field's type and range."""
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
         """Build the settings from keyword arguments, and suggest a name for one that is misspelled."""
         known = [field.name for field in dataclasses.fields(cls)]
-        for name in given.keys() - known:
-            raise TypeError(f"No setting {name!r}. Did you mean {difflib.get_close_matches(name, known, 1, 0)[0]!r}?")
-        return cls(**given)
+        for name in keywords:
+            if name not in known:
+                closest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+                raise TypeError(f"No setting {name!r}. Did you mean {closest!r}?")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            if value is None and field.default is None:
-                continue
-            if isinstance(value, os.PathLike):
-                value = os.fspath(value)
-            if isinstance(value, np.generic):
-                value = value.item()
-            if field.metadata["is_label"]:
-                if isinstance(value, list | tuple | set | np.ndarray):
-                    raise RobustembError(f"`{field.name}=` takes one class, not {value!r:.60}.")
-                value = str(value)
-            if expected := _unmet(field, value):
-                raise RobustembError(f"{field.name} must be {expected}, not {value!r}.")
-            object.__setattr__(self, field.name, kind(field)(value))
+            if value is not None or field.default is not None:
+                object.__setattr__(self, field.name, _validate(field, value))
 
 
 def takes_settings(settings: type[Settings]) -> Callable[[Function], Function]:
@@ -84,13 +77,15 @@ def takes_settings(settings: type[Settings]) -> Callable[[Function], Function]:
 
     def decorate(function: Any) -> Any:
         signature = inspect.signature(function)
-        named = {name: each for name, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD}
-        added = [field for field in fields if field.name not in named]
+        parameters = [
+            parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD
+        ]
+        added = [field for field in fields if field.name not in signature.parameters]
         keywords = [
             inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
             for field in added
         ]
-        function.__signature__ = signature.replace(parameters=[*named.values(), *keywords])
+        function.__signature__ = signature.replace(parameters=parameters + keywords)
         lines = "\n".join(f"{field.name}: {field.metadata['help']}" for field in added)
         function.__doc__ = re.sub(
             r"(?m)^( *)\*\*\w+:.*", lambda line: textwrap.indent(lines, line[1]), function.__doc__ or ""
@@ -100,15 +95,26 @@ def takes_settings(settings: type[Settings]) -> Callable[[Function], Function]:
     return decorate
 
 
-def _unmet(field: dataclasses.Field[Any], value: object) -> str | None:
-    """Return what the value should have been, or None if it is allowed."""
-    low, high, choices = (field.metadata[key] for key in ("low", "high", "choices"))
-    if choices:
-        allowed, expected = isinstance(value, str) and value in choices, f"one of {', '.join(choices)}"
-    elif kind(field) in (bool, str):
-        allowed, expected = isinstance(value, kind(field)), f"a {kind(field).__name__}"
-    else:
-        noun, number = {int: ("a whole number", numbers.Integral), float: ("a number", numbers.Real)}[kind(field)]
-        allowed = isinstance(value, number) and math.isfinite(value) and low <= value <= high  # type: ignore[arg-type, operator]
-        expected = f"{noun} of at least {low}" if high == math.inf else f"{noun} from {low} to {high}"
-    return None if allowed else expected
+def _validate(field: dataclasses.Field[Any], value: Any) -> Any:
+    """Return a value in its field's type, or raise an error that says what the field takes."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if field.metadata["is_label"]:
+        if isinstance(value, list | tuple | set | np.ndarray):
+            raise RobustembError(f"`{field.name}=` takes one class, not {value!r:.60}.")
+        return str(value)
+    value_type = kind(field)
+    is_valid = isinstance(value, Real if value_type is float else value_type)
+    expected = _TYPE_NAMES[value_type]
+    if choices := field.metadata["choices"]:
+        is_valid = is_valid and value in choices
+        expected = f"one of {', '.join(choices)}"
+    elif value_type in (int, float):
+        low, high = field.metadata["low"], field.metadata["high"]
+        is_valid = is_valid and math.isfinite(value) and low <= value <= high
+        expected += f" of at least {low}" if high == math.inf else f" from {low} to {high}"
+    if not is_valid:
+        raise RobustembError(f"{field.name} must be {expected}, not {value!r}.")
+    return value_type(value)

@@ -7,7 +7,7 @@ from robustemb.errors import RobustembError
 
 __version__ = "0.1.0"
 
-Json = dict[str, Any]  # only at the edge: what a file holds, or a public function gives
+Json = dict[str, Any]  # This is only for what a file holds or a public function returns.
 
 
 class StoredFormat(NamedTuple):
@@ -22,9 +22,10 @@ class StoredFormat(NamedTuple):
         return {"format": self.name, "version": self.version}
 
     def version_in(self, header: Mapping[str, Any], place: object) -> int:
-        """Return a file's version. Another format raises what damage does: KeyError, TypeError or ValueError."""
+        """Return a file's version. Another format raises KeyError, TypeError or ValueError, as a damaged file does."""
         if header["format"] != self.name:
             raise ValueError(f"its format is not {self.name}")
-        if (found := int(header["version"])) > self.version:
-            raise RobustembError(f"{place} has format version {found}, newer than {self.version}. Upgrade robustemb.")
-        return found
+        version = int(header["version"])
+        if version > self.version:
+            raise RobustembError(f"{place} has format version {version}, newer than {self.version}. Upgrade robustemb.")
+        return version

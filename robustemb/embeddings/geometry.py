@@ -1,16 +1,17 @@
 """Distances between words, nearest neighbours, and the groups that close pairs form."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from robustemb.embeddings import Floats, Ints
 
-FUSED_WITHIN = 0.05  # This is a share of the typical distance.
-MEASURED_ROWS = 100_000
+FUSED_WITHIN = 0.05  # Two words count as fused when they are closer than this share of the typical distance.
+MEASURED_ROWS = 100_000  # The typical distance is measured among this many of the commonest words.
 
-_EXACT_UP_TO = 4000
-_CHUNK = 2048  # The differences of this many pairs fit in the processor's cache.
+_MAX_EXACT_ROWS = 4000  # Up to this size, a search for neighbours is always exact.
+_CHUNK_PAIRS = 2048  # The differences of this many pairs fit in the processor's cache.
 
 
 def typical_distance(vectors: Floats, p: float = 2) -> float:
@@ -20,15 +21,15 @@ def typical_distance(vectors: Floats, p: float = 2) -> float:
 
 def random_pairs(size: int, count: int = 10_000) -> Ints:
     """Return `count` pairs of rows below `size`, different where they can be, and the same on every call."""
-    random = np.random.default_rng(0)
-    first = random.integers(size, size=count)
-    return np.stack([first, (first + random.integers(1, max(size, 2), size=count)) % size], axis=1)
+    rng = np.random.default_rng(0)
+    first = rng.integers(size, size=count)
+    return np.stack([first, (first + rng.integers(1, max(size, 2), size=count)) % size], axis=1)
 
 
 def distances(vectors: Floats, pairs: Ints, p: float = 2) -> Floats:
     """Return the p-norm distance within each pair of rows."""
-    chunks = np.split(pairs, range(_CHUNK, len(pairs), _CHUNK))
-    return np.concatenate([np.linalg.norm(vectors[each[:, 0]] - vectors[each[:, 1]], p, axis=1) for each in chunks])
+    chunks = np.split(pairs, range(_CHUNK_PAIRS, len(pairs), _CHUNK_PAIRS))
+    return np.concatenate([np.linalg.norm(vectors[chunk[:, 0]] - vectors[chunk[:, 1]], p, axis=1) for chunk in chunks])
 
 
 def unit(vectors: Floats) -> Floats:
@@ -37,8 +38,8 @@ def unit(vectors: Floats) -> Floats:
 
 
 def cosines(a: Floats, b: Floats) -> Floats:
-    """Return the cosine between each row of `a` and the same row of `b`."""
-    return np.einsum("ij,ij->i", unit(a), unit(b))
+    """Return the cosine between each row of `a` and the same row of `b`, or between two single vectors."""
+    return np.einsum("...j,...j", unit(a), unit(b))
 
 
 def groups_of(pairs: Ints, size: int) -> Ints:
@@ -55,12 +56,13 @@ def nearest(base: Floats, queries: Floats, k: int, *, probes: int | None = None)
     """
     import faiss
 
-    index: faiss.Index
-    index = flat = faiss.IndexFlatL2(base.shape[1])
-    if probes is not None and len(base) > _EXACT_UP_TO:
-        index = cells = faiss.IndexIVFFlat(flat, base.shape[1], math.isqrt(len(base)))
-        cells.cp.niter, cells.cp.max_points_per_centroid, cells.cp.min_points_per_centroid = 4, 64, 1
-        cells.nprobe = probes
-        cells.train(base)
+    index: Any = faiss.IndexFlatL2(base.shape[1])
+    if probes is not None and len(base) > _MAX_EXACT_ROWS:
+        index = faiss.IndexIVFFlat(index, base.shape[1], math.isqrt(len(base)))
+        index.cp.niter = 4
+        index.cp.max_points_per_centroid = 64
+        index.cp.min_points_per_centroid = 1
+        index.nprobe = probes
+        index.train(base)
     index.add(base)
     return index.search(queries, k)

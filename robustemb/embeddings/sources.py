@@ -17,7 +17,9 @@ VectorSource: TypeAlias = "StrPath | Embeddings | KeyedVectors | Language"
 
 
 class Pretrained(NamedTuple):
-    refine_on: tuple[str, ...] = ()  # the synonym sets that `train` takes for it, where not the default ones
+    """The synonym sets that `train` takes for some shipped vectors, if not the default ones."""
+
+    refine_on: tuple[str, ...] = ()
 
 
 DEFAULT_VECTORS = "robust-glove-4"
@@ -26,7 +28,7 @@ PRETRAINED = {
     "robust-glove-3": Pretrained(),
     "robust-glove": Pretrained(),
     "robust-glove-strict": Pretrained(),
-    "sample": Pretrained(refine_on=("wordnet",)),  # so that a first try needs no download
+    "sample": Pretrained(refine_on=("wordnet",)),  # A first try then needs no download.
 }
 
 
@@ -65,7 +67,7 @@ def load(source: VectorSource, *, encoding: str = "utf-8") -> Embeddings:
         return formats.read(locate(source), encoding)
     if hasattr(source, "index_to_key") and hasattr(source, "vectors"):
         words = list(source.index_to_key)
-        while words and words[-1] is None:  # gensim leaves an empty row at the end for each word that a file repeats
+        while words and words[-1] is None:  # gensim leaves an empty row at the end for each repeated word.
             words.pop()
         return Embeddings(words, source.vectors[: len(words)])
     if hasattr(source, "vocab"):

@@ -20,6 +20,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from robustemb._utils import files, filetypes
@@ -36,14 +37,13 @@ from robustemb.text.strings import lower_case
 Hash = Callable[[], str]
 Wanted = Callable[[list[str]], set[str]]
 
-_MIN_STREAMED_BYTES = 400 << 20  # The excerpt of a smaller file is most of it.
+_MIN_STREAMED_BYTES = 400 << 20  # Of a smaller file, most rows are needed anyway.
 
-# The least cosine between a word and its case variant, before any change, at which the variant follows the word.
+# A case variant takes its word's new vector if the cosine between their old vectors is at least this.
 CASE_RULES = {"close": 0.5, "all": -np.inf, "none": np.inf}
 
-_CHUNK = 1024  # These rows fit in the processor's cache.
-_LANDMARKS = 8
-_TOLERANCE = 0.02  # of a landmark's length: room for rounding, and far below what parts two trainings
+_LANDMARKS = 8  # A patch recognises its original file by the vectors of this many words.
+_TOLERANCE = 0.02  # A landmark may be off by this share of its length. Rounding is less, and another training far more.
 
 
 def load_subset(
@@ -53,38 +53,40 @@ def load_subset(
 
     Args:
         source: The vectors. Those in memory are copied.
-        wanted: Is given the commonest words, and returns the lower-case words that are needed.
+        wanted: A function that is given the commonest words, and returns the lower-case words that are needed.
         output: Where `finish` writes the whole vocabulary, if anywhere.
         format: The output's format, if its suffix does not say.
         encoding: The encoding of a source file.
     """
     if not isinstance(source, str | os.PathLike):
-        given = vector_sources.load(source)
-        return VectorSubset(
-            Embeddings(given.words, given.vectors.copy(), language=given.language), None, output, format
-        )
+        original = vector_sources.load(source)
+        copy = Embeddings(original.words, original.vectors.copy(), language=original.language)
+        return VectorSubset(copy, None, output, format)
     path = vector_sources.locate(source)
     sha256 = _hash_in_background(path) if files.containing_file(path).is_file() else None
     if output is not None and sha256 and _is_large_text(path) and files.is_utf8(encoding):
         format = formats.format_of(Path(output), format)
-        if format in ("glove", "word2vec") and (scanned := _scan(path, wanted)):
-            return StreamedSubset(*scanned, sha256, Path(output), format)
+        if format in ("glove", "word2vec") and (reader := _scan(path, wanted)):
+            return StreamedSubset(reader, sha256, Path(output), format)
     return VectorSubset(formats.read(path, encoding), sha256, output, format)
 
 
 class VectorSubset:
-    """Rows of a vocabulary; here, all of them.
+    """Some rows of a vocabulary. This base class holds all of them in memory.
 
     Attributes:
         embeddings: The rows, to be changed in place.
         ranks: The row that each has in the whole vocabulary.
         size: The number of words in the whole vocabulary.
-        sha256: Returns the hash of the source's file, which a thread may still be computing, or else of its content.
+        sha256: A function that returns the hash of the source's file, or of its content if it has no file.
     """
 
     def __init__(self, embeddings: Embeddings, sha256: Hash | None, output: StrPath | None, format: str | None) -> None:
-        self.embeddings, self.output, self.format = embeddings, output, format
-        self.size, self.ranks = len(embeddings), np.arange(len(embeddings))
+        self.embeddings = embeddings
+        self.output = output
+        self.format = format
+        self.size = len(embeddings)
+        self.ranks = np.arange(self.size)
         self.sha256 = sha256 or _hash_of_content(embeddings)
 
     def finish(self, record: Json) -> Embeddings:
@@ -96,61 +98,62 @@ class VectorSubset:
 
 
 class StreamedSubset(VectorSubset):
-    """The rows at some `indexes` of a large text file, whose other lines are copied to the output as they are."""
+    """Some rows of a large text file, whose other lines are copied to the output as they are."""
 
     output: Path
     format: str
 
-    def __init__(self, reader: text.Reader, indexes: list[int], sha256: Hash, output: Path, format: str) -> None:
+    def __init__(self, reader: text.Reader, sha256: Hash, output: Path, format: str) -> None:
         super().__init__(reader.finish(), sha256, output, format)
-        self.path, self.indexes, self.dropped = reader.path, indexes, list(reader.repeated)
-        self.ranks = indexes - np.searchsorted(self.dropped, indexes)
-        self.size = reader.count - len(self.dropped)
-        self._original, self._modified = _row_hashes(self.embeddings.vectors), _modified(self.path)
+        self.size = len(reader.ranks)
+        self.ranks = np.array([reader.ranks[word] for word in reader.words])
+        self.path = reader.path
+        self._repeated = reader.repeated
+        self._original_hashes = _row_hashes(self.embeddings.vectors)
+        self._mtime = _mtime(self.path)
 
     def finish(self, record: Json) -> Embeddings:
-        if not files.containing_file(self.path).is_file() or _modified(self.path) != self._modified:
+        """Write the output, and return vectors that are read from it on first use."""
+        if not files.containing_file(self.path).is_file() or _mtime(self.path) != self._mtime:
             raise RobustembError(f"{self.path} changed while it was in use. Try again.")
         shape = self.size, self.embeddings.dim
-        formats.write_blocks(self.output, self.format, shape, self._new_lines())
+        formats.write_blocks(self.output, self.format, shape, self._output_lines())
         return LazyEmbeddings(self.output, shape, record)
 
-    def _new_lines(self) -> Iterator[bytes]:
+    def _output_lines(self) -> Iterator[bytes]:
         words, vectors = self.embeddings.words, self.embeddings.vectors
-        hashes = _row_hashes(vectors)
-        changed = {self.indexes[row]: row for row, each in enumerate(hashes) if each != self._original[row]}
-        # Synonyms share a vector, which is printed once.
-        distinct = {hashes[row]: row for row in changed.values()}
-        blocks = text.format_lines([""] * len(distinct), vectors[list(distinct.values())])
-        printed = dict(zip(distinct, (line for block in blocks for line in block.splitlines(True)), strict=True))
-        dropped = set(self.dropped)
+        changed = np.flatnonzero(_row_hashes(vectors) != self._original_hashes)
+        changed_ranks = set(self.ranks[changed].tolist())
+        blocks = text.format_lines([words[row] for row in changed], vectors[changed])
+        new_lines = (line for block in blocks for line in block.splitlines(keepends=True))
         with files.open_bytes(self.path) as stream:
-            for index, line in enumerate(chain.from_iterable(text.Reader(stream, self.path, "utf-8").batches)):
-                if index in changed:
-                    yield words[changed[index]].encode() + printed[hashes[changed[index]]]
-                elif index not in dropped:
-                    yield line
+            lines = chain.from_iterable(text.Reader(stream, self.path, "utf-8").batches)
+            for rank, line in enumerate(line for index, line in enumerate(lines) if index not in self._repeated):
+                yield next(new_lines) if rank in changed_ranks else line
 
 
 class LazyEmbeddings(Embeddings):
     """A text file that is read when its words or vectors are first used. It is held open, so it may be moved."""
 
     def __init__(self, path: Path, shape: tuple[int, int], record: Json) -> None:
-        self._path, self._shape, self.record = path, shape, record
-        self._stream, self._modified = path.open("rb"), path.stat().st_mtime_ns
+        self.record = record
+        self._path = path
+        self._shape = shape
+        self._mtime = _mtime(path)
+        self._stream = path.open("rb")
         self._close = weakref.finalize(self, self._stream.close)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("words", "vectors"):
             raise AttributeError(name)
-        if os.fstat(self._stream.fileno()).st_mtime_ns != self._modified:
+        if os.fstat(self._stream.fileno()).st_mtime_ns != self._mtime:
             raise RobustembError(f"{self._path} was changed before its vectors were used. Load it again.")
         self._stream.seek(0)
         with progress_stage(f"Reading {self._path.name}") as advance:
-            whole = text.read(files.decompressed(self._stream, self._path), self._path, "utf-8", advance)
-        self.words, self.vectors = whole.words, whole.vectors
+            loaded = text.read(files.decompressed(self._stream, self._path), self._path, "utf-8", advance)
+        self.words, self.vectors = loaded.words, loaded.vectors
         self._close()
-        return getattr(whole, name)
+        return getattr(loaded, name)
 
     def __len__(self) -> int:
         return self._shape[0]
@@ -169,39 +172,37 @@ def _is_large_text(path: Path) -> bool:
         return is_large and files.type_of(stream) == filetypes.VECTOR_TEXT
 
 
-def _scan(path: Path, wanted: Wanted) -> tuple[text.Reader, list[int]] | None:
-    """Return a reader that has kept the needed rows, and their indexes. Returns None if a line cannot be copied."""
+def _scan(path: Path, wanted: Wanted) -> text.Reader | None:
+    """Return a reader that has kept the commonest rows and the wanted ones, or None if a line cannot be copied."""
     from robustemb.embeddings.formats.number_check import are_plain  # This imports numba.
 
     with files.open_bytes(path) as stream, progress_stage(f"Reading {path.name}", files.size_of(stream)) as advance:
-        reader, indexes, needed = text.Reader(stream, path, "utf-8"), list[int](), None
+        reader = text.Reader(stream, path, "utf-8")
+        needed = None
         for lines in reader.batches:
             words, numbers = text.split([line.rstrip(b" \n") for line in lines])
             if not all(words) or re.search(r"[\t\r\f\v]", "".join(words)) or not are_plain(numbers, reader.dim):
                 return None
-            if needed is None and len(indexes) >= MEASURED_ROWS:
+            if needed is None and len(reader.words) >= MEASURED_ROWS:
                 needed = wanted(reader.words)
-            first = reader.count
-            picked = [n for n in reader.see(words) if needed is None or lower_case(words[n]) in needed]
-            if picked:
-                reader.keep([words[n] for n in picked], text.parse([numbers[n] for n in picked], reader.dim))
-            indexes += [first + n for n in picked]
+            if rows := [row for row in reader.register(words) if needed is None or lower_case(words[row]) in needed]:
+                reader.keep([words[row] for row in rows], text.parse([numbers[row] for row in rows], reader.dim))
             advance(sum(map(len, lines)))
-    return reader, indexes
+    return reader
 
 
-def _modified(path: Path) -> int:
+def _mtime(path: Path) -> int:
     return files.containing_file(path).stat().st_mtime_ns
 
 
-def _row_hashes(vectors: Floats) -> list[int]:
-    return [hash(row.tobytes()) for row in vectors]
+def _row_hashes(vectors: Floats) -> Ints:
+    return np.array([hash(row.tobytes()) for row in vectors])
 
 
 def _hash_of_content(embeddings: Embeddings) -> Hash:
-    running = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
-    running.update(embeddings.vectors.data)
-    return running.hexdigest
+    hasher = hashlib.sha256("\n".join(embeddings.words).encode(errors="replace"))
+    hasher.update(embeddings.vectors.data)
+    return hasher.hexdigest
 
 
 def _hash_in_background(path: Path) -> Hash:
@@ -220,29 +221,30 @@ def _hash_in_background(path: Path) -> Hash:
 
 def replace_vectors(embeddings: Embeddings, rows: Mapping[str, int], new: Floats, rule: str) -> int:
     """Give the lower-case words at `rows` the vectors `new`, in place. Returns how many case variants followed them."""
-    position, targets = {word: n for n, word in enumerate(rows)}, np.fromiter(rows.values(), np.int64)
-    found = [
-        (row, position[lower])
-        for row, word in enumerate(embeddings.words)
-        if (lower := unicodedata.normalize("NFC", word.lower())) in position and row != rows[lower]
-    ]
     vectors = embeddings.vectors
+    new_vector = dict(zip(rows, new, strict=True))
     followed = 0
-    for start in range(0, len(found), _CHUNK):
-        variants, leaders = np.array(found[start : start + _CHUNK]).T
-        follows = cosines(vectors[variants], vectors[targets[leaders]]) >= CASE_RULES[rule]
-        vectors[variants[follows]] = new[leaders[follows]]
-        followed += int(follows.sum())
-    vectors[targets] = new
+    for row, word in enumerate(embeddings.words):
+        lower = unicodedata.normalize("NFC", word.lower())
+        is_variant = lower in rows and row != rows[lower]
+        if is_variant and cosines(vectors[row], vectors[rows[lower]]) >= CASE_RULES[rule]:
+            vectors[row] = new_vector[lower]
+            followed += 1
+    vectors[list(rows.values())] = new
     return followed
 
 
 @dataclass(frozen=True)
 class Patch:
-    """What it takes to lay refined vectors over another copy of the file that they came from."""
+    """What is needed to put refined vectors into another copy of the file that they came from.
 
-    landmarks: dict[str, Floats]  # the original vectors of a few common lower-case words
-    rows: Ints  # those that were refined, case variants aside
+    Attributes:
+        landmarks: The original vectors of a few common lower-case words, by which a copy is recognised.
+        rows: The rows that were refined, not counting case variants.
+    """
+
+    landmarks: dict[str, Floats]
+    rows: Ints
 
     @classmethod
     def of(cls, original: Embeddings, rows: Ints) -> "Patch":
@@ -258,15 +260,10 @@ class Patch:
         return cls(landmarks, np.unpackbits(np.frombuffer(bits, np.uint8))[:size].nonzero()[0])
 
     def to_record(self) -> dict[str, Any]:
-        """Return the patch as JSON data."""
-
-        def text(data: bytes) -> str:
-            return base64.b64encode(data).decode()
-
-        return {
-            "landmarks": {word: text(vector.astype("<f4").tobytes()) for word, vector in self.landmarks.items()},
-            "rows": text(zlib.compress(np.packbits(np.bincount(self.rows)).tobytes())),
-        }
+        """Return the patch as JSON data. The rows are a compressed bit mask, and msgspec writes bytes in base64."""
+        landmarks = {word: vector.astype("<f4").tobytes() for word, vector in self.landmarks.items()}
+        bits = np.packbits(np.bincount(self.rows)).tobytes()
+        return msgspec.to_builtins({"landmarks": landmarks, "rows": zlib.compress(bits)})
 
     def mismatch(self, base: Embeddings) -> str | None:
         """Return why `base` is not a copy of the original vectors, if it is not."""

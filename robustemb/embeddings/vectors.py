@@ -45,11 +45,11 @@ class Embeddings:
         self.vectors = np.ascontiguousarray(self.vectors, dtype=np.float32)
         if self.vectors.ndim != 2 or len(self.vectors) != len(self.words) or not self.vectors.size:
             raise RobustembError(f"{len(self.words)} words need a row each, but the matrix is {self.vectors.shape}.")
-        if odd := [word for word in self.words if not isinstance(word, str)]:
-            raise RobustembError(f"Words must be strings, unlike {preview(odd)}.")
+        if non_strings := [word for word in self.words if not isinstance(word, str)]:
+            raise RobustembError(f"Words must be strings, unlike {preview(non_strings)}.")
         if len(self.index) < len(self.words):
-            twice = (word for row, word in enumerate(self.words) if self.index[word] != row)
-            raise RobustembError(f"Words must be distinct, but these repeat: {preview(twice)}.")
+            repeated = (word for row, word in enumerate(self.words) if self.index[word] != row)
+            raise RobustembError(f"Words must be distinct, but these repeat: {preview(repeated)}.")
         finite = np.isfinite(self.vectors.sum(axis=1))
         if not finite.all():
             raise RobustembError(f"The vector of {self.words[finite.argmin()]!r} holds a number that is not finite.")
@@ -81,7 +81,7 @@ class Embeddings:
         keyed = require("gensim.models").KeyedVectors(self.dim)
         keyed.index_to_key, keyed.key_to_index, keyed.vectors = list(self.words), dict(self.index), self.vectors
         keyed.next_index = len(self)
-        # gensim orders and samples by count; like its own loader, stand rank in for it.
+        # gensim orders and samples by count; as in its own loader, the rank stands in for that.
         keyed.expandos["count"] = np.arange(len(self), 0, -1)
         return keyed
 
@@ -107,15 +107,15 @@ class Embeddings:
 def rows_by_lower_case(words: Sequence[str], wanted: Container[str] | None = None) -> dict[str, int]:
     """Return the row that stands for each lower-case form: its own, or else that of its commonest case variant.
 
-    A form that has neither takes a word that Unicode spells otherwise: `İzmir` for `izmir`, or one with a loose accent.
+    Failing both, it is a word that Unicode spells otherwise: `İzmir` for `izmir`, or one with a combining accent.
     """
     rows: dict[str, int] = {}
     for row, word in enumerate(words):
         lower = word.lower()
         if (wanted is None or lower in wanted) and (lower == word or lower not in rows):
             rows[lower] = row
-    unusual = ((lower_case(word), row) for row, word in enumerate(words) if not word.isascii())
-    for lower, row in unusual:
+    non_ascii = ((lower_case(word), row) for row, word in enumerate(words) if not word.isascii())
+    for lower, row in non_ascii:
         if lower and (wanted is None or lower in wanted):
             rows.setdefault(lower, row)
     return rows

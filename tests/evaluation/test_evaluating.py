@@ -238,7 +238,7 @@ def test_a_second_target_class_is_refused(run):
 
 
 def test_an_attack_from_outside(monkeypatch):
-    monkeypatch.setattr(ATTACKS, "_added", {})
+    monkeypatch.setattr(ATTACKS, "data", dict(ATTACKS.data))
     robustemb.register("attack", "first-options", lambda goal: goal.trim(goal.unchanged()[None] + 1, goal.budget)[0])
     result = robustemb.evaluate(counts_good, DATA, synonyms=SYNONYMS, attacks="first-options", held_out=False)
     assert result["attacks"]["first-options"]["accuracy"] == 0.5

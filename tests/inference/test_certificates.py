@@ -198,7 +198,7 @@ def test_an_outside_threat_is_certified_by_its_replacements(monkeypatch):
         def replacements(self, word):
             return [word[::-1]]
 
-    monkeypatch.setattr(THREATS, "_added", {})
+    monkeypatch.setattr(THREATS, "data", dict(THREATS.data))
     robustemb.register("threat", "reversed", Reversed)
     texts = [
         "prize 1",

@@ -16,7 +16,7 @@ SUFFIXES = {".txt": "glove", ".vec": "word2vec", ".bin": "word2vec-binary", ".h5
 FORMATS = (*SUFFIXES.values(), "spacy")
 
 _LINE_WRITERS = {"glove": text.format_lines, "word2vec": text.format_lines, "word2vec-binary": binary.format_lines}
-# The files that only gensim should open, with the way out and the function that loads them.
+# Only gensim should open these files. Each has the advice to give, and the gensim function that loads it.
 _FOR_GENSIM = {
     filetypes.FASTTEXT: ("Use the .vec file published beside it, or export it", "fasttext.load_facebook_vectors"),
     filetypes.PICKLE: ("If you trust it, export its vectors", "KeyedVectors.load"),
@@ -26,7 +26,7 @@ _SPACE = re.compile(r"[ \t\n\r\f\v]|^$")
 
 def read(path: Path, encoding: str = "utf-8") -> Embeddings:
     """Read a vector file of any format, or a spaCy pipeline's folder."""
-    files.is_utf8(encoding)
+    files.is_utf8(encoding)  # This refuses an unknown encoding.
     if path.is_dir():
         with progress_stage(f"Reading {path.name}"):
             return spacy.read(path)
@@ -69,7 +69,7 @@ def save(embeddings: Embeddings, path: StrPath, format: str | None = None) -> No
     path = Path(path)
     format = check_target(path, format)
     if format in _LINE_WRITERS:
-        blocks = _LINE_WRITERS[format](_without_spaces(embeddings, path), embeddings.vectors)
+        blocks = _LINE_WRITERS[format](_replace_spaces(embeddings, path), embeddings.vectors)
         write_blocks(path, format, embeddings.vectors.shape, blocks)
         return
     with files.atomic_write(path) as new, progress_stage(f"Writing {path.name}"):
@@ -126,9 +126,10 @@ def check_target(path: Path, format: str | None, *inputs: object) -> str:
     return format
 
 
-def _without_spaces(embeddings: Embeddings, path: Path) -> list[str]:
+def _replace_spaces(embeddings: Embeddings, path: Path) -> list[str]:
     """Return the words for a format in which a space ends the word. No new name is in the vocabulary already."""
-    renamed, taken = {}, set(embeddings.words)
+    renamed = {}
+    taken = set(embeddings.words)
     for word in filter(_SPACE.search, embeddings.words):
         name = _SPACE.sub("_", word)
         while name in taken:
@@ -144,13 +145,14 @@ def _without_spaces(embeddings: Embeddings, path: Path) -> list[str]:
 
 
 def _compression(path: Path) -> str | None:
-    return next((each for each in files.COMPRESSIONS if path.suffix.lower() == f".{each}"), None)
+    return next((name for name in files.COMPRESSIONS if path.suffix.lower() == f".{name}"), None)
 
 
 def _is_vector_file(path: Path) -> bool:
     """Return whether `save` could have written a file. That rules out a Keras .h5 and a fastText .bin."""
     with files.open_bytes(path) as stream:
-        file_type, head = files.type_of(stream), stream.read(1 << 18)
+        file_type = files.type_of(stream)
+        head = stream.read(files.BUFFER_BYTES)
     if file_type == filetypes.HDF5:
         return hdf5.FORMAT.name.encode() in head
     if file_type == filetypes.PICKLE:

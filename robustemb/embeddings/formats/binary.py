@@ -13,7 +13,7 @@ from robustemb.embeddings.formats.rows import CUT_OFF, MAX_LINE_BYTES, Collector
 from robustemb.errors import RobustembError
 
 _BLOCK_BYTES = 8 << 20
-_WORD = re.compile(rb"\n*+( (?= )|[^ ]*) ")  # a space may itself be a word
+_WORD = re.compile(rb"\n*+( (?= )|[^ ]*) ")  # A space may itself be a word.
 
 
 def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embeddings:
@@ -21,25 +21,28 @@ def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embe
     header = parse_header(path, stream.readline(100))
     if header is None or not 0 < header[1] * 4 <= MAX_LINE_BYTES:
         raise RobustembError(f"{path} is not word2vec binary: it does not start with its rows and dimensions.")
-    rows, size, pending = Collector(path, *header), 4 * header[1], b""
+    collector = Collector(path, *header)
+    vector_bytes = 4 * collector.dim
+    pending = b""
     while block := stream.read(_BLOCK_BYTES):
         pending += block
-        words, numbers, start = [], [], 0
-        while (word := _WORD.match(pending, start)) and word.end() + size <= len(pending):
+        words, numbers = [], []
+        start = 0
+        while (word := _WORD.match(pending, start)) and word.end() + vector_bytes <= len(pending):
             try:
                 words.append(word[1].decode(encoding))
             except UnicodeDecodeError as error:
-                raise _undecodable(path, rows.count + len(words) + 1, error) from error
-            start = word.end() + size
+                raise _decoding_error(path, collector.count + len(words) + 1, error) from error
+            start = word.end() + vector_bytes
             numbers.append(pending[word.end() : start])
-        rows.add(words, np.frombuffer(b"".join(numbers), "<f4").reshape(-1, rows.dim))
+        collector.add(words, np.frombuffer(b"".join(numbers), "<f4").reshape(-1, collector.dim))
         pending = pending[start:]
         if len(pending) > 2 * MAX_LINE_BYTES:
             raise RobustembError(f"{path} has a word longer than 1 MB, so it is damaged or not word2vec binary.")
         advance(len(block))
     if pending.strip():
         raise RobustembError(f"{path} ends in the middle of a row. {CUT_OFF}")
-    return rows.finish()
+    return collector.finish()
 
 
 def format_lines(words: list[str], vectors: Floats) -> Iterator[bytes]:
@@ -48,9 +51,9 @@ def format_lines(words: list[str], vectors: Floats) -> Iterator[bytes]:
         yield b"%b %b\n" % (word.encode(), vector.data)
 
 
-def _undecodable(path: Path, row: int, error: UnicodeDecodeError) -> RobustembError:
-    cut = error.end == len(error.object)
-    fault = "is cut inside a letter, as word2vec cuts long words" if cut else "is damaged"
+def _decoding_error(path: Path, row: int, error: UnicodeDecodeError) -> RobustembError:
+    is_cut = error.end == len(error.object)
+    fault = "is cut inside a letter, as word2vec cuts long words" if is_cut else "is damaged"
     return RobustembError(
         f"{path}, row {row}: the word {error.object[:60]!r} {fault}. Load the file in gensim with "
         f"unicode_errors='replace', and save it again. If none of its words are {error.encoding.upper()}, "

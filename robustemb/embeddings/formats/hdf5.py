@@ -1,4 +1,4 @@
-"""Our own format, the one that keeps the record. docs/formats.md describes it."""
+"""Our own HDF5 format, the only one that keeps the record of how the vectors were made. See docs/formats.md."""
 
 import io
 import json
@@ -15,8 +15,8 @@ from robustemb.errors import RobustembError
 
 FORMAT = StoredFormat("robustemb-vectors", version=1)
 
-_CHUNK_NUMBERS = 1 << 18
-_WITH_CHECKSUMS = ("v110", "v110")  # From this version on, HDF5 has checksums on its own structures too.
+_CHUNK_NUMBERS = 1 << 18  # HDF5 stores and checks the vectors in chunks of about this many numbers.
+_LIBRARY_VERSION = ("v110", "v110")  # From this version on, HDF5 has checksums on its own structures too.
 
 
 def read(path: Path) -> Embeddings:
@@ -29,15 +29,17 @@ def read(path: Path) -> Embeddings:
             if name != FORMAT.name:
                 raise RobustembError(f"{path} is an HDF5 file, but not one of word vectors written by robustemb.")
             FORMAT.version_in({"format": name, "version": file.attrs["version"]}, path)
-            words, record = (json.loads(_dataset(file, each, path).tobytes()) for each in ("words", "record"))
-            vectors = _dataset(file, "vectors", path)
+            words = json.loads(_read_dataset(file, "words", path).tobytes())
+            record = json.loads(_read_dataset(file, "record", path).tobytes())
+            vectors = _read_dataset(file, "vectors", path)
             if "scales" in file:
-                vectors = vectors * _dataset(file, "scales", path)[:, None]
+                vectors = vectors * _read_dataset(file, "scales", path)[:, None]
             if "rows" in file:
                 check_memory(path, len(file["rows"]) * vectors[0].nbytes, f"it holds {len(file['rows']):,} rows")
-                vectors = vectors[_dataset(file, "rows", path)]
-            if not all(isinstance(each[key], str) for each in record.get("synonyms", ()) for key in ("name", "sha256")):
-                raise ValueError("its record is malformed")
+                vectors = vectors[_read_dataset(file, "rows", path)]
+            for identity in record.get("synonyms", ()):
+                if not (isinstance(identity["name"], str) and isinstance(identity["sha256"], str)):
+                    raise ValueError("its record is malformed")
             return Embeddings(words, vectors, record, file.attrs.get("language", b"").decode() or None)
     except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError) as error:
         raise RobustembError(f"{path} looks cut off or damaged ({error}). Download or write it again.") from error
@@ -47,7 +49,7 @@ def write(embeddings: Embeddings, path: Path, *, levels: int | None = None) -> N
     """Write a file. With `levels`, equal vectors are stored once, and each number as an integer up to that size."""
     import h5py
 
-    with _FailsOnClose(path, "w+") as stream, h5py.File(stream, "w", libver=_WITH_CHECKSUMS) as file:
+    with _DeferredErrorFile(path, "w+") as stream, h5py.File(stream, "w", libver=_LIBRARY_VERSION) as file:
         file.attrs.update(FORMAT.header)
         # A `str` goes to HDF5's heap, which has no checksum, and where damage can make it loop for ever. Bytes do not.
         file.attrs["checked_format"] = np.bytes_(FORMAT.name)
@@ -61,15 +63,15 @@ def write(embeddings: Embeddings, path: Path, *, levels: int | None = None) -> N
             store("vectors", data=embeddings.vectors, chunks=(chunk_rows, embeddings.dim))
             return
         distinct, rows = np.unique(embeddings.vectors, axis=0, return_inverse=True)
-        rows = rows.ravel().astype(np.int32)  # numpy 2.0.0 gives a column
+        rows = rows.ravel().astype(np.int32)  # numpy 2.0.0 gives a column.
         scales = np.abs(distinct).max(axis=1).clip(min=1e-30) / np.float32(levels)
         codes = np.rint(distinct / scales[:, None]).astype(np.int8)
         for name, data in ("vectors", codes), ("scales", scales), ("rows", rows):
             store(name, data=data, compression="gzip", shuffle=True, chunks=data.shape)
 
 
-class _FailsOnClose(io.FileIO):
-    """Keeps a full disk from HDF5, which crashes the process after a failed write, and reports it once that is done."""
+class _DeferredErrorFile(io.FileIO):
+    """A file that raises a failed write only when it is closed. HDF5 crashes the process if it sees a full disk."""
 
     failure: OSError | None = None
 
@@ -95,7 +97,7 @@ class _FailsOnClose(io.FileIO):
             raise self.failure
 
 
-def _dataset(file: Any, name: str, path: Path) -> np.ndarray:
+def _read_dataset(file: Any, name: str, path: Path) -> np.ndarray:
     import h5py
 
     # HDF5 can point a dataset at any other file on the reader's disk.

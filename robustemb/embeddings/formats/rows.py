@@ -38,38 +38,43 @@ class Collector:
 
     Attributes:
         count: The number of rows that were seen.
+        ranks: The row that each word has once the repeated ones are dropped.
         repeated: The word of each row that was dropped, by the row's index in the file.
+        words: The words that were kept. A caller of `register` may keep only some.
     """
 
     def __init__(self, path: Path, promised: int | None, dim: int) -> None:
-        self.path, self.promised, self.dim = path, promised, dim
-        self.count, self.numbers = 0, bytearray()
-        self.words: list[str] = []
+        self.path = path
+        self.promised = promised
+        self.dim = dim
+        self.count = 0
+        self.ranks: dict[str, int] = {}
         self.repeated: dict[int, str] = {}
-        self._seen: set[str] = set()
+        self.words: list[str] = []
+        self._numbers = bytearray()
 
     def add(self, words: list[str], vectors: Floats) -> None:
         """Keep the rows whose words are new."""
-        new = self.see(words)
-        self.keep([words[n] for n in new], vectors[new])
+        new = self.register(words)
+        self.keep([words[row] for row in new], vectors[new])
 
-    def see(self, words: list[str]) -> list[int]:
+    def register(self, words: list[str]) -> list[int]:
         """Count the next rows, and return the indexes of those whose words are new."""
         new = []
-        for n, word in enumerate(words):
-            if word in self._seen:
-                self.repeated[self.count + n] = word
+        for row, word in enumerate(words):
+            if word in self.ranks:
+                self.repeated[self.count + row] = word
             else:
-                self._seen.add(word)
-                new.append(n)
+                self.ranks[word] = len(self.ranks)
+                new.append(row)
         self.count += len(words)
         return new
 
     def keep(self, words: list[str], vectors: Floats) -> None:
         """Append rows to the result."""
-        check_memory(self.path, len(self.numbers) + vectors.nbytes, f"it has at least {self.count:,} rows")
+        check_memory(self.path, len(self._numbers) + vectors.nbytes, f"it has at least {self.count:,} rows")
         self.words += words
-        self.numbers += vectors.tobytes()
+        self._numbers += vectors.tobytes()
 
     def finish(self) -> Embeddings:
         """Check that the file was whole, and return the rows that were kept."""
@@ -85,4 +90,4 @@ class Collector:
                 f"{self.path}: dropped {len(self.repeated):,} repeated token(s), keeping the first row of each: "
                 f"{preview(self.repeated.values())}. Row numbers after a dropped row shift, so look words up by name."
             )
-        return Embeddings(self.words, np.frombuffer(self.numbers, np.float32).reshape(-1, self.dim))
+        return Embeddings(self.words, np.frombuffer(self._numbers, np.float32).reshape(-1, self.dim))

@@ -1,4 +1,4 @@
-"""spaCy pipelines: the vectors of one, and a blank one that holds ours."""
+"""Reading the vectors of a spaCy pipeline, and writing a blank pipeline that holds ours."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, require
 
 CONFIG = "textcat.cfg"
-RECORD = "robustemb.json"  # says how the vectors were made, and marks a folder as one that we may replace
+RECORD = "robustemb.json"  # It says how the vectors were made, and marks a folder as one that we may replace.
 
 
 def read(folder: Path) -> Embeddings:
@@ -20,7 +20,7 @@ def read(folder: Path) -> Embeddings:
     if len(tables) != 1:
         raise RobustembError(f"{folder} is a folder, but not one spaCy pipeline. Name a vector file or a pipeline.")
     try:
-        # The vocabulary alone, since loading a pipeline runs whatever its config names.
+        # Only the vocabulary is read, since loading a pipeline runs whatever its config names.
         vocab = require("spacy", "spacy").vocab.Vocab().from_disk(tables[0].parent, exclude=["lookups"])
         meta = tables[0].parents[1] / "meta.json"
         return from_vocab(vocab, str(folder), json.loads(meta.read_bytes()).get("lang") if meta.exists() else None)

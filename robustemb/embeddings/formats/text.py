@@ -31,40 +31,44 @@ class Reader(Collector):
     """Reads a file in batches of lines.
 
     Attributes:
-        above: The lines above the first vector: any title, column names and header.
-        batches: The other lines, in UTF-8. One that is too long is cut just past the limit.
+        first_line: The number of lines above the first vector: any title, column names and header.
+        batches: The lines below those, in UTF-8. One that is too long is cut just past the limit.
     """
 
     def __init__(self, stream: IO[bytes], path: Path, encoding: str) -> None:
-        lines = _lines(stream, encoding)
+        lines = _read_lines(stream, encoding)
         opening = list(islice(lines, 100))
         start, dim = _find_first_row(opening, path)
         self.title = b" ".join(opening[:start]).decode().strip()
         header = parse_header(path, opening[start])
         super().__init__(path, *header or (None, dim))
-        self.above = opening[: start + bool(header)]
-        lines = chain(opening[len(self.above) :], lines)
+        self.first_line = start + bool(header)
+        lines = chain(opening[self.first_line :], lines)
         self.batches = iter(lambda: list(islice(lines, _BATCH_LINES)), [])
 
     def finish(self) -> Embeddings:
+        """Warn of a title that was skipped, and return the rows that were kept."""
         if self.title:
             warn(f"{self.path}: skipped the text above the first vector, {preview([self.title])}.")
         return super().finish()
 
 
 def read(stream: IO[bytes], path: Path, encoding: str, advance: Advance) -> Embeddings:
-    """Read a whole file."""
+    """Read a whole file. polars parses each batch, and one that it cannot take is parsed line by line."""
     reader = Reader(stream, path, encoding)
-    done = len(reader.above)
+    lines_read = reader.first_line
     for lines in reader.batches:
         words, numbers = split([line.rstrip().replace(b"\t", b" ") for line in lines])
         vectors = parse(numbers, reader.dim)
-        if len(vectors) != len(words) or not all(words) or not np.isfinite(vectors).all():
-            numbered = enumerate(lines, done + 1)
-            rows = [_parse_line(line, reader.dim, f"{path}, line {n}") for n, line in numbered if line.strip()]
-            words, vectors = [word for word, _ in rows], np.array([vector for _, vector in rows], np.float32)
-        reader.add(words, vectors)
-        done += len(lines)
+        if len(vectors) == len(words) and all(words) and np.isfinite(vectors).all():
+            reader.add(words, vectors)
+        else:
+            numbered = enumerate(lines, lines_read + 1)
+            rows = [
+                _parse_line(line, reader.dim, f"{path}, line {number}") for number, line in numbered if line.strip()
+            ]
+            reader.add([word for word, _ in rows], np.array([vector for _, vector in rows], np.float32))
+        lines_read += len(lines)
         advance(sum(map(len, lines)))
     return reader.finish()
 
@@ -76,7 +80,7 @@ def split(lines: Lines) -> tuple[list[str], Lines]:
 
 
 def parse(numbers: Lines, dim: int) -> Floats:
-    """Return rows of `dim` numbers with one space between them. A short one ends in NaN, and any other gives none."""
+    """Parse rows of `dim` numbers with single spaces. A short row ends in NaN; any other fault gives an empty array."""
     import polars as pl
 
     schema = dict.fromkeys(map(str, range(dim)), pl.Float32)
@@ -94,7 +98,8 @@ def format_lines(words: list[str], vectors: Floats) -> Iterator[bytes]:
     for start in range(0, len(words), _BATCH_LINES):
         rows = slice(start, start + _BATCH_LINES)
         table = pl.from_numpy(vectors[rows], orient="row").insert_column(0, pl.Series("word", words[rows]))
-        table.write_csv(block := io.BytesIO(), include_header=False, separator=" ", quote_style="never")
+        block = io.BytesIO()
+        table.write_csv(block, include_header=False, separator=" ", quote_style="never")
         yield block.getvalue()
 
 
@@ -105,7 +110,8 @@ def is_vector_text(head: bytes) -> bool:
     return len(counts) == 1 and counts != {0} and b"." in head
 
 
-def _lines(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
+def _read_lines(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
+    """Yield each line in UTF-8, without a byte-order mark."""
     if is_utf8(encoding):
         yield stream.readline(MAX_LINE_BYTES + 4).removeprefix(codecs.BOM_UTF8)
         yield from iter(partial(stream.readline, MAX_LINE_BYTES + 1), b"")
@@ -123,16 +129,17 @@ def _find_first_row(lines: Lines, path: Path) -> tuple[int, int]:
         start = b"".join(lines).strip().decode()  # A wrong encoding is the likelier cause, and raises here.
         fault = f"is not a vector file: it starts with {preview([start])}" if start else "is empty"
         raise RobustembError(f"{path} {fault}. Expected a word and its numbers on each line, separated by spaces.")
-    dim, first = mode(reversed(counts.values())), min(counts)
-    if len(counts) > 1 and _names_columns(lines[first], dim):
+    dim = mode(reversed(counts.values()))  # Of a tie, the later lines win, since a header comes first.
+    first = min(counts)
+    if len(counts) > 1 and _is_column_names(lines[first], dim):
         first += 1
     return first, dim
 
 
-def _names_columns(line: bytes, dim: int) -> bool:
+def _is_column_names(line: bytes, dim: int) -> bool:
     """Return whether a line is `word 0 1 2 ...`, as pandas heads a table. No long vector counts up like that."""
     fields = line.split()
-    counts_up = any(fields[-dim:] == [b"%d" % (first + n) for n in range(dim)] for first in (0, 1))
+    counts_up = any(fields[-dim:] == [b"%d" % (first + column) for column in range(dim)] for first in (0, 1))
     return counts_up and (dim >= 8 or _WORD_HEADING.fullmatch(b" ".join(fields[:-dim])) is not None)
 
 
@@ -145,9 +152,10 @@ def _parse_line(line: bytes, dim: int, place: str) -> tuple[str, Floats]:
     if len(fields) == dim and (b"\t" in line or not _count_numbers(word)):
         with suppress(ValueError), np.errstate(over="ignore"):
             vector = np.array(fields, np.float32)
-            if not (finite := np.isfinite(vector)).all():
-                culprit = fields[finite.argmin()].decode()
-                raise RobustembError(f"{place}: {culprit} is not a finite number. Mend or remove that row.")
+            finite = np.isfinite(vector)
+            if not finite.all():
+                number = fields[finite.argmin()].decode()
+                raise RobustembError(f"{place}: {number} is not a finite number. Mend or remove that row.")
             return word.decode(), vector
     raise RobustembError(f"{place}: {_describe_fault(line, fields, dim)}")
 
@@ -165,12 +173,12 @@ def _check_line(line: bytes, place: str) -> None:
 
 
 def _describe_fault(line: bytes, fields: Lines, dim: int) -> str:
-    found = _count_numbers(line)
-    odd = next((field for field in fields if b"," in field or not _NUMBER.fullmatch(field)), b"")
-    if found >= dim and odd:
-        return f"{odd.decode()} has a decimal comma. Export the numbers with decimal points."
-    if found > dim:
-        return f"{found} numbers where other lines have {dim}. If the word has a space in it, write that as _."
-    if len(fields) == dim and line.endswith(b"\n") and not odd.isalpha():
-        return f"{preview([odd.decode(errors='replace')])} is not a number. Mend or remove that row."
-    return f"{found} numbers where other lines have {dim}. {CUT_OFF}"
+    count = _count_numbers(line)
+    bad_field = next((field for field in fields if b"," in field or not _NUMBER.fullmatch(field)), b"")
+    if count >= dim and bad_field:
+        return f"{bad_field.decode()} has a decimal comma. Export the numbers with decimal points."
+    if count > dim:
+        return f"{count} numbers where other lines have {dim}. If the word has a space in it, write that as _."
+    if len(fields) == dim and line.endswith(b"\n") and not bad_field.isalpha():
+        return f"{preview([bad_field.decode(errors='replace')])} is not a number. Mend or remove that row."
+    return f"{count} numbers where other lines have {dim}. {CUT_OFF}"
