@@ -14,13 +14,13 @@ from robustemb.text import Text
 
 Lines = Iterator[str]
 Cells = list[str]
-Row = tuple[int, Cells]  # The line on which a row ends, and its cells. A blank line has none.
-Names = Container[str]  # The column names by which a header is recognised.
+Row = tuple[int, Cells]  # A row is the number of its last line, and its cells. A blank line has none.
+Names = Container[str]  # A header is recognised by these column names.
 
-_MAX_TITLE_ROWS = 30
-_FORMULA = re.compile(r'"*(=|[-+@](?![\d.]*$))')  # -1 is a number, and often a label.
+_MAX_TITLE_ROWS = 30  # A header is looked for in this many rows.
+_FORMULA = re.compile(r'"*(=|[-+@](?![\d.]*$))')  # A number such as -1 is no formula, and is often a label.
 
-# The usual names, in order of preference.
+# These are the usual names of columns, in order of preference.
 TEXTS = "text review review_text sentence content body comment comment_text message tweet document description".split()
 TITLES = "title headline subject".split()
 LABELS = (
@@ -30,14 +30,15 @@ PAIRS = {"premise": "hypothesis", "sentence1": "sentence2", "text1": "text2", "t
 TEXT_NAMES = {*TEXTS, *TITLES, *PAIRS, *PAIRS.values()}
 ALL_NAMES = {*TEXT_NAMES, *LABELS}
 
-_PROSE = re.compile(r"[^\W\d]\S*\s+\S*[^\W\d]|[^\W\x00-\u024f]")  # Two words, or a script that may need no spaces.
+# Prose has two words, or is in a script that may need no spaces.
+_PROSE = re.compile(r"[^\W\d]\S*\s+\S*[^\W\d]|[^\W\x00-\u024f]")
 
-Options = dict[str, Cells]  # The columns that the user named for each role.
+Options = dict[str, Cells]  # Each role maps to the columns that the user named for it.
 
 
 @dataclass(frozen=True)
 class RawTable:
-    """A table. Its `rows` are in memory, and the `rest` is unread. Without a header, `names` is empty."""
+    """A table of strings. Its `rows` are in memory, and the `rest` is unread. Without a header, `names` is empty."""
 
     names: Cells
     rows: list[Row]
@@ -47,10 +48,11 @@ class RawTable:
     def of(cls, rows: Iterator[Row], known: Names, ahead: int | None = None) -> "RawTable":
         """Find the header of a file, of which `ahead` rows are read now, or all of them."""
         opening = list(islice(rows, ahead))
-        at = _find_header([cells for _, cells in opening[:1000]], known)
-        if at is None:
-            return cls([], _without_title(opening), rows)
-        names, below = opening[at][1], opening[at + 1 :]
+        index = _find_header([cells for _, cells in opening[:1000]], known)
+        if index is None:
+            return cls([], _drop_title(opening), rows)
+        _, names = opening[index]
+        below = opening[index + 1 :]
         if _has_row_names(names, below):
             names = ["", *names]
         return cls(names, below, rows)
@@ -68,10 +70,10 @@ class RawTable:
         """Yield all rows but the header that joined files repeat. With one column, that cannot be told from a text."""
         header = non_blank(map(str.lower, self.names))
         for line, cells in chain(self.rows, self.rest):
-            found = non_blank(map(str.lower, cells))
-            if len(header) < 2 or sorted(found) != sorted(header):
+            values = non_blank(map(str.lower, cells))
+            if len(header) < 2 or sorted(values) != sorted(header):
                 yield line, cells
-            elif found != header:
+            elif values != header:
                 raise RobustembError(f"{place}, line {line}: the header again, in another order. Join files by column.")
 
 
@@ -97,16 +99,20 @@ def escape_formula(cell: str) -> str:
 
 
 def _find_header(rows: list[Cells], known: Names) -> int | None:
-    """Return the header's index. Each sign that a row is data takes one more known name to outweigh."""
-    usual = mode([len(non_blank(cells)) for cells in rows if non_blank(cells)] or [0])
-    below_data = False
+    """Return the index of the header, or None if there is none.
+
+    The header is the first row with a known column name that is not a title. A row needs one more known name if
+    there is data above it, and one more if it seems to hold a label.
+    """
+    width = mode([len(non_blank(cells)) for cells in rows if non_blank(cells)] or [0])
+    is_below_data = False
     for index, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
         named = [column for column, cell in enumerate(cells) if normalize_name(cell) in known]
-        is_title = usual > 1 and not non_blank(cells[1:])
-        is_labelled = usual > 1 and (_is_numbered(cells) or any(_is_label(cells, column, rows) for column in named))
-        if len(named) > below_data + is_labelled and not is_title:
+        is_title = width > 1 and not non_blank(cells[1:])
+        has_label = width > 1 and (_has_class_number(cells) or any(_is_label(cells, column, rows) for column in named))
+        if len(named) > is_below_data + has_label and not is_title:
             return index
-        below_data = index > 2 or len(non_blank(cells)) >= usual
+        is_below_data = index > 2 or len(non_blank(cells)) >= width
     return None
 
 
@@ -117,15 +123,15 @@ def _is_label(cells: Cells, column: int, rows: list[Cells]) -> bool:
     return cells[column] in others or (beside_prose and is_categorical(others))
 
 
-def _is_numbered(cells: Cells) -> bool:
+def _has_class_number(cells: Cells) -> bool:
     """Return whether a row starts or ends with a class number."""
     return any(is_integer(cell) and len(cell) < 4 for cell in cells[:1] + cells[-1:])
 
 
-def _without_title(rows: list[Row]) -> list[Row]:
-    """Drop lone cells above rows that have class numbers."""
+def _drop_title(rows: list[Row]) -> list[Row]:
+    """Return the rows of a table without a header, less any lone cells above rows that have class numbers."""
     below = list(dropwhile(lambda row: not non_blank(row[1][1:]), rows))
-    if RawTable([], rows).width > 1 and 0 < len(below) > len(rows) - _MAX_TITLE_ROWS and _is_numbered(below[0][1]):
+    if RawTable([], rows).width > 1 and 0 < len(below) > len(rows) - _MAX_TITLE_ROWS and _has_class_number(below[0][1]):
         return below
     return rows
 
@@ -133,13 +139,15 @@ def _without_title(rows: list[Row]) -> list[Row]:
 def _has_row_names(names: Cells, rows: list[Row]) -> bool:
     """Return whether each row starts with a name of its own that has no heading, as R's write.table has it."""
     data = [cells for _, cells in rows if cells]
-    longer = all(len(cells) == len(names) + 1 for cells in data) and any(cells[-1].strip() for cells in data)
-    return longer and len({cells[0] for cells in data if " " not in cells[0]}) == len(data)
+    has_extra_cell = all(len(cells) == len(names) + 1 for cells in data) and any(cells[-1].strip() for cells in data)
+    return has_extra_cell and len({cells[0] for cells in data if " " not in cells[0]}) == len(data)
 
 
-def as_options(**given: str | Sequence[str] | None) -> Options:
+def as_options(**names_by_role: str | Sequence[str] | None) -> Options:
     """Return the names that were given for each role as a list."""
-    return {role: non_blank([names] if isinstance(names, str) else names or ()) for role, names in given.items()}
+    return {
+        role: non_blank([names] if isinstance(names, str) else names or ()) for role, names in names_by_role.items()
+    }
 
 
 def header_names(options: Options) -> set[str]:
@@ -148,33 +156,44 @@ def header_names(options: Options) -> set[str]:
 
 
 class Columns:
-    """The columns that serve as "premise", "text", "label" and "weight": those in `options`, or else the usual ones."""
+    """The columns that have each role: those named in `options`, or else the usual ones.
+
+    Attributes:
+        roles: The column numbers of "premise" and "text", and of "label" and "weight" if `options` has those keys.
+        place: The table's name in messages.
+    """
 
     def __init__(self, table: RawTable, place: str, options: Options) -> None:
         first = next((cells for _, cells in table.rows if non_blank(cells)), None)
         if first is None:
             raise RobustembError(f"{place} has no rows.")
-        self.table, self.place, self.names = table, place, list(map(normalize_name, table.names))
-        self.present = f"Its columns are {preview(table.names, 12)}" if self.names else f"It starts {preview(first)}"
+        self.table = table
+        self.place = place
+        self.names = list(map(normalize_name, table.names))
+        self._description = (
+            f"Its columns are {preview(table.names, 12)}" if self.names else f"It starts {preview(first)}"
+        )
         self.roles = roles = {role: list(map(self._find, names)) for role, names in options.items()}
 
-        self.free = set(range(table.width)).difference(*roles.values())
-        labels = roles.get("label") or self._labels()
-        self.free -= set(labels)
-        roles["text"] = roles["text"] or self._texts(labels)
+        self._unused = set(range(table.width)).difference(*roles.values())
+        labels = roles.get("label") or self._guess_labels()
+        self._unused -= set(labels)
+        roles["text"] = roles["text"] or self._guess_texts(labels)
         if "label" in roles:
             roles["label"] = labels[:1]
         if missing := [role for role in ("text", "label") if roles.get(role) == []]:
             advice = " and ".join(f"`{role}_column=`" for role in missing)
             raise RobustembError(
-                f"{place}: cannot tell which column holds the {' or '.join(missing)}. {self.present}. Set {advice}."
+                f"{place}: cannot tell which column holds the {' or '.join(missing)}. "
+                f"{self._description}. Set {advice}."
             )
         if "label" in roles and labels[1:]:
             warn(
-                f"{place}: took the labels from {self._titles(labels[:1])}, but {self._titles(labels[1:], ' or ')} "
-                "may hold them too. Choose with `label_column=`."
+                f"{place}: took the labels from {self._describe(labels[:1])}, "
+                f"but {self._describe(labels[1:], ' or ')} may hold them too. Choose with `label_column=`."
             )
-        log.info("%s: %s", place, ", ".join(f"{role} from {self._titles(at)}" for role, at in roles.items() if at))
+        sources = (f"{role} from {self._describe(columns)}" for role, columns in roles.items() if columns)
+        log.info("%s: %s", place, ", ".join(sources))
 
     def cell(self, role: str, cells: Cells) -> str:
         """Return what a row has in a role's columns, joined."""
@@ -188,22 +207,27 @@ class Columns:
         return (self.cell("premise", cells), text) if self.roles["premise"] else text
 
     def _find(self, name: str) -> int:
-        if self.names.count(normalize_name(name)) > 1:
+        """Return the index of the column with this name, or with this number from 1."""
+        key = normalize_name(name)
+        if self.names.count(key) > 1:
             raise RobustembError(f"{self.place} has more than one column {name!r}. Pick one by its number, from 1.")
-        if normalize_name(name) in self.names:
-            return self.names.index(normalize_name(name))
+        if key in self.names:
+            return self.names.index(key)
         if name in map(str, range(1, self.table.width + 1)):
             return int(name) - 1
-        raise RobustembError(f"{self.place} has no column {name!r}. {self.present}.")
+        raise RobustembError(f"{self.place} has no column {name!r}. {self._description}.")
 
-    def _usual(self, choices: Cells) -> list[int]:
-        return [self._find(name) for name in choices if name in self.names and self.names.index(name) in self.free]
+    def _find_unused(self, names: Cells) -> list[int]:
+        return [self._find(name) for name in names if name in self.names and self.names.index(name) in self._unused]
 
-    def _labels(self) -> list[int]:
-        """Return the columns that may hold the labels. Without a header, their few values recur."""
+    def _guess_labels(self) -> list[int]:
+        """Return the columns that may hold the labels, likeliest first.
+
+        Without a header they are the columns whose few values recur, or else a first or last column of class numbers.
+        """
         if self.names or self.table.width == 1:
-            return self._usual(LABELS)
-        values = {column: self.table.values(column) for column in sorted(self.free)}
+            return self._find_unused(LABELS)
+        values = {column: self.table.values(column) for column in sorted(self._unused)}
         ends = 0, self.table.width - 1
         numbered = [end for end in ends if values.get(end) and all(map(is_integer, values[end]))]
         recurring = [column for column in values if is_categorical(values[column])]
@@ -214,22 +238,22 @@ class Columns:
             recurring = [column for column in recurring if not self._is_prose(column)]
         return sorted(recurring, key=lambda column: column not in numbered)
 
-    def _texts(self, labels: list[int]) -> list[int]:
+    def _guess_texts(self, labels: list[int]) -> list[int]:
         """Return the columns of the text. For a pair, that of the premise is set too."""
-        for first, second in PAIRS.items():
-            if first in self.names and second in self.names:
-                self.roles["premise"] = [self._find(first)]
-                return [self._find(second)]
+        for premise, hypothesis in PAIRS.items():
+            if premise in self.names and hypothesis in self.names:
+                self.roles["premise"] = [self._find(premise)]
+                return [self._find(hypothesis)]
         if self.names:
-            title, body = self._usual(TITLES)[:1], self._usual(TEXTS)[:1]
+            title, body = self._find_unused(TITLES)[:1], self._find_unused(TEXTS)[:1]
             # A title is never read alone beside a body whose name is unknown.
-            if body or not any(map(self._is_prose, self.free.difference(title))):
+            if body or not any(map(self._is_prose, self._unused.difference(title))):
                 return title + body
         elif labels or self.table.width == 1:
-            return sorted([column for column in self.free if not self._is_code(column)] or self.free)
+            return sorted([column for column in self._unused if not self._is_label_or_number(column)] or self._unused)
         return []
 
-    def _is_code(self, column: int) -> bool:
+    def _is_label_or_number(self, column: int) -> bool:
         """Return whether a column holds more labels, or numbers. In the text, they would give the answer away."""
         values = self.table.values(column)
         return is_categorical(values) or all(map(is_integer, values))
@@ -237,5 +261,7 @@ class Columns:
     def _is_prose(self, column: int) -> bool:
         return any(map(_PROSE.search, self.table.values(column)[:1000]))
 
-    def _titles(self, columns: list[int], separator: str = " + ") -> str:
-        return separator.join(preview([self.table.names[n]]) if self.names else f"column {n + 1}" for n in columns)
+    def _describe(self, columns: list[int], separator: str = " + ") -> str:
+        if self.names:
+            return separator.join(preview([self.table.names[column]]) for column in columns)
+        return separator.join(f"column {column + 1}" for column in columns)

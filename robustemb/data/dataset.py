@@ -1,6 +1,5 @@
 """Labelled texts in memory, and the classes that their labels stand for."""
 
-import ast
 import math
 import re
 import unicodedata
@@ -11,19 +10,20 @@ from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, TypeAlias
 
-from robustemb._utils.files import StrPath
+from robustemb._utils.files import StrPath, parse_list
 from robustemb.errors import RobustembError, preview, warn
 from robustemb.text import Text
 
-_LISTED_CLASSES = 200
+_MAX_CLASSES_SHOWN = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 MAX_CLASSES = 10_000
 
-# How R, pandas, Excel and databases write a missing value.
+# R, pandas, Excel and databases write a missing value in these ways.
 _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaT", "nan", "NaN", "None", "null", "NULL", "\\N"}
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
-_TIGHT_COMMA = re.compile(r"[^\W\d],[^\W\d]")  # Prose has a space after a comma, and a number has digits around it.
+# Only a list has a comma between two letters. Prose has a space after it, and a number has digits around it.
+_TIGHT_COMMA = re.compile(r"[^\W\d],[^\W\d]")
 _MULTI_LABEL_ADVICE = (
     "A classifier gives each text one class. Keep one label a row, name another column with `label_column=`, or "
     "wrap robustemb.sklearn.RobustClassifier in scikit-learn's OneVsRestClassifier."
@@ -51,11 +51,13 @@ class Dataset:
     weights: list[float] | None = None
 
     def __post_init__(self) -> None:
-        texts, labels = as_texts(self.texts), list(map(as_label, self.labels))
+        texts = as_texts(self.texts)
+        labels = list(map(as_label, self.labels))
         if len(texts) != len(labels) or not any(labels):
-            found = sum(map(bool, labels))
-            raise RobustembError(f"Each text needs a label; got {len(texts)} texts and {found} labels.")
-        self.texts, self.labels = list(compress(texts, labels)), list(filter(None, labels))
+            label_count = sum(map(bool, labels))
+            raise RobustembError(f"Each text needs a label; got {len(texts)} texts and {label_count} labels.")
+        self.texts = list(compress(texts, labels))
+        self.labels = list(filter(None, labels))
         check_classes(set(self.labels), "The data")
         if missing := labels.count(""):
             warn(f"Skipped {missing:,} row(s) without a label.")
@@ -71,10 +73,12 @@ class Dataset:
 
     def __repr__(self) -> str:
         counts = Counter(self.labels)
-        classes = ", ".join(f"{preview([label])} {counts[label]:,}" for label in sorted(counts)[:_LISTED_CLASSES])
-        more = ", ..." * (len(counts) > _LISTED_CLASSES)
+        classes = [f"{preview([label])} {counts[label]:,}" for label in sorted(counts)]
+        if len(classes) > _MAX_CLASSES_SHOWN:
+            classes[_MAX_CLASSES_SHOWN:] = ["..."]
+        noun = "classes" if len(counts) > 1 else "class"
         skipped = "".join(f"; skipped {count:,} {reason}" for reason, count in self.skipped.items())
-        return f"{len(self):,} rows in {len(counts)} class{'es' * (len(counts) > 1)} ({classes}{more}){skipped}"
+        return f"{len(self):,} rows in {len(counts)} {noun} ({', '.join(classes)}){skipped}"
 
     @property
     def of_pairs(self) -> bool:
@@ -89,17 +93,18 @@ class Dataset:
 
     def targets(self, classes: Sequence[str]) -> list[int]:
         """Return the index of each label among a model's classes, whatever its letter case."""
-        index = {label_key(name): n for n, name in enumerate(classes)} | {name: n for n, name in enumerate(classes)}
-        found = {label: index.get(label, index.get(label_key(label), -1)) for label in set(self.labels)}
-        if unseen := sorted(label for label, n in found.items() if n < 0):
+        by_key = {label_key(name): index for index, name in enumerate(classes)}
+        indexes = {label: by_key.get(label_key(label), -1) for label in set(self.labels)}
+        indexes |= {name: index for index, name in enumerate(classes)}  # The exact spelling comes first.
+        if unseen := sorted(label for label, index in indexes.items() if index < 0):
             raise RobustembError(
                 f"The data has labels that the model was not trained on: {preview(unseen)}. "
                 f"It knows {preview(classes, 12)}. Rename or remove those rows."
             )
-        return [found[label] for label in self.labels]
+        return [indexes[label] for label in self.labels]
 
 
-Frame: TypeAlias = Any  # A pandas or polars frame, a Hugging Face data set, or a mapping of columns.
+Frame: TypeAlias = Any  # It is a pandas or polars frame, a Hugging Face data set, or a mapping of columns.
 DataSource: TypeAlias = StrPath | Dataset | Frame | tuple[Iterable[Text], Iterable[object]]
 
 
@@ -124,11 +129,9 @@ def replace_surrogates(text: str) -> str:
 
 def as_weight(value: Any, place: str) -> float:
     """Return a row's weight as a number."""
-    try:
-        if 0 <= (weight := float(value)) < math.inf:
-            return weight
-    except (TypeError, ValueError):
-        pass
+    with suppress(TypeError, ValueError):
+        if 0 <= float(value) < math.inf:
+            return float(value)
     raise RobustembError(f"{place}: the weight {preview([value])} is not a number of at least 0, such as 1 or 0.5.")
 
 
@@ -155,7 +158,7 @@ def as_label(value: Any, place: str = "The data") -> str:
     """Return a label as a string, which is empty for None and NaN. A list may hold one label."""
     if isinstance(value, list | tuple | set) or getattr(value, "ndim", 0) > 0:
         if len(value) > 1:
-            raise _multi_label(place, value)
+            raise _multi_label_error(place, value)
         return as_label(next(iter(value), None))
     if not isinstance(value, str) and str(value) in _MISSING:
         return ""
@@ -165,35 +168,39 @@ def as_label(value: Any, place: str = "The data") -> str:
 def check_classes(labels: Collection[str], place: str) -> None:
     """Refuse too many classes, and a label such as `spam,promo` that joins several.
 
-    The parts of `Portland, OR` are no classes: they neither stand alone nor change places.
+    A part of a label counts as a class if it is a label by itself, or if it starts one label and follows in another.
+    So `Portland, OR` beside `Salem, OR` is one class.
     """
     if len(labels) > MAX_CLASSES:
         raise RobustembError(
             f"{place} has {len(labels):,} different labels, over {MAX_CLASSES:,}. Set `label_column=`."
         )
-    parts = {label: _SEPARATOR.split(label_key(label)) for label in sorted(labels)}
-    first = {each[0] for each in parts.values()}
-    classes = {part for each in parts.values() for part in each[1:] or each if part in first}
-    for label, each in parts.items():
-        known = [part in classes for part in each]
-        if len(each) > 1 and (all(known) or (any(known) and _TIGHT_COMMA.search(label))):
-            raise _multi_label(place, label, " If that is one class, rename it.")
+    parts_of = {label: _SEPARATOR.split(label_key(label)) for label in sorted(labels)}
+    first_parts = {parts[0] for parts in parts_of.values()}
+    classes = first_parts & {part for parts in parts_of.values() for part in parts[1:] or parts}
+    for label, parts in parts_of.items():
+        is_class = [part in classes for part in parts]
+        if len(parts) > 1 and (all(is_class) or (any(is_class) and _TIGHT_COMMA.search(label))):
+            raise _multi_label_error(place, label, " If that is one class, rename it.")
 
 
 def classes_of(labels: Iterable[str], place: str, *, pairs: bool) -> dict[str, str]:
     """Return the class that each label of a file stands for, or "" where it says that there is none."""
     counts = Counter(labels)
     if len(counts) > MAX_CLASSES:
-        check_classes(counts, place)
-    single = {label: as_label(_literal_list(label), place).strip() for label, _ in counts.most_common()}
-    names = set(single.values()) - {""}
+        check_classes(counts, place)  # A column of texts is refused before each of its cells is parsed.
+    name_of = {}
+    for label, _ in counts.most_common():
+        listed = parse_list(label)
+        name_of[label] = as_label(label if listed is None else listed, place).strip()
+    names = set(name_of.values()) - {""}
     names -= _marks_for_no_label(names, place, pairs=pairs)
     check_classes(names, place)
     commonest: dict[str, str] = {}
-    spelling = {name: commonest.setdefault(label_key(name), name) for name in single.values() if name in names}
+    spelling = {name: commonest.setdefault(label_key(name), name) for name in name_of.values() if name in names}
     # An accent written in two ways looks the same, and is not worth a warning.
-    if merged := [f"{name} as {usual}" for name, usual in spelling.items() if _composed(name) != _composed(usual)]:
-        warn(f"{place}: some labels are spelled in more than one way. Read {preview(merged)}.")
+    if merged := [f"{name} as {usual}" for name, usual in spelling.items() if _nfc(name) != _nfc(usual)]:
+        warn(f"{place}: some labels are spelled in advice than one way. Read {preview(merged)}.")
     if joined := sorted(filter(_TIGHT_COMMA.search, names)):
         warn(
             f"{place}: took {preview(joined)} as one class each, though that may be multi-label. {_MULTI_LABEL_ADVICE}"
@@ -203,29 +210,21 @@ def classes_of(labels: Iterable[str], place: str, *, pairs: bool) -> dict[str, s
             f'{place}: -1 beside 0 and 1 usually means "no label", as in a test set whose answers are hidden. '
             "It was kept as a class; to skip those rows, leave their label empty."
         )
-    return {label: spelling.get(name, "") for label, name in single.items()}
+    return {label: spelling.get(name, "") for label, name in name_of.items()}
 
 
-def _composed(label: str) -> str:
+def _nfc(label: str) -> str:
     return unicodedata.normalize("NFC", label)
 
 
-def _literal_list(label: str) -> object:
-    """Return the list that JSON, pandas or numpy wrote in a cell, or else the cell."""
-    if label.startswith("["):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return ast.literal_eval(label.replace("' '", "', '"))
-    return label
-
-
-def _multi_label(place: str, label: object, more: str = "") -> RobustembError:
+def _multi_label_error(place: str, label: object, advice: str = "") -> RobustembError:
     return RobustembError(
-        f"{place} is multi-label: a row has the labels {preview([label])}. {_MULTI_LABEL_ADVICE}{more}"
+        f"{place} is multi-label: a row has the labels {preview([label])}. {_MULTI_LABEL_ADVICE}{advice}"
     )
 
 
 def _marks_for_no_label(labels: set[str], place: str, *, pairs: bool) -> set[str]:
-    """Beside numbers, `NA` can only mean no label. Beside words it may be a class, such as North America."""
+    """Return the labels that mean "no label". Beside numbers `NA` is one. Beside words it may be North America."""
     undecided = set()
     if pairs and "+" not in labels:
         undecided.add("-")  # This is SNLI's mark where its annotators did not agree.

@@ -1,4 +1,4 @@
-"""Labelled texts from the files and frames that people have, and texts to be labelled as they come."""
+"""Reading labelled texts from files and frames, and streaming the texts that `predict` answers."""
 
 import os
 import re
@@ -25,7 +25,7 @@ from robustemb.errors import RobustembError, warn
 from robustemb.text import Text
 
 _SNIFFED_ROWS = 100  # A streamed table's form is told from these, before the first text is given.
-_HEADING = re.compile(r"(\S+( \S+){0,3})?")
+_HEADING = re.compile(r"(\S+( \S+){0,3})?")  # A column's name has at most four words.
 _BESIDE_A_TAB = re.compile(r"^\S+\t|\t\S+$")  # A label or an id stands before or after the text.
 
 
@@ -70,14 +70,17 @@ def read_dataset(
     """
     options = as_options(premise=premise_column, text=text_column, label=label_column, weight=weight_column)
     if records.is_frame(path):
-        place, table = "The data", records.as_table(records.of_frame(path, split))
+        place = "The data"
+        table = records.as_table(records.of_frame(path, split))
     elif (file := Path(path)).is_dir():
+        place = str(file)
         folder = file / split if (file / split).is_dir() else file
-        place, table = str(file), records.as_table(records.of_folders(folder, encoding))
-        options = as_options(premise=None, text=None, label=None, weight=weight_column)
+        table = records.as_table(records.of_folders(folder, encoding))
+        options |= {"premise": [], "text": [], "label": []}  # These name the columns of a file.
     else:
-        place, table = display_name(file), tables.read_table(file, header_names(options), encoding)
-    return _dataset_of(Columns(table, place, options))
+        place = display_name(file)
+        table = tables.read_table(file, header_names(options), encoding)
+    return _build_dataset(Columns(table, place, options))
 
 
 def read_texts(
@@ -91,16 +94,18 @@ def read_texts(
     known = header_names(options)
     with tables.open_content(path, known, encoding) as content:
         if not isinstance(content, RawTable):
-            start, lines = tables.start_of(content, r"\[|\{")
+            start, lines = tables.peek(content, r"\[|\{")
             if not _is_table(start, inner_suffix(path), options):
-                yield from _texts_of_lines(lines, display_name(path))
+                yield from _read_lines(lines, display_name(path))
                 return
             content = tables.from_lines(lines, path, known, _SNIFFED_ROWS)
-        yield from _texts_of_table(Columns(content, display_name(path), options))
+        yield from _read_rows(Columns(content, display_name(path), options))
 
 
-def _dataset_of(columns: Columns) -> Dataset:
-    table, place, skipped = columns.table, columns.place, Counter[str]()
+def _build_dataset(columns: Columns) -> Dataset:
+    """Return the rows that have a text and a label. Up to 5% may have too many cells, and are skipped too."""
+    table, place = columns.table, columns.place
+    skipped = Counter[str]()
     rows, ragged = [], []
     for line, cells in table.read(place):
         if non_blank(cells[table.width :]):
@@ -108,13 +113,13 @@ def _dataset_of(columns: Columns) -> Dataset:
         elif non_blank(cells):
             rows.append((line, cells, columns.cell("label", cells).strip()))
     if len(ragged) * 19 > len(rows):
-        raise _too_many_cells(columns, ragged[0])
+        raise _too_many_cells_error(columns, ragged[0])
     if ragged:
         skipped[f"with too many cells (the first on line {ragged[0]})"] = len(ragged)
-    found = [label for *_, label in rows]
-    if not table.names and len(found) > 20 and found.count(found[0]) == 1:
-        warn(f"{place}: only the first row has the label {found[0]!r:.60}. If it is a header, name the columns.")
-    classes = classes_of(found, place, pairs=bool(columns.roles["premise"]))
+    raw_labels = [label for *_, label in rows]
+    if not table.names and len(raw_labels) > 20 and raw_labels.count(raw_labels[0]) == 1:
+        warn(f"{place}: only the first row has the label {raw_labels[0]!r:.60}. If it is a header, name the columns.")
+    classes = classes_of(raw_labels, place, pairs=bool(columns.roles["premise"]))
 
     texts, labels, weights = [], [], []
     for line, cells, label in rows:
@@ -145,12 +150,14 @@ def _starts_table(start: str) -> bool:
         return any(normalize_name(key) in TEXT_NAMES for key in re.findall(r'"([^"]+)"\s*:', start))
     cells = re.split(r"[\t,;|]", start.strip().replace('"', ""))
     names = set(map(normalize_name, cells))
-    if len(cells) > 1 and names & TEXT_NAMES and (len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells))):
+    looks_like_names = len(names & ALL_NAMES) > 1 or all(map(_HEADING.fullmatch, cells))
+    if len(cells) > 1 and names & TEXT_NAMES and looks_like_names:
         return True
-    return bool(re.match(r"__label__|sep=.\s*$", start))  # The second is Excel's hint.
+    return bool(re.match(r"__label__|sep=.\s*$", start))  # Excel takes `sep=;` as a hint.
 
 
-def _texts_of_lines(lines: Lines, place: str) -> Lines:
+def _read_lines(lines: Lines, place: str) -> Lines:
+    """Yield each line as a text, with a warning if the file looks like a table after all."""
     for number, line in enumerate(lines, 1):
         if (number == 1 and normalize_name(line) in TEXT_NAMES) or (number <= 5 and _starts_table(line)):
             warn(f"{place}, line {number}: took {line.strip()!r:.60} as a text. If it is a header, set `text_column=`.")
@@ -159,11 +166,12 @@ def _texts_of_lines(lines: Lines, place: str) -> Lines:
         yield line.rstrip("\r\n")
 
 
-def _texts_of_table(columns: Columns) -> Iterator[Text]:
-    width, blank_lines = columns.table.width, 0
+def _read_rows(columns: Columns) -> Iterator[Text]:
+    width = columns.table.width
+    blank_lines = 0
     for line, cells in columns.table.read(columns.place):
         if non_blank(cells[width:]):
-            raise _too_many_cells(columns, line)
+            raise _too_many_cells_error(columns, line)
         if non_blank(cells) or len(cells) >= min(width, 2):
             yield from [""] * blank_lines
             yield columns.text(cells)
@@ -172,7 +180,7 @@ def _texts_of_table(columns: Columns) -> Iterator[Text]:
             blank_lines += 1  # In one column a blank line is an empty text, unless it ends the file.
 
 
-def _too_many_cells(columns: Columns, line: int) -> RobustembError:
+def _too_many_cells_error(columns: Columns, line: int) -> RobustembError:
     return RobustembError(
         f"{columns.place}, line {line}: more cells than the {columns.table.width} column(s). "
         "Put a text that holds the separator in double quotes."

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from robustemb._utils.files import open_text
 from robustemb.data.columns import Lines, RawTable
 from robustemb.errors import RobustembError, preview
 
-Records = Iterable[tuple[int, Any]]  # Each has its line, and is a mapping from a column's name to its value.
+Records = Iterable[tuple[int, Any]]  # Each is a line number, and a mapping from a column's name to its value.
 
 _FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+)\s*,?")
 _NOT_BLANK = re.compile(r"\S")
@@ -27,20 +27,20 @@ def as_table(records: Records, ahead: int | None = None) -> RawTable:
 
 
 def is_frame(source: object) -> bool:
-    """Return whether `of_frame` takes something."""
+    """Return whether `source` is a frame, a Hugging Face data set or a mapping, without importing their libraries."""
     return isinstance(source, Mapping) or any(hasattr(source, name) for name in ("lazy", "itertuples", "features"))
 
 
 def of_frame(frame: Any, split: str = "train") -> Records:
     """Return the rows of a pandas or polars frame, a Hugging Face data set, or a mapping of columns."""
-    if isinstance(frame, Mapping) and any(hasattr(part, "features") for part in frame.values()):
-        part = split if split in frame else split.replace("dev", "validation")
-        if part not in frame:
+    if isinstance(frame, Mapping) and any(hasattr(value, "features") for value in frame.values()):
+        name = split if split in frame else split.replace("dev", "validation")
+        if name not in frame:
             raise RobustembError(f"The data set has no split {split!r}, only {preview(frame)}. Pass one of those.")
-        frame = frame[part]
-    if hasattr(frame, "itertuples"):
+        frame = frame[name]
+    if hasattr(frame, "itertuples"):  # This is pandas.
         rows = frame.to_dict("records")
-    elif hasattr(frame, "lazy"):
+    elif hasattr(frame, "lazy"):  # This is polars.
         rows = frame.lazy().collect().to_dicts()
     elif isinstance(frame, Mapping):
         if len(set(map(len, frame.values()))) > 1:
@@ -71,47 +71,50 @@ def of_fasttext(lines: Lines) -> Records:
 
 def of_json(lines: Lines, place: str) -> Records:
     """Yield the objects of JSON Lines, of any other run of objects or lists, or of a table as pandas writes it."""
-    values = iter(_json_values(lines, place))
+    values = _json_values(lines, place)
     opening = list(islice(values, 2))
     for line, value in chain(opening, values):
         if len(opening) == 1 and isinstance(value, dict):
-            value = _rows_of(value)
+            value = _pandas_rows(value)
         for record in value if isinstance(value, list) else [value]:
             if not isinstance(record, dict):
                 raise RobustembError(f'{place}, line {line}: expected an object such as {{"text": "...", "label": 1}}.')
             yield line, record
 
 
-def _json_values(lines: Lines, place: str) -> Records:
+def _json_values(lines: Lines, place: str) -> Iterator[tuple[int, Any]]:
     """Yield each value with the line on which it starts. If one is not whole on its line, all the rest is read."""
     decoder = json.JSONDecoder()
     for line, content in enumerate(lines, 1):
         start = end = 0
-        while found := _NOT_BLANK.search(content, end):
-            line, start = line + content.count("\n", start, found.start()), found.start()
+        while match := _NOT_BLANK.search(content, end):
+            line += content.count("\n", start, match.start())
+            start = match.start()
             try:
                 value, end = decoder.raw_decode(content, start)
                 yield line, value
             except (ValueError, RecursionError) as error:
-                if not (rest := "".join(lines)):
+                rest = "".join(lines)
+                if not rest:
                     cause = getattr(error, "msg", "it nests too deeply, or a number is too long")
                     raise RobustembError(f"{place}, line {line}: not valid JSON ({cause}).") from error
                 content += rest
 
 
-def _rows_of(whole: dict) -> object:
+def _pandas_rows(document: dict) -> object:
     """Return the rows of a file that is one object: a table in any of pandas' orientations, or else a single row."""
-    match whole:
+    match document:
         case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
             return [dict(zip(map(str, names), row, strict=False)) for row in rows]
         case {"data": list(rows)}:
             return rows
-    if all(map(str.isdecimal, whole)):
-        return list(whole.values())
+    if all(map(str.isdecimal, document)):  # Each key is a row's number.
+        return list(document.values())
+    # Each column is a list of cells, or a mapping from the row's key to its cell.
     by_key: dict[object, dict] = {}
-    for name, cells in whole.items():
+    for name, cells in document.items():
         if not isinstance(cells, list | dict):
-            return whole
+            return document
         for key, cell in enumerate(cells) if isinstance(cells, list) else cells.items():
             by_key.setdefault(key, {})[name] = cell
     return list(by_key.values())
@@ -120,7 +123,7 @@ def _rows_of(whole: dict) -> object:
 def _class_name(value: Any, feature: Any) -> object:
     """Return the name of a Hugging Face ClassLabel, in which -1 is a hidden label. Any other value stays as it is."""
     if isinstance(value, list):
-        return [_class_name(each, getattr(feature, "feature", None)) for each in value]
+        return [_class_name(item, getattr(feature, "feature", None)) for item in value]
     if value is None or not hasattr(feature, "names"):
         return value
     return feature.names[value] if value >= 0 else None

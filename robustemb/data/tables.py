@@ -25,8 +25,8 @@ JSON_START = re.compile(r'\s*\[?\s*\{\s*"')
 _ADVICE = "Texts are read from CSV, TSV, JSON, Parquet and Excel files."
 
 _MAX_CELL = 1 << 28
-_SNIFFED_LINES = 30
-_SPACED_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*[\r\n]')  # R's write.table starts like this.
+_SNIFFED_LINES = 30  # The separator is told from this many lines.
+_R_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*[\r\n]')  # R's write.table starts like this.
 
 
 def read_table(path: Path, known: Names, encoding: str) -> RawTable:
@@ -34,7 +34,7 @@ def read_table(path: Path, known: Names, encoding: str) -> RawTable:
     with open_content(path, known, encoding) as content:
         if isinstance(content, RawTable):
             return content
-        return from_lines(_limited(content, path), path, known)
+        return from_lines(_limit_size(content, path), path, known)
 
 
 @contextmanager
@@ -48,22 +48,22 @@ def open_content(path: Path, known: Names, encoding: str) -> Iterator[RawTable |
             yield _from_workbook(stream.read(), path, known)
         else:
             with as_text(stream, path, encoding, _ADVICE) as text:
-                yield (line.removeprefix("\ufeff") for line in text)  # Each of several joined files has its mark.
+                yield (line.removeprefix("\ufeff") for line in text)  # Joined files each have a byte-order mark.
 
 
-def start_of(lines: Lines, passing: str) -> tuple[str, Lines]:
-    """Return the text up to the first line that does not match `passing`, and all lines again."""
+def peek(lines: Lines, skipped: str) -> tuple[str, Lines]:
+    """Return the text up to and with the first line that does not match `skipped`, and all lines from the start."""
     opening = []
     for line in lines:
         opening.append(line)
-        if not re.fullmatch(passing, line.strip()):
+        if not re.fullmatch(skipped, line.strip()):
             break
     return "".join(opening), chain(opening, lines)
 
 
 def from_lines(lines: Lines, path: Path, known: Names, ahead: int | None = None) -> RawTable:
     """Return the table in JSON, fastText's lines or delimited text. `ahead` rows are read now, or all of them."""
-    start, lines = start_of(lines, r"\[?\{?")
+    start, lines = peek(lines, r"\[?\{?")
     if inner_suffix(path) in JSON_SUFFIXES or JSON_START.match(start):
         return records.as_table(records.of_json(lines, display_name(path)), ahead)
     if re.search(r"(?<!\S)__label__", start):
@@ -71,10 +71,11 @@ def from_lines(lines: Lines, path: Path, known: Names, ahead: int | None = None)
     return RawTable.of(_delimited_rows(lines, known, display_name(path), ahead), known, ahead)
 
 
-def _limited(lines: Lines, path: Path) -> Lines:
+def _limit_size(lines: Lines, path: Path) -> Lines:
     size = 0
     for line in lines:
-        if (size := size + len(line)) > MAX_FILE_SIZE:
+        size += len(line)
+        if size > MAX_FILE_SIZE:
             raise RobustembError(f"{path} is over 4 GB of text. Take a sample of its rows.")
         yield line
 
@@ -111,57 +112,64 @@ def _delimited_rows(lines: Lines, known: Names, place: str, ahead: int | None) -
     csv.field_size_limit(_MAX_CELL)
     opening = list(islice(lines, _SNIFFED_LINES))
     lines = chain(opening, lines)
-    separator = _separator(opening, known)
+    separator = _sniff_separator(opening, known)
     if separator != "\t":
-        return _quoted(lines, separator, place)
+        return _csv_rows(lines, separator, place)
     lines, probe = tee(lines)
-    quoted = all(holds for _, holds in islice(_tab_separated(probe, quoted=True), ahead))
-    return (row for row, _ in _tab_separated(lines, quoted=quoted))
+    quoted = all(is_quoted for _, is_quoted in islice(_tsv_rows(probe, quoted=True), ahead))
+    return (row for row, _ in _tsv_rows(lines, quoted=quoted))
 
 
-def _separator(opening: list[str], known: Names) -> str:
-    """Return the separator that reveals a header, or else that cuts most rows alike, if that is at least half."""
-    if _SPACED_HEADER.match("".join(opening)):
+def _sniff_separator(opening: list[str], known: Names) -> str:
+    """Return the separator that shows a known column name, or else that gives at least half of the rows one width."""
+    if _R_HEADER.match("".join(opening)):
         return " "
     best, best_score = ",", (False, 0)
     for separator in "\t,;|":
         quote = None if separator == "\t" else '"'  # In a TSV file it may be text, and would swallow lines.
         rows = list(filter(None, csv.reader(opening, delimiter=separator, quotechar=quote)))
-        cut = [cells for cells in rows if len(cells) > 1]
-        headed = any(normalize_name(cell.strip('"')) in known for cells in cut[:5] for cell in cells)
-        alike = max(Counter(map(len, cut)).values(), default=0)
-        if (headed or 2 * alike >= len(rows)) and (headed, alike) > best_score:
-            best, best_score = separator, (headed, alike)
+        split_rows = [cells for cells in rows if len(cells) > 1]
+        has_header = any(normalize_name(cell.strip('"')) in known for cells in split_rows[:5] for cell in cells)
+        same_width = max(Counter(map(len, split_rows)).values(), default=0)
+        score = has_header, same_width
+        if (has_header or 2 * same_width >= len(rows)) and score > best_score:
+            best, best_score = separator, score
     return best
 
 
-def _quoted(lines: Lines, separator: str, place: str) -> Iterator[Row]:
-    reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True), 0
+def _csv_rows(lines: Lines, separator: str, place: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    lines_read = 0
     try:
         for cells in reader:
-            yield (done := reader.line_num), cells
+            lines_read = reader.line_num
+            yield lines_read, cells
     except csv.Error as error:
         raise RobustembError(
-            f"{place}, line {done + 1}: a quoted cell is not closed where it should be ({error}). "
+            f"{place}, line {lines_read + 1}: a quoted cell is not closed where it should be ({error}). "
             'Inside quotes, write " as "".'
         ) from error
 
 
-def _tab_separated(lines: Lines, *, quoted: bool) -> Iterator[tuple[Row, bool]]:
-    """Yield each row of a TSV file, and whether quoting still holds. pandas and Excel quote cells; few others do.
+def _tsv_rows(lines: Lines, *, quoted: bool) -> Iterator[tuple[Row, bool]]:
+    """Yield each row of a TSV file, and whether it was read with quoting. pandas and Excel quote cells; few others do.
 
-    It stops holding at a quote that is not closed, or that joins lines each of which is a whole row.
+    Quoting is given up at a quote that is not closed, or that joins lines each of which is a whole row. From that
+    row on, lines are only split at tabs.
     """
-    lines, again = tee(lines)
-    reader, done = csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True), 0
-    taken: list[str] = []
+    lines, raw_lines = tee(lines)
+    reader = csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True)
+    lines_read = 0
+    pending: list[str] = []
     with suppress(csv.Error):
         for cells in reader if quoted else ():
-            taken = list(islice(again, reader.line_num - done))
-            if len(taken) > 1 and all(line.count("\t") >= max(1, len(cells) - 1) for line in taken if line.strip()):
+            pending = list(islice(raw_lines, reader.line_num - lines_read))
+            tabs = max(1, len(cells) - 1)
+            if len(pending) > 1 and all(line.count("\t") >= tabs for line in pending if line.strip()):
                 break
-            done, taken = reader.line_num, []
-            yield (done, cells), True
+            lines_read = reader.line_num
+            pending = []
+            yield (lines_read, cells), True
     del lines, reader  # `tee` would otherwise keep every later line for them.
-    for number, line in enumerate(chain(taken, again), done + 1):
+    for number, line in enumerate(chain(pending, raw_lines), lines_read + 1):
         yield (number, line.rstrip("\r\n").split("\t")), False

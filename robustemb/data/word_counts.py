@@ -17,13 +17,11 @@ from robustemb.errors import RobustembError
 from robustemb.text import Text, full_text, learnable_words, tokenize
 from robustemb.text.strings import composed
 
-_BLOCK = 1 << 22
-
-BY_CHANCE = 10.0  # Two words with the same labels almost never reach this much evidence.
-
+_BLOCK_CHARACTERS = 1 << 22
+_MIN_EVIDENCE = 10.0  # Two words with the same labels almost never reach this many nats by chance.
 _WORDS_SHOWN = 3
 
-LabelTally = Counter[str]  # The number of texts under each label.
+LabelTally = Counter[str]  # It counts the texts under each label.
 
 
 @dataclass(frozen=True)
@@ -47,46 +45,47 @@ class WordCounts:
         if corpus is None:
             return cls(by_label=by_label)
         if isinstance(corpus, str | os.PathLike):
-            corpus = _blocks(Path(corpus), encoding)
+            corpus = _read_blocks(Path(corpus), encoding)
         counts: Counter[str] = Counter()
-        digest = hashlib.sha256()
+        hasher = hashlib.sha256()
         with progress_stage("Counting words"):
             for text in corpus:
-                digest.update(text.encode(errors="replace"))
+                hasher.update(text.encode(errors="replace"))
                 counts.update(tokens_of(text))
         if not counts:
             raise RobustembError("The corpus is empty. Pass a file of text, a table, or a folder of .txt files.")
-        return cls(counts, by_label, digest.hexdigest())
+        return cls(counts, by_label, hasher.hexdigest())
 
     def totals(self, words: Sequence[str]) -> np.ndarray:
         """Return the count of each word in the corpus and the labelled texts together."""
-        seen: Counter[str] = Counter(self.corpus)
-        if seen and seen.keys().isdisjoint(words):
+        totals: Counter[str] = Counter(self.corpus)
+        if totals and totals.keys().isdisjoint(words):
             raise RobustembError("No word of the corpus has a synonym. Check that it is text in the same language.")
-        for each in self.by_label:
-            seen.update(each)
-        return np.array([seen.get(word, 0) for word in words])
+        for counts in self.by_label:
+            totals.update(counts)
+        return np.array([totals[word] for word in words])
 
 
 def count_by_label(texts: Sequence[Text], labels: Iterable[object] | None = None) -> list[Counter[str]]:
     """Return, for each label, the number of distinct texts that hold each word, if several texts hold it."""
     counts: dict[object, Counter[str]] = defaultdict(Counter)
     learnable = set(learnable_words(texts))
-    for text, label in dict(zip(texts, [None] * len(texts) if labels is None else labels, strict=True)).items():
+    label_of = dict(zip(texts, [None] * len(texts) if labels is None else labels, strict=True))
+    for text, label in label_of.items():
         counts[label].update(learnable.intersection(tokens_of(text)))
     return list(counts.values())
 
 
-def _blocks(path: Path, encoding: str) -> Iterator[str]:
+def _read_blocks(path: Path, encoding: str) -> Iterator[str]:
     for file in sorted(path.rglob("*.txt")) if path.is_dir() else [path]:
         with open_text(file, encoding) as stream:
-            while block := stream.read(_BLOCK):
-                yield block + stream.readline(_BLOCK)
+            while block := stream.read(_BLOCK_CHARACTERS):
+                yield block + stream.readline(_BLOCK_CHARACTERS)
 
 
 @dataclass(frozen=True)
 class LabelProfile:
-    """Some words, the number of texts that hold them, and the label that sets those apart most, with its share."""
+    """Some words, the number of texts that hold them, their most telling label, and its share of those texts."""
 
     words: list[str]
     texts: int
@@ -99,7 +98,7 @@ class LabelProfile:
 
 @dataclass(frozen=True)
 class LabelContrast:
-    """Words that the labels tell apart."""
+    """Two sets of words that occur under different labels, and the `evidence` for that."""
 
     one: LabelProfile
     other: LabelProfile
@@ -110,32 +109,32 @@ class WordLabels:
     """How many texts of each label hold each word, or each of the `only` words."""
 
     def __init__(self, dataset: Dataset, only: Container[str] | None = None) -> None:
-        words: dict[str, Counter[str]] = defaultdict(Counter)
+        by_label: dict[str, Counter[str]] = defaultdict(Counter)
         for text, label in zip(dataset.texts, dataset.labels, strict=True):
-            words[label].update(set(tokens_of(text)))
-        tallies: dict[str, LabelTally] = defaultdict(Counter)
-        for label in sorted(words):
-            for word, count in words[label].items():
-                tallies[word][label] = count
-        self.tallies = {word: tally for word, tally in tallies.items() if only is None or word in only}
-
-    def tally(self, words: Iterable[str]) -> LabelTally:
-        total: LabelTally = Counter()
-        for word in words:
-            total.update(self.tallies.get(word, ()))
-        return total
+            by_label[label].update(set(tokens_of(text)))
+        self.tallies: dict[str, LabelTally] = {}
+        for label in sorted(by_label):
+            for word, count in by_label[label].items():
+                if only is None or word in only:
+                    self.tallies.setdefault(word, Counter())[label] = count
 
     def commonest_first(self, words: Iterable[str]) -> list[str]:
-        """Return those of the words that occur."""
+        """Return those of the words that occur in the texts, commonest first."""
         return sorted(filter(self.tallies.__contains__, words), key=lambda word: (-self.tallies[word].total(), word))
 
-    def contrast(self, some: Sequence[str], others: Sequence[str]) -> LabelContrast:
-        a, b = self.tally(some), self.tally(others)
-        return LabelContrast(self._usage(some, a, b), self._usage(others, b, a), evidence(a, b))
+    def contrast(self, first: Sequence[str], second: Sequence[str]) -> LabelContrast:
+        """Return how the labels of two sets of words differ."""
+        a, b = self._tally(first), self._tally(second)
+        return LabelContrast(self._profile(first, a, b), self._profile(second, b, a), evidence(a, b))
 
-    def _usage(self, words: Sequence[str], own: LabelTally, other: LabelTally) -> LabelProfile:
-        label = max(sorted(own), key=lambda each: own[each] * other.total() - other[each] * own.total())
-        return LabelProfile(self.commonest_first(words)[:_WORDS_SHOWN], own.total(), label, own[label] / own.total())
+    def _tally(self, words: Iterable[str]) -> LabelTally:
+        return sum((self.tallies[word] for word in words if word in self.tallies), Counter())
+
+    def _profile(self, words: Sequence[str], tally: LabelTally, baseline: LabelTally) -> LabelProfile:
+        """Describe words by the label whose share in their `tally` most exceeds its share in the `baseline`."""
+        total = tally.total()
+        label = max(sorted(tally), key=lambda label: tally[label] * baseline.total() - baseline[label] * total)
+        return LabelProfile(self.commonest_first(words)[:_WORDS_SHOWN], total, label, tally[label] / total)
 
 
 def evidence(a: LabelTally, b: LabelTally) -> float:
@@ -144,12 +143,13 @@ def evidence(a: LabelTally, b: LabelTally) -> float:
     This is half the G statistic of their labels, less what chance alone would give.
     """
     both = a + b
-    return _surprise(both) - _surprise(a) - _surprise(b) - (len(both) - 1) / 2
+    return _total_entropy(both) - _total_entropy(a) - _total_entropy(b) - (len(both) - 1) / 2
 
 
 def most_significant(contrasts: Iterable[LabelContrast], count: int) -> list[LabelContrast]:
-    """Return the strongest of the distinctions that are more than chance."""
-    return sorted((each for each in contrasts if each.evidence > BY_CHANCE), key=lambda each: -each.evidence)[:count]
+    """Return the `count` strongest contrasts, of those that are more than chance."""
+    significant = [contrast for contrast in contrasts if contrast.evidence > _MIN_EVIDENCE]
+    return sorted(significant, key=lambda contrast: -contrast.evidence)[:count]
 
 
 def tokens_of(text: Text) -> list[str]:
@@ -157,6 +157,7 @@ def tokens_of(text: Text) -> list[str]:
     return tokenize(composed(full_text(text)))
 
 
-def _surprise(tally: LabelTally) -> float:
+def _total_entropy(tally: LabelTally) -> float:
+    """Return the entropy of the labels in nats, times the number of texts."""
     total = tally.total()
     return math.fsum(count * math.log(total / count) for count in tally.values())

@@ -1,4 +1,4 @@
-"""A card: what a published vector file is, and what it is not."""
+"""Writes the card that describes a published vector file and its limits."""
 
 import json
 import re
@@ -16,17 +16,18 @@ _LIMITS = """\
 
 def card(entry: Entry, record: Mapping[str, Any], about: str = "", figures: str = "") -> str:
     """Return the card in Markdown. `about` and `figures` are Markdown too, and all else is escaped."""
+    source = record.get("source") or record.get("inputs", {}).get("vectors", {}).get("name")
     facts = {
         "File": code(entry.file),
         "SHA-256": code(entry.sha256),
         "Size": f"{entry.words:,} words, {entry.dim} dimensions, {entry.bytes / 1e6:.1f} MB",
         "Version": escape(record.get("version", "not stated")),
-        "Source": escape(
-            record.get("source") or record.get("inputs", {}).get("vectors", {}).get("name") or "not stated"
-        ),
+        "Source": escape(source or "not stated"),
         "Licence": escape(record.get("licence", "not stated; ask the publisher")),
     }
-    sets = [f"- {code(each['name'])}, SHA-256 {code(each['sha256'])}" for each in record.get("synonyms", [])]
+    sets = [
+        f"- {code(identity['name'])}, SHA-256 {code(identity['sha256'])}" for identity in record.get("synonyms", [])
+    ]
     recipe = "The file has no record of a refinement, so it may protect against nothing."
     if sets:
         recipe = "\n".join([f"Refined by robustemb {escape(record.get('package', ''))} on:", "", *sets])

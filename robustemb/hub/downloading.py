@@ -1,4 +1,4 @@
-"""`download`: shipped or published vectors, in the user's format or over the user's own file; and encoders."""
+"""`download` gets shipped or published vectors and encoders, and can put refined rows into the user's own file."""
 
 import hashlib
 import re
@@ -31,8 +31,8 @@ def available(source: StrPath | None = None) -> list[Json]:
     Example:
         >>> names = [entry["name"] for entry in robustemb.available()]
     """
-    origin = _origin(source)
-    return [asdict(entry) | {"card": f"{origin}/{entry.card}"} for entry in _entries(origin).values()]
+    origin = _resolve_origin(source)
+    return [asdict(entry) | {"card": f"{origin}/{entry.card}"} for entry in _load_index(origin).values()]
 
 
 def download(
@@ -64,27 +64,28 @@ def download(
     """
     if case_variants not in CASE_RULES:
         raise RobustembError(f"`case_variants=` must be one of {', '.join(CASE_RULES)}, not {case_variants!r}.")
-    origin = _origin(source)
-    entries = _entries(origin)
+    origin = _resolve_origin(source)
+    entries = _load_index(origin)
     if name not in entries:
         raise RobustembError(f"There is no {name!r} to download. There is {preview(entries, 20)}.")
-    if entries[name].kind == index.ENCODER:
+    entry = entries[name]
+    if entry.kind == index.ENCODER:
         if output is None or Path(output).suffix in formats.SUFFIXES or onto or format:
             raise RobustembError(f"{name} is an encoder. Name a folder with `output=`, and no `onto=` or `format=`.")
         check_output(Path(output), [origin], marker=encoders.RECORD)
-        encoders.unpack(_file(origin, entries[name]), entries[name], Path(output))
+        encoders.unpack(_get_file(origin, entry), entry, Path(output))
         return Path(output)
     if output is not None:
-        formats.check_target(Path(output), format, onto, isinstance(origin, Path) and origin / entries[name].file)
-    result = vector_sources.load(_file(origin, entries[name]))
+        formats.check_target(Path(output), format, onto, isinstance(origin, Path) and origin / entry.file)
+    embeddings = vector_sources.load(_get_file(origin, entry))
     if onto is not None:
-        return _lay_over(result, name, onto, case_variants, output, format, encoding)
+        return _apply_patch(embeddings, name, onto, case_variants, output, format, encoding)
     if output is not None:
-        formats.save(result, output, format)
-    return result
+        formats.save(embeddings, output, format)
+    return embeddings
 
 
-def _origin(source: StrPath | None) -> Path | str:
+def _resolve_origin(source: StrPath | None) -> Path | str:
     """Return a folder or a URL. Either may have been given as that of its index."""
     if source is None:
         return vector_sources.shipped_file(index.FILE).parent
@@ -94,10 +95,12 @@ def _origin(source: StrPath | None) -> Path | str:
     return path.parent if path.name == index.FILE else path
 
 
-def _entries(origin: Path | str) -> dict[str, Entry]:
+def _load_index(origin: Path | str) -> dict[str, Entry]:
+    """Return the entries of an index. The last one from a URL is cached, and serves when that is out of reach."""
     if isinstance(origin, Path):
         return index.read(origin)
-    url, cached = f"{origin}/{index.FILE}", downloads.cache_folder() / hashlib.sha256(origin.encode()).hexdigest()[:32]
+    url = f"{origin}/{index.FILE}"
+    cached = downloads.cache_folder() / hashlib.sha256(origin.encode()).hexdigest()[:32]
     try:
         content = b"".join(downloads.stream(url, index.MAX_BYTES))
     except downloads.DownloadError as error:
@@ -112,7 +115,8 @@ def _entries(origin: Path | str) -> dict[str, Entry]:
     return entries
 
 
-def _file(origin: Path | str, entry: Entry) -> Path:
+def _get_file(origin: Path | str, entry: Entry) -> Path:
+    """Return the local file of an entry, once its hash is checked."""
     if isinstance(origin, str):
         cached = entry.sha256 + (".zip" if entry.kind == index.ENCODER else ".h5")
         try:
@@ -125,22 +129,23 @@ def _file(origin: Path | str, entry: Entry) -> Path:
     return path
 
 
-def _lay_over(
+def _apply_patch(
     refined: Embeddings, name: str, onto: StrPath, rule: str, output: StrPath | None, format: str | None, encoding: str
 ) -> Embeddings:
+    """Return the vectors in the file `onto`, with the refined rows in place of theirs."""
     try:
         patch = Patch.from_record(refined.record["patch"], len(refined))
     except (KeyError, TypeError, ValueError, AttributeError, zlib.error) as error:
         raise RobustembError(f"{name} does not record which rows were refined, so `onto=` cannot be used.") from error
-    new = {lower_case(refined.words[row]): row for row in patch.rows}
-    source = load_subset(onto, lambda _: {*new, *patch.landmarks}, output, format, encoding)
+    refined_rows = {lower_case(refined.words[row]): row for row in patch.rows}
+    source = load_subset(onto, lambda _: {*refined_rows, *patch.landmarks}, output, format, encoding)
     base = source.embeddings
     if mismatch := patch.mismatch(base):
         raise RobustembError(
             f"{onto} is not the file that {name} was refined from: {mismatch}. Rows from another space would be "
             "meaningless in it. To make these vectors robust, run `robustemb train` on them."
         )
-    rows = rows_by_lower_case(base.words, new)
-    followed = replace_vectors(base, rows, refined.vectors[[new[word] for word in rows]], rule)
-    laid = {"name": Path(onto).name, "sha256": source.sha256(), "words": len(rows), "case_variants": followed}
-    return source.finish(provenance(refined) | {"onto": laid})
+    rows = rows_by_lower_case(base.words, refined_rows)
+    followed = replace_vectors(base, rows, refined.vectors[[refined_rows[word] for word in rows]], rule)
+    summary = {"name": Path(onto).name, "sha256": source.sha256(), "words": len(rows), "case_variants": followed}
+    return source.finish(provenance(refined) | {"onto": summary})

@@ -41,13 +41,14 @@ class Entry(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, name: str, path: Path, embeddings: Embeddings) -> "Entry":
         """Return the entry for a file that holds these vectors."""
-        size, sets = path.stat().st_size, set_names(embeddings.record)
-        return cls(name, path.name, f"{name}.md", sha256(path), size, len(embeddings), embeddings.dim, sets)
+        size = path.stat().st_size
+        synonyms = set_names(embeddings.record)
+        return cls(name, path.name, f"{name}.md", sha256(path), size, len(embeddings), embeddings.dim, synonyms)
 
 
 def set_names(record: Json) -> list[str]:
     """Return the names of the synonym sets in a record."""
-    return [without_folder(each["name"]) for each in record.get("synonyms", [])]
+    return [without_folder(identity["name"]) for identity in record.get("synonyms", [])]
 
 
 def without_folder(name: str) -> str:
@@ -57,17 +58,19 @@ def without_folder(name: str) -> str:
 
 def dumps(entries: Collection[Entry]) -> str:
     """Return the text of an index."""
-    lists = {key: [msgspec.to_builtins(each) for each in entries if each.kind == kind] for kind, key in _LISTS.items()}
-    return json.dumps(FORMAT.header | lists, indent=2) + "\n"
+    lists = {key: [entry for entry in entries if entry.kind == kind] for kind, key in _LISTS.items()}
+    return json.dumps(FORMAT.header | msgspec.to_builtins(lists), indent=2) + "\n"
 
 
 def loads(content: bytes, place: str) -> dict[str, Entry]:
     """Return the entries of an index of any version, by name."""
-    if (file_type := filetypes.detect(content[: filetypes.HEAD_BYTES])) in (filetypes.WEB_PAGE, filetypes.LFS_POINTER):
+    file_type = filetypes.detect(content[: filetypes.HEAD_BYTES])
+    if file_type in (filetypes.WEB_PAGE, filetypes.LFS_POINTER):
         raise filetypes.wrong_type(place, file_type)
     try:
-        FORMAT.version_in(index := json.loads(content), place)
-        listed = [each | {"kind": kind} for kind, key in _LISTS.items() for each in index.get(key, [])]
+        index = json.loads(content)
+        FORMAT.version_in(index, place)
+        listed = [entry | {"kind": kind} for kind, key in _LISTS.items() for entry in index.get(key, [])]
         entries = msgspec.convert(listed, list[Entry])
     except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise RobustembError(f"{place} is not an index written by `robustemb publish`, or is damaged.") from error

@@ -1,4 +1,4 @@
-"""`publish`: vectors and hardened encoders into a folder that any static host can serve."""
+"""`publish` puts vectors and hardened encoders into a folder that any static host can serve."""
 
 import filecmp
 import os
@@ -42,8 +42,9 @@ def publish(
     """
     from filelock import FileLock
 
-    sources, folder = [vectors] if isinstance(vectors, str | os.PathLike) else list(vectors), Path(folder)
-    paths = {_name(path): path for path in map(vector_sources.locate, sources)}
+    sources = [vectors] if isinstance(vectors, str | os.PathLike) else list(vectors)
+    folder = Path(folder)
+    paths = {_entry_name(path): path for path in map(vector_sources.locate, sources)}
     if len({name.lower() for name in paths}) < len(sources):
         raise RobustembError(f"Two of {preview(sources)} would have the same name. Rename one.")
     if folder.is_file():
@@ -53,49 +54,50 @@ def publish(
         added = {name: _prepare(name, path, scratch, licence, encoding) for name, path in paths.items()}
         folder.mkdir(exist_ok=True)
         with FileLock(folder / _LOCK):
-            _clear_unlisted(folder)  # A run that was killed may have left some.
+            _clean_up(folder)  # An earlier publication may have been killed.
             try:
-                _move_in(added, scratch, folder)
+                _install(added, scratch, folder)
             finally:
-                _clear_unlisted(folder)
+                _clean_up(folder)
     return list(map(asdict, added.values()))
 
 
-def _move_in(added: dict[str, Entry], scratch: Path, folder: Path) -> None:
-    earlier = _entries(folder)
+def _install(added: dict[str, Entry], scratch: Path, folder: Path) -> None:
+    """Move the prepared files into the folder, and then replace its index."""
+    earlier = _read_index(folder)
     check_output(folder / _CHECKSUMS, signature=lambda _: bool(earlier))
-    for name in {each.card for each in added.values()} - {each.card for each in earlier.values()}:
+    for name in {entry.card for entry in added.values()} - {entry.card for entry in earlier.values()}:
         if (folder / name).exists() and not filecmp.cmp(folder / name, scratch / name, shallow=False):
             raise RobustembError(f"{folder / name} exists, and is not a card of this index. Move it away.")
     new = [file.name for file in scratch.iterdir() if not (folder / file.name).exists()]
-    _write(folder / _PENDING, "\n".join([*new, *(each.file for each in earlier.values())]))
+    _write_text(folder / _PENDING, "\n".join([*new, *(entry.file for entry in earlier.values())]))
     for file in list(scratch.iterdir()):
         shutil.move(file, folder / file.name)
-    _write(folder / index.FILE, index.dumps((earlier | added).values()))
+    _write_text(folder / index.FILE, index.dumps((earlier | added).values()))
 
 
-def _clear_unlisted(folder: Path) -> None:
-    """End a publication, however far it got: the checksums follow the index, and its files that are not there go."""
+def _clean_up(folder: Path) -> None:
+    """End a publication at any stage: write the index's checksums, and delete the pending files that it lacks."""
     if not (folder / _PENDING).exists():
         return
-    entries = _entries(folder).values()
-    _write(folder / _CHECKSUMS, "".join(f"{each.sha256}  {each.file}\n" for each in entries))
+    entries = _read_index(folder).values()
+    _write_text(folder / _CHECKSUMS, "".join(f"{entry.sha256}  {entry.file}\n" for entry in entries))
     pending = set(filter(index.SAFE_NAME.fullmatch, (folder / _PENDING).read_text("utf-8", "replace").split()))
-    for name in pending - {name for each in entries for name in (each.file, each.card)}:
+    for name in pending - {name for entry in entries for name in (entry.file, entry.card)}:
         (folder / name).unlink(missing_ok=True)
     (folder / _PENDING).unlink()
 
 
-def _entries(folder: Path) -> dict[str, Entry]:
+def _read_index(folder: Path) -> dict[str, Entry]:
     return index.read(folder) if (folder / index.FILE).exists() else {}
 
 
-def _write(path: Path, text: str) -> None:
+def _write_text(path: Path, text: str) -> None:
     with atomic_write(path) as new:
         new.write_bytes(text.encode())
 
 
-def _name(path: Path) -> str:
+def _entry_name(path: Path) -> str:
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem(path)).strip("._-")[:100]
     if not name:
         raise RobustembError(f"{path} gives no name that fits in a URL. Rename it with Latin letters or digits.")
@@ -103,10 +105,12 @@ def _name(path: Path) -> str:
 
 
 def _prepare(name: str, source: Path, scratch: Path, licence: str | None, encoding: str) -> Entry:
+    """Write the file and the card of one source into `scratch`, and return their entry."""
     if encoders.is_hardened(source):
         return encoders.pack(name, source, scratch, licence)
-    embeddings, file = vector_sources.load(source, encoding=encoding), scratch / f"{name}.h5"
-    record = _without_folders(embeddings.record)
+    embeddings = vector_sources.load(source, encoding=encoding)
+    file = scratch / f"{name}.h5"
+    record = _strip_folders(embeddings.record)
     if record and record == embeddings.record:  # Only our own format has a record, and a compact file stays compact.
         shutil.copyfile(source, file)
     else:
@@ -115,8 +119,9 @@ def _prepare(name: str, source: Path, scratch: Path, licence: str | None, encodi
     entry = Entry.of(name, file, embeddings)
     # With the hash in its name, a new version never overwrites the file that an older index points to.
     entry = replace(entry, file=file.rename(scratch / f"{name}-{entry.sha256[:12]}.h5").name)
-    if (own := source.with_name(f"{stem(source)}.md")).is_file():
-        shutil.copyfile(own, scratch / entry.card)
+    users_card = source.with_name(f"{stem(source)}.md")
+    if users_card.is_file():
+        shutil.copyfile(users_card, scratch / entry.card)
     else:
         if licence:
             record = record | {"licence": licence}
@@ -124,9 +129,10 @@ def _prepare(name: str, source: Path, scratch: Path, licence: str | None, encodi
     return entry
 
 
-def _without_folders(record: Any, key: str = "") -> Any:
+def _strip_folders(record: Any, key: str = "") -> Any:
+    """Return a record in which entry `name`, at any depth, has lost its folder."""
     if isinstance(record, dict):
-        return {key: _without_folders(value, key) for key, value in record.items()}
+        return {key: _strip_folders(value, key) for key, value in record.items()}
     if isinstance(record, list):
-        return list(map(_without_folders, record))
+        return list(map(_strip_folders, record))
     return index.without_folder(record) if key == "name" and isinstance(record, str) else record

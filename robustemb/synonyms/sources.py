@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from robustemb._utils.downloads import DownloadError, cache_folder, fetch
 from robustemb._utils.files import StrPath, atomic_write, containing_file, digest, sha256
@@ -26,6 +25,11 @@ COUNTER_FITTED_URL = (
     f"42006fe9ea68663443be794a96d9daccfc664dc4/data/{COUNTER_FITTED_FILE}"
 )
 
+SHIPPED = ("wordnet", "wordnet-all")
+NAMED = ("counter-fitted", *SHIPPED)
+DEFAULT = ({"name": "counter-fitted"}, {"name": "wordnet"})
+WIDEST_FIRST = ("wordnet-all", "counter-fitted", "wordnet")
+
 SynonymSource = StrPath | Mapping[str, Iterable[str]] | SynonymSet
 SynonymSources = SynonymSource | Sequence[SynonymSource]
 
@@ -33,9 +37,9 @@ NEIGHBORS, MIN_COSINE = 8, 0.75  # FTML's own set has the 8 nearest unit vectors
 
 
 def shipped(name: str) -> SynonymSet:
-    """Return a set from the package's data. Each caller gets its own, to change as it likes."""
-    digest, table = _unpacked(name)
-    return SynonymSet(name, digest, dict(table))
+    """Return a set from the package's data. Each caller gets a copy, which it may change."""
+    file_hash, table = _read_shipped(name)
+    return SynonymSet(name, file_hash, dict(table))
 
 
 def antonyms() -> SynonymSet:
@@ -44,12 +48,13 @@ def antonyms() -> SynonymSet:
 
 
 @cache
-def _unpacked(name: str) -> tuple[str, Replacements]:
+def _read_shipped(name: str) -> tuple[str, Replacements]:
     path = DATA / f"{name}.json.xz"
-    return sha256(path), {word: tuple(each) for word, each in json.loads(lzma.decompress(path.read_bytes())).items()}
+    table = json.loads(lzma.decompress(path.read_bytes()))
+    return sha256(path), {word: tuple(synonyms) for word, synonyms in table.items()}
 
 
-def _counter_fitted() -> SynonymSet:
+def _fetch_counter_fitted() -> SynonymSet:
     try:
         path = fetch(COUNTER_FITTED_URL, COUNTER_FITTED_SHA256, COUNTER_FITTED_FILE, COUNTER_FITTED_BYTES)
     except DownloadError as error:
@@ -60,33 +65,19 @@ def _counter_fitted() -> SynonymSet:
     return SynonymSet.of("counter-fitted", json.loads(path.read_bytes()), COUNTER_FITTED_SHA256)
 
 
-class NamedSet(NamedTuple):
-    """How to load a set, whether it ships with the package, and whether most vectors have its pairs close already."""
-
-    load: Callable[[], SynonymSet]
-    ships: bool = True
-    mild: bool = False
-
-
-NAMED = {
-    "counter-fitted": NamedSet(_counter_fitted, ships=False),
-    "wordnet": NamedSet(partial(shipped, "wordnet"), mild=True),
-    "wordnet-all": NamedSet(partial(shipped, "wordnet-all")),
-}
-DEFAULT = ({"name": "counter-fitted"}, {"name": "wordnet"})
-WIDEST_FIRST = ("wordnet-all", "counter-fitted", "wordnet")
-
-
-def find(name: str) -> NamedSet | None:
-    """Return the set of this name, in any letter case, or the wordnet that `wn:LEXICON` stands for."""
+def _find_loader(name: str) -> Callable[[], SynonymSet] | None:
+    """Return the function that loads a named set, in any letter case, or the wordnet that `wn:LEXICON` stands for."""
     if name.startswith(thesaurus.WORDNET_PREFIX):
-        return NamedSet(partial(thesaurus.read_wordnet, name), ships=False)
-    return NAMED.get(name.lower().replace("_", "-"))
+        return partial(thesaurus.read_wordnet, name)
+    name = name.lower().replace("_", "-")
+    if name == "counter-fitted":
+        return _fetch_counter_fitted
+    return partial(shipped, name) if name in SHIPPED else None
 
 
 def is_mild(synonyms: SynonymSet) -> bool:
-    """Return whether a set's pairs fuse under a weak pull."""
-    return synonyms.name in NAMED and NAMED[synonyms.name].mild
+    """Return whether most vectors have a set's pairs close already, so that a weak pull fuses them."""
+    return synonyms.name == "wordnet"
 
 
 def load_synonyms(
@@ -121,29 +112,31 @@ def _load(source: SynonymSource, neighbors: int, min_cosine: float, encoding: st
         return source
     if not isinstance(source, str | os.PathLike):
         return SynonymSet.of("custom", files.from_data(source, "synonyms"))
-    if isinstance(source, str) and (named := find(source)):
-        return named.load()
+    if isinstance(source, str) and (load := _find_loader(source)):
+        return load()
     path = Path(source).expanduser()
     if not containing_file(path).exists():
         raise RobustembError(f"{source} is neither a file nor a named synonym set ({', '.join(NAMED)}).")
     if formats.holds_vectors(path):
         # The set depends on the options too, so it is known by its own hash and not by the file's.
-        found = SynonymSet.of(path.name, files.from_vectors(path, neighbors, min_cosine, encoding))
+        synonyms = SynonymSet.of(path.name, files.from_vectors(path, neighbors, min_cosine, encoding))
     elif thesaurus.is_openthesaurus(path):
-        found = SynonymSet.of(path.name, thesaurus.read_openthesaurus(path, encoding))
+        synonyms = SynonymSet.of(path.name, thesaurus.read_openthesaurus(path, encoding))
     else:
-        table, file_hash = files.from_text(path, encoding, antonyms=antonyms), sha256(path)
-        found = SynonymSet.of("counter-fitted" if file_hash == COUNTER_FITTED_SHA256 else path.name, table, file_hash)
-    if not found.table:
+        table = files.from_text(path, encoding, antonyms=antonyms)
+        file_hash = sha256(path)
+        name = "counter-fitted" if file_hash == COUNTER_FITTED_SHA256 else path.name
+        synonyms = SynonymSet.of(name, table, file_hash)
+    if not synonyms.table:
         raise RobustembError(f"{path} holds no synonyms. Put two or more words that mean the same on each line.")
     if not antonyms:
         # A cache that cannot be written only means that the set must be named again later.
-        with suppress(RobustembError), atomic_write(_cached(found.identity()), parents=True) as new:
-            new.write_text(json.dumps(found.table))
-    return found
+        with suppress(RobustembError), atomic_write(_cache_path(synonyms.identity()), parents=True) as new:
+            new.write_text(json.dumps(synonyms.table))
+    return synonyms
 
 
-def _cached(identity: Mapping[str, str]) -> Path:
+def _cache_path(identity: Mapping[str, str]) -> Path:
     return cache_folder() / "synonyms" / f"{digest(identity['name'], identity.get('sha256'))}.json"
 
 
@@ -164,7 +157,8 @@ def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[Synon
 
     When `counter-fitted` is out of reach, the others go on alone. The warning given then is returned too.
     """
-    sets, failure = [], None
+    sets = []
+    failure = None
     for identity in recorded or DEFAULT:
         try:
             sets.append(find_again(identity))
@@ -174,8 +168,9 @@ def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[Synon
         return sets, None
     if not sets:
         raise failure
-    names = " and ".join(each.name for each in sets)
-    warn(message := f"Using {names} alone, so the result will NOT stop the published attacks. {failure}")
+    names = " and ".join(synonyms.name for synonyms in sets)
+    message = f"Using {names} alone, so the result will NOT stop the published attacks. {failure}"
+    warn(message)
     return sets, message
 
 
@@ -183,11 +178,11 @@ def find_again(identity: Mapping[str, str]) -> SynonymSet:
     """Return the set that a record names: from the cache, or else by its name if it still has the recorded hash."""
     name = identity["name"]
     with suppress(OSError, ValueError):
-        return SynonymSet.of(name, json.loads(_cached(identity).read_bytes()), identity["sha256"])
-    if find(name) or Path(name).is_file():
-        found = load_synonyms(name)
-        if found.sha256 == identity.get("sha256", found.sha256):
-            return found
+        return SynonymSet.of(name, json.loads(_cache_path(identity).read_bytes()), identity["sha256"])
+    if _find_loader(name) or Path(name).is_file():
+        synonyms = load_synonyms(name)
+        if synonyms.sha256 == identity.get("sha256", synonyms.sha256):
+            return synonyms
     raise RobustembError(
         f"The vectors were refined on the synonym set {name!r}, which is gone or has changed. Pass it as `synonyms=`."
     )

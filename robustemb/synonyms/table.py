@@ -43,17 +43,21 @@ class SynonymSet:
 
 def merge(tables: Iterable[Mapping[str, Iterable[str]]]) -> Replacements:
     """Return the union of tables, in lower case, without repeats, and with no word as its own synonym."""
-    union: dict[str, dict[str, None]] = {}
+    merged: dict[str, list[str]] = {}
     for table in tables:
-        for word, others in table.items():
-            union.setdefault(lower_case(word.strip()), {}).update({lower_case(other.strip()): None for other in others})
-    tidy = {word: tuple(other for other in others if other and other != word) for word, others in union.items()}
-    return {word: others for word, others in tidy.items() if word and others}
+        for word, synonyms in table.items():
+            merged.setdefault(lower_case(word.strip()), []).extend(map(lower_case, map(str.strip, synonyms)))
+    tidy = {}
+    for word, synonyms in merged.items():
+        distinct = tuple(synonym for synonym in dict.fromkeys(synonyms) if synonym not in ("", word))
+        if word and distinct:
+            tidy[word] = distinct
+    return tidy
 
 
 def union(sets: Sequence[SynonymSet]) -> Replacements:
     """Return the table of all these sets together."""
-    return sets[0].table if len(sets) == 1 else merge(each.table for each in sets)
+    return sets[0].table if len(sets) == 1 else merge(synonyms.table for synonyms in sets)
 
 
 def words_of(table: Replacements) -> set[str]:
@@ -63,10 +67,10 @@ def words_of(table: Replacements) -> set[str]:
 
 def edges(table: Replacements, rows: Mapping[str, int]) -> Ints:
     """Return the rows of each word and its replacement, where both have one, sorted and shaped [edges, 2]."""
-    found = [
-        (rows[word], rows[other]) for word, others in table.items() if word in rows for other in others if other in rows
+    row_pairs = [
+        (rows[word], rows[synonym]) for word in table if word in rows for synonym in table[word] if synonym in rows
     ]
-    pairs = np.array(found, np.int64).reshape(-1, 2)
+    pairs = np.array(row_pairs, np.int64).reshape(-1, 2)
     return pairs[np.lexsort(pairs.T[::-1])]
 
 
@@ -82,13 +86,14 @@ def undirected(pairs: Ints) -> Ints:
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
 
 
-def mean_over_partners(rows: Ints, frequency: np.ndarray) -> np.ndarray:
-    """Return the weight of each pair, such that a word's pairs together weigh its frequency."""
-    return frequency[rows[:, 0]] / np.bincount(rows[:, 0])[rows[:, 0]]
+def mean_over_partners(pairs: Ints, frequency: np.ndarray) -> np.ndarray:
+    """Return the weight of each pair, such that the pairs that start with a word together weigh its frequency."""
+    first = pairs[:, 0]
+    return frequency[first] / np.bincount(first)[first]
 
 
 def non_synonyms(anchors: Ints, neighbors: Ints, synonyms: Ints, count: int) -> Ints:
     """Return pairs of each anchor with the first `count` of its neighbours that are neither it nor a synonym."""
-    rows = np.stack(np.broadcast_arrays(anchors[:, None], neighbors), axis=2)
-    allowed = (neighbors >= 0) & (neighbors != anchors[:, None]) & ~np.isin(pair_keys(rows), pair_keys(synonyms))
-    return rows[allowed & (allowed.cumsum(axis=1) <= count)]
+    pairs = np.stack(np.broadcast_arrays(anchors[:, None], neighbors), axis=2)
+    allowed = (neighbors >= 0) & (neighbors != anchors[:, None]) & ~np.isin(pair_keys(pairs), pair_keys(synonyms))
+    return pairs[allowed & (allowed.cumsum(axis=1) <= count)]

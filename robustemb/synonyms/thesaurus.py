@@ -1,6 +1,6 @@
-"""From a raw thesaurus, OpenThesaurus or a wordnet, to swaps that keep a text's meaning and grammar.
+"""Turns OpenThesaurus or a wordnet into swaps that keep a text's meaning and grammar.
 
-The rules look at the thesaurus alone. A threat that was filtered by the vectors under test would flatter them.
+The rules look at the thesaurus alone. Filtering a threat by the vectors under test would overrate them.
 """
 
 import unicodedata
@@ -17,14 +17,14 @@ from robustemb.errors import RobustembError, preview, require, warn
 from robustemb.synonyms.table import SynonymSet
 from robustemb.text import is_word
 
-Ending = tuple[str, str]  # What a form has before and after the stem of its lemma.
+Ending = tuple[str, str]  # An ending is what a form has before and after the stem of its lemma.
 
 WORDNET_PREFIX = "wn:"
 
 _ACCENTS = regex.compile(r"[\u0300-\u036f]")
 _MIN_LETTERS = 3  # Shorter entries are abbreviations and function words.
 _MAX_SENSE_WORDS = 12  # Longer lists gather whatever is loosely related.
-_MIN_SHARED_SENSES = 1 / 3
+_MIN_SHARED_SENSES = 1 / 3  # Two words must have at least this share of the senses of each in common.
 _REMARK = regex.compile(r"\s*\(([^()]*)\)\s*")
 # A word that is coarse, slighting, ironic or figurative changes the tone of a text, so it is no fair swap.
 _UNFAIR = regex.compile(r"\b(derb|vulg|abwertend|beleidigend|ironisch|sarkastisch|scherzhaft|verhüllend|fig)\b")
@@ -50,14 +50,15 @@ def read_openthesaurus(path: Path, encoding: str) -> dict[str, list[str]]:
 def read_wordnet(name: str) -> SynonymSet:
     """Read a wordnet that the `wn` library has installed, such as `wn:omw-fr`. The set's name gains the version."""
     wn = require("wn", "wordnets")
-    found = wn.lexicons(lexicon=name.removeprefix(WORDNET_PREFIX))
-    if len(found) != 1:
-        installed = preview((WORDNET_PREFIX + each.specifier() for each in wn.lexicons()), 20) or "none"
+    lexicons = wn.lexicons(lexicon=name.removeprefix(WORDNET_PREFIX))
+    if len(lexicons) != 1:
+        installed = preview((WORDNET_PREFIX + lexicon.specifier() for lexicon in wn.lexicons()), 20) or "none"
         raise RobustembError(
-            f"{name} must name one installed wordnet, and names {len(found)}. Installed: {installed}. "
+            f"{name} must name one installed wordnet, and names {len(lexicons)}. Installed: {installed}. "
             "Get one with, for French: python -m wn download omw-fr:1.4"
         )
-    specifier, language = found[0].specifier(), found[0].language.partition("-")[0]
+    specifier = lexicons[0].specifier()
+    language = lexicons[0].language.partition("-")[0]
     with progress_stage(f"Filtering and inflecting {specifier}"):
         senses = (synset.lemmas() for synset in wn.Wordnet(specifier, expand="").synsets())
         return SynonymSet.of(WORDNET_PREFIX + specifier, swaps(senses, language))
@@ -66,7 +67,7 @@ def read_wordnet(name: str) -> SynonymSet:
 def swaps(senses: Iterable[Iterable[str]], language: str) -> dict[str, list[str]]:
     """Return the swaps of a thesaurus that lists the lemmas of each sense. `language` is a code such as `de`."""
     pairs = main_pairs(senses)
-    forms = inflections({lemma for pair in pairs for lemma in pair}, _dictionary(language))
+    forms = inflections({lemma for pair in pairs for lemma in pair}, _load_lemmas(language))
     table: dict[str, set[str]] = defaultdict(set)
     for a, b in pairs:
         for ending in forms[a].keys() & forms[b].keys():
@@ -78,9 +79,13 @@ def swaps(senses: Iterable[Iterable[str]], language: str) -> dict[str, list[str]
 def main_pairs(senses: Iterable[Iterable[str]]) -> list[tuple[str, str]]:
     """Return pairs of single words that mostly mean the same. A swap by a minor sense is wrong in most texts."""
     groups = [{lemma for lemma in sense if is_word(lemma) and len(lemma) >= _MIN_LETTERS} for sense in senses]
-    count = Counter(lemma for group in groups for lemma in group)
+    sense_counts = Counter(lemma for group in groups for lemma in group)
     shared = Counter(pair for group in groups if len(group) <= _MAX_SENSE_WORDS for pair in permutations(group, 2))
-    return [(a, b) for (a, b), both in shared.items() if both >= _MIN_SHARED_SENSES * max(count[a], count[b])]
+    return [
+        (a, b)
+        for (a, b), count in shared.items()
+        if count >= _MIN_SHARED_SENSES * max(sense_counts[a], sense_counts[b])
+    ]
 
 
 def inflections(lemmas: set[str], dictionary: Mapping[str, str]) -> dict[str, dict[Ending, set[str]]]:
@@ -95,18 +100,24 @@ def inflections(lemmas: set[str], dictionary: Mapping[str, str]) -> dict[str, di
 
 
 def ending(form: str, lemma: str) -> Ending:
-    """Return ("ge", "t") for `gekauft`, and ("", "-n") for `kaufe`. It stands in for the tags of a morphology."""
+    """Return how a form differs from its lemma: ("ge", "t") for `gekauft`, and ("", "-n") for `kaufe`.
+
+    Forms with the same ending are taken to have the same inflection, which needs no morphological analyser.
+    """
     if form == lemma:
         return "", ""
-    form, lemma = _bare(form), _bare(lemma)
+    form, lemma = _strip_accents(form), _strip_accents(lemma)
     stem = lemma
     while stem not in form:
         stem = stem[:-1]
     before, _, added = form.partition(stem) if stem else ("", "", form)
-    return before, added.removeprefix("e") or added or f"-{lemma[len(stem) :]}"  # Katze-n goes with Idiot-en
+    if not added:
+        return before, f"-{lemma[len(stem) :]}"
+    return before, added.removeprefix("e") or added  # Katze-n has the same ending as Idiot-en.
 
 
-def _dictionary(language: str) -> Mapping[str, str]:
+def _load_lemmas(language: str) -> Mapping[str, str]:
+    """Return the lemma of each inflected form."""
     from simplemma.strategies import DefaultDictionaryFactory
 
     try:
@@ -116,5 +127,5 @@ def _dictionary(language: str) -> Mapping[str, str]:
         return {}
 
 
-def _bare(word: str) -> str:
+def _strip_accents(word: str) -> str:
     return word.lower() if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word.lower()))

@@ -75,7 +75,7 @@ def make_defense(settings: FitSettings) -> Defense:
 
 @cache
 def _shipped_synonyms() -> set[str]:
-    return set().union(*(words_of(each.load().table) for each in synonym_sets.NAMED.values() if each.ships))
+    return set().union(*(words_of(synonym_sets.load_synonyms(name).table) for name in synonym_sets.SHIPPED))
 
 
 class NeuralTraining:
