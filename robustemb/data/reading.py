@@ -71,11 +71,11 @@ def read_dataset(
     options = as_options(premise=premise_column, text=text_column, label=label_column, weight=weight_column)
     if records.is_frame(path):
         place = "The data"
-        table = records.as_table(records.of_frame(path, split))
+        table = records.as_table(records.from_frame(path, split))
     elif (file := Path(path)).is_dir():
         place = str(file)
         folder = file / split if (file / split).is_dir() else file
-        table = records.as_table(records.of_folders(folder, encoding))
+        table = records.as_table(records.from_folders(folder, encoding))
         options |= {"premise": [], "text": [], "label": []}  # These name the columns of a file.
     else:
         place = display_name(file)

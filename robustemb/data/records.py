@@ -31,7 +31,7 @@ def is_frame(source: object) -> bool:
     return isinstance(source, Mapping) or any(hasattr(source, name) for name in ("lazy", "itertuples", "features"))
 
 
-def of_frame(frame: Any, split: str = "train") -> Records:
+def from_frame(frame: Any, split: str = "train") -> Records:
     """Return the rows of a pandas or polars frame, a Hugging Face data set, or a mapping of columns."""
     if isinstance(frame, Mapping) and any(hasattr(value, "features") for value in frame.values()):
         name = split if split in frame else split.replace("dev", "validation")
@@ -52,7 +52,7 @@ def of_frame(frame: Any, split: str = "train") -> Records:
     return enumerate(rows, 1)
 
 
-def of_folders(folder: Path, encoding: str) -> Records:
+def from_folders(folder: Path, encoding: str) -> Records:
     """Yield the .txt files in a folder's subfolders, each of which is a class."""
     files = sorted(file for file in folder.glob("*/[!.]*.txt") if file.parent.name != "unsup")
     if not files:
@@ -62,14 +62,14 @@ def of_folders(folder: Path, encoding: str) -> Records:
             yield number, {"text": stream.read(), "label": file.parent.name}
 
 
-def of_fasttext(lines: Lines) -> Records:
+def from_fasttext(lines: Lines) -> Records:
     """Yield the text and the list of labels of each line."""
     for number, line in enumerate(lines, 1):
         if line.strip():
             yield number, {"label": _FASTTEXT_LABEL.findall(line), "text": _FASTTEXT_LABEL.sub("", line).strip()}
 
 
-def of_json(lines: Lines, place: str) -> Records:
+def from_json(lines: Lines, place: str) -> Records:
     """Yield the objects of JSON Lines, of any other run of objects or lists, or of a table as pandas writes it."""
     values = _json_values(lines, place)
     opening = list(islice(values, 2))

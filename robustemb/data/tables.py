@@ -65,9 +65,9 @@ def from_lines(lines: Lines, path: Path, known: Names, ahead: int | None = None)
     """Return the table in JSON, fastText's lines or delimited text. `ahead` rows are read now, or all of them."""
     start, lines = peek(lines, r"\[?\{?")
     if inner_suffix(path) in JSON_SUFFIXES or JSON_START.match(start):
-        return records.as_table(records.of_json(lines, display_name(path)), ahead)
+        return records.as_table(records.from_json(lines, display_name(path)), ahead)
     if re.search(r"(?<!\S)__label__", start):
-        return records.as_table(records.of_fasttext(lines), ahead)
+        return records.as_table(records.from_fasttext(lines), ahead)
     return RawTable.of(_delimited_rows(lines, known, display_name(path), ahead), known, ahead)
 
 
@@ -84,7 +84,7 @@ def _from_parquet(content: bytes, path: Path) -> RawTable:
     import polars as pl
 
     try:
-        return records.as_table(records.of_frame(pl.read_parquet(content)))
+        return records.as_table(records.from_frame(pl.read_parquet(content)))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise RobustembError(f"{path} is a Parquet table that looks cut off or damaged ({error}).") from error
 

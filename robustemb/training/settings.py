@@ -19,13 +19,13 @@ class FitSettings(Settings):
     model: str | None = setting(
         None,
         "The classifier. By default linear; bow for sentence pairs; cnn under a named defense.",
-        choices=ChainMap(MODELS, dict.fromkeys(ADDITIVE_MODELS)),  # type: ignore[arg-type]
+        choices=ChainMap(MODELS, dict.fromkeys(ADDITIVE_MODELS)),  # type: ignore[misc]
     )
     encoder: str | None = setting(None, "A Hugging Face name or folder, to train a transformer.")
     defense: str = setting(
         AUTO,
         "How the model is trained. auto takes what measured best for the model.",
-        choices=ChainMap(DEFENSES, {AUTO: None}),  # type: ignore[arg-type]
+        choices=ChainMap(DEFENSES, {AUTO: None}),  # type: ignore[misc]
     )
     target_class: str | None = setting(None, "The class that attackers try to get out of, such as spam.", is_label=True)
     max_edits: int | None = setting(None, "The words that the any-word threat may edit.", low=1, high=10_000)
