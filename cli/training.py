@@ -9,12 +9,13 @@ import click
 
 import robustemb
 from robustemb._utils.distributed import ProcessGroup
+from robustemb._utils.files import check_output
 from robustemb.embeddings import formats
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError
 from robustemb.experiments import catalog
-from robustemb.models import ADDITIVE_MODELS
-from robustemb.threats import THREATS
+from robustemb.threats import THREATS, ThreatConfig, Threats
+from robustemb.threats.base import threat_names
 from robustemb.training.settings import FitSettings
 
 from . import options
@@ -76,18 +77,18 @@ def fit(
     Most defaults depend on the model and the defense, and an option that does not apply to them is an error. A neural
     training that is cut short goes on from its last whole epoch when the same command is run again.
     """
+    from robustemb.inference.storage import MANIFEST
+
     inputs = data, validation, vectors and vector_sources.locate(vectors), rest["encoder"], *rest["synonyms"]
-    _check_outputs(output, export_vectors, export_transformers, inputs, rest)
+    check_output(output, inputs, marker=MANIFEST)
     columns = options.take_columns(rest)
     dataset = robustemb.read_dataset(data, **columns)
-    del columns["weight_column"]  # the validation file need not have it
+    del columns["weight_column"]  # The validation file need not have it.
+    synonyms, threats = options.take_synonyms(rest, columns["encoding"]), rest.pop("threats")
+    _check_exports(output, export_vectors, export_transformers, inputs, FitSettings.of(rest), threats, dataset)
+    held_out = validation and robustemb.read_dataset(validation, split="dev", **columns)
     classifier = robustemb.fit(
-        dataset,
-        vectors,
-        output,
-        synonyms=options.take_synonyms(rest, columns["encoding"]),
-        validation=validation and robustemb.read_dataset(validation, split="dev", **columns),
-        **rest,
+        dataset, vectors, output, threats=threats, synonyms=synonyms, validation=held_out, **rest
     )
     _echo_outcome(classifier, dataset, output)
     if export_vectors and ProcessGroup.from_environment().is_main:
@@ -99,35 +100,39 @@ def fit(
     echo(f"Measure it: robustemb evaluate {shlex.quote(str(output))} --data TEST_FILE")
 
 
-def _check_outputs(
-    output: Path, vectors: Path | None, transformers: Path | None, inputs: tuple[Any, ...], given: dict[str, Any]
+def _check_exports(
+    output: Path,
+    vectors: Path | None,
+    transformers: Path | None,
+    inputs: tuple[Any, ...],
+    settings: FitSettings,
+    names: list[str],
+    dataset: robustemb.Dataset,
 ) -> None:
-    """Refuse before the training what could not be written after it."""
-    from robustemb._utils.files import check_output
-    from robustemb.inference.storage import MANIFEST
+    """Refuse before the training an export that could not be written after it."""
+    from robustemb.training import presets
 
-    check_output(output, inputs, marker=MANIFEST)
-    for path in filter(None, (vectors, transformers)):
-        if path.resolve() == output.resolve():
-            raise click.UsageError(f"The model and its export need a place each, and both are {output}.")
-    is_transformer = given["encoder"] or given["model"] == "bert"
+    if output.resolve() in (path.resolve() for path in (vectors, transformers) if path):
+        raise click.UsageError(f"The model and its export need a place each, and both are {output}.")
+    threats = Threats.of(threat_names(names), ThreatConfig())
+    model, defense = presets.choose_method(settings, threats, dataset.of_pairs)
     if vectors:
-        is_linear = given["model"] in ADDITIVE_MODELS or (given["model"], given["defense"]) == (None, "auto")
-        if is_transformer or is_linear:
-            raise click.UsageError("--export-vectors needs a model on word vectors. Add --model cnn, or a --defense.")
+        if "embedding" not in presets.family_of(model):
+            raise click.UsageError(f"--export-vectors needs a model on word vectors, not {model}. Add --model cnn.")
         formats.check_target(vectors, None, *inputs)
     if transformers:
         from robustemb.models.transformer import export
 
-        if not is_transformer:
+        if "transformer" not in presets.family_of(model):
             raise click.UsageError("--export-transformers needs a transformer. Add --encoder NAME.")
-        if given["defense"] == "sem" or {"typos", "all"}.intersection(given["threats"]):
+        if defense == "sem" or threats.needs_speller:
             raise RobustembError(export.RECODES_WORDS)
         check_output(transformers, inputs, marker=export.MARKER)
 
 
 def _echo_outcome(classifier: "robustemb.Classifier", dataset: robustemb.Dataset, output: Path) -> None:
-    record, sets = classifier.record, " + ".join(each.name for each in classifier.synonyms)
+    record = classifier.record
+    sets = " + ".join(synonym_set.name for synonym_set in classifier.synonyms)
     against = ", ".join(f"{name} ({sets})" if THREATS[name].uses_sets else name for name in classifier.threats)
     # A model that ignores the text withstands every attack, so its accuracy is the one to beat.
     ((commonest, count),) = Counter(dataset.labels).most_common(1)
@@ -164,8 +169,8 @@ def reproduce(experiments: tuple[str, ...], output: Path, **rest: Any) -> None:
         echo(f"Wrote {robustemb.reproduce(experiments, output, **rest)}")
         return
     rows = [
-        [name, each.title, sum(run.plan(rest["size"]) is not None for run in catalog.runs_of(name))]
-        for name, each in catalog.experiments().items()
+        [name, experiment.title, sum(run.plan(rest["size"]) is not None for run in catalog.runs_of(name))]
+        for name, experiment in catalog.experiments().items()
     ]
     echo_table(["Experiment", "Shows", f"Runs at the size {rest['size']}"], rows, left=2)
     echo("", "Try one: robustemb reproduce ascl-ablations --size smoke")

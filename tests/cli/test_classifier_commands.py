@@ -59,13 +59,25 @@ def test_a_missing_column_leaves_the_earlier_model(run, files, standard):
     [
         ("--defense ftml --export-vectors m.h5", "a place each"),
         ("--export-vectors other.h5", "needs a model on word vectors"),
+        ("--defense ibp --threat any-word --export-vectors other.h5", "word vectors, not linear"),
+        ("--defense readings --export-vectors other.h5", "word vectors, not bert"),
         ("--export-transformers folder", "needs a transformer"),
     ],
 )
 def test_an_export_that_cannot_be_written_is_refused_before_training(run, files, export, message):
-    result = run("fit", "--data", "data.csv", "--vectors", "vectors.txt", "-o", "m.h5", *export.split(), status=2)
+    data = "--data", "data.csv", "--label-column", "mood"
+    result = run("fit", *data, "--vectors", "vectors.txt", "-o", "m.h5", *export.split(), status=2)
     assert message in result.stderr
     assert "Read" not in result.stderr
+
+
+def test_the_default_model_for_pairs_exports_its_vectors(run, files, task):
+    pairs = task.pairs(40)
+    rows = [f"{first},{second},{label}\n" for (first, second), label in zip(pairs.texts, pairs.labels, strict=True)]
+    Path("pairs.csv").write_text("first,text,label\n" + "".join(rows))
+    options = "--premise-column first --vectors vectors.txt --synonyms synonyms.json --size 4 --epochs 1"
+    run("fit", "--data", "pairs.csv", "-o", "model", *options.split(), "--export-vectors", "learned.vec")
+    assert "up0" in robustemb.load("learned.vec").words
 
 
 def test_a_filter_against_several_threats(run):
