@@ -78,7 +78,7 @@ if __name__ == "__main__":
         some.targets(trained.labels),
         len(reviews) / BATCH,
     )
-    plain, hulls = (BatchLoader(corpus, twin.vocabulary, threats, targets) for threats in (None, Threats([threat])))
+    plain, hulls = (corpus.loader(twin.vocabulary, threats, targets) for threats in (None, Threats([threat])))
     rows = [
         ratio("PWWS on one review", *(attack_seconds(each, threat, attacked) for each in classifiers)),
         ratio("An epoch on frozen vectors", *(steps * step_seconds(each, plain, "standard") for each in (fast, twin))),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from robustemb import Embeddings, load_synonyms
-from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus
+from robustemb.models.neural.loader import TokenizedCorpus
 from robustemb.text import Preprocessor
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
@@ -41,10 +41,9 @@ def defense_of(name, **options):
     return make_defense(FitSettings(defense=name, **presets.defaults(model, name) | options))
 
 
-def batcher_of(texts, vocabulary, synonyms=None, labels=None):
-    return BatchLoader(
-        TokenizedCorpus(texts, Preprocessor(9999)), vocabulary, synonyms and Threats([swapping(synonyms)]), labels
-    )
+def batcher_of(texts, vocabulary, synonyms=None, labels=0):
+    corpus = TokenizedCorpus(texts, Preprocessor(9999))
+    return corpus.loader(vocabulary, synonyms and Threats([swapping(synonyms)]), labels)
 
 
 def assert_same(a, b):

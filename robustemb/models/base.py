@@ -75,7 +75,7 @@ class WordScorer(ABC):
 
     def parts(self, count: int, length: int) -> list[slice]:
         """Return slices of `count` texts of this length, each of which can be read at once."""
-        step = max(1, self.positions // length)
+        step = max(1, self.positions // max(1, length))
         return [slice(start, start + step) for start in range(0, count, step)]
 
 

@@ -1,10 +1,9 @@
 """The way from strings to token ids, for the models that read whole words."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
-from typing import Any
 
 import numpy as np
 
@@ -58,17 +57,13 @@ class Vocabulary:
         """Return whether the model has room for all of a text, whose first tokens are its `premise`."""
         return True
 
-    def words(self, needed: Iterable[str]) -> Iterable[str]:
-        """Return the words that it knows. A vocabulary that can spell any word gives the `needed` ones."""
-        return self.rows
+    def key(self, word: str) -> Hashable:
+        """Return a key that is equal for the words that are read alike, and 0 for a blank."""
+        return self.row(word)
 
     def recode(self, codes: Mapping[str, str]) -> None:
         """From now on, read each word as its code."""
         self.rows |= {word: self.row(code) for word, code in codes.items() if self.knows(code)}
-
-    def stored(self) -> Mapping[str, Any]:
-        """Return what a classifier's folder keeps of it."""
-        return self.rows
 
 
 class WordLevelModel(Model):

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -85,75 +85,95 @@ def fit(
         >>> spam_filter = robustemb.fit("sms.csv", threats=["typos", "padding"], target_class="spam")
         >>> cnn = robustemb.fit("train.csv", defense="ascl", epochs=3)
     """
-    given, names = FitSettings.of(settings), threat_names(threats) or DEFAULT_THREATS
+    options = FitSettings.of(settings)
+    names = threat_names(threats) or DEFAULT_THREATS
     processes = SINGLE_PROCESS
     if distributed and ProcessGroup.from_environment().size > 1:
-        processes = ProcessGroup.initialize(resolve_device(given.device), distributed=True)
-    elif given.device != "auto":
-        resolve_device(given.device)
+        processes = ProcessGroup.initialize(resolve_device(options.device), distributed=True)
+    elif options.device != "auto":
+        resolve_device(options.device)  # It refuses a device that is not there.
     if output is not None and processes.is_main:
-        inputs = data, validation, vectors, given.encoder, *synonym_sets.as_list(synonyms)
+        inputs = data, validation, vectors, options.encoder, *synonym_sets.as_list(synonyms)
         check_output(Path(output), inputs, marker=MANIFEST)
-    dataset = _read(data, "train", sample_weight)
-    if len(labels := sorted(set(dataset.labels))) < 2:
-        raise RobustembError(f"Every row has the label {preview(labels)}. A classifier needs at least two classes.")
-    if given.target_class is not None:
-        given = replace(given, target_class=labels[class_index(given.target_class, labels)])
-    if validation is not None and given.validation_share:
-        raise RobustembError("`validation_share=` does not apply beside `validation=`. Leave one of them out.")
 
-    config = ThreatConfig(synonym_sets.load_all(synonyms), max_edits=given.max_edits or DEFAULT_EDITS)
-    check_sets_are_used(names, config.sets)
-    method = presets.resolve(given, Threats.of(names, config), dataset)  # A mistake shows before any file is loaded.
-    model = str(method.model)
-    if "transformer" not in presets.family_of(model):
-        vectors = DEFAULT_VECTORS if vectors is None else vectors
-    elif vectors is not None:
-        raise RobustembError(f"{model} has vectors of its own. Leave out `vectors=`; `encoder=` names the model.")
-    embeddings = None if vectors is None else vector_sources.load(vectors)
-    refined_on = embeddings.record.get("synonyms", ()) if embeddings else ()
-    if use_sets(names) and not config.sets:
-        sets = synonym_sets.default_sets(refined_on)[0]
-        config = replace(config, sets=sets[: presets.MAX_DEFAULT_SETS.get(method.defense)])
-    if embeddings:
-        warn_of_foreign(config.sets, embeddings)
-
-    against = Threats.of(names, config)
-    chosen = presets.resolve(given, against, dataset, plain_vectors=bool(embeddings and not refined_on))
-    raw = split(dataset, None if validation is None else _read(validation, "dev"), chosen)
-    if given.epochs is None:
-        chosen = presets.with_min_steps(chosen, len(raw.training))
-    job = TrainingJob(raw, chosen, against, config.sets, embeddings)
-    source = _name(vectors) or _name(chosen.encoder)
-    log.info("Training %s%s by %s, against %s", model, f" on {source}" * bool(source), chosen.defense, ", ".join(names))
-    _warn_of_open_threats(job)
-
-    checkpoint = None
-    if model in ADDITIVE_MODELS:
-        if given.device.startswith("cuda"):
-            log.info("%s trains on the CPU", model)
-        job = _with_normalizer(job)
-        trained = fit_linear(job)
-    else:
-        from robustemb.training import migration, neural
-
-        job = replace(job, settings=neural.with_precision(chosen))
-        checkpoint = None if output is None else Path(f"{Path(output).resolve()}.checkpoint")
-        if older := migration.resume(job, given, validation is None, checkpoint, processes):
-            (job, trained), raw = older, older[0].data
-        else:
-            job = _with_normalizer(job)
-            trained = neural.fit_neural(job, checkpoint, processes)
-    classifier = _classifier(job, trained, raw, source)
+    job = _plan(_read(data, "train", sample_weight), validation, options, names, synonyms, vectors)
+    written_texts = job.data.texts
+    checkpoint = None if output is None else Path(f"{Path(output).resolve()}.checkpoint")
+    job, trained = _train(job, options, validation is None, checkpoint, processes)
+    classifier = _build_classifier(job, trained, replace(job.data, texts=written_texts))
 
     def save() -> None:
         if output is not None:
             classifier.save(output)
-        if checkpoint:
+        if checkpoint and job.settings.model not in ADDITIVE_MODELS:
             checkpoint.unlink(missing_ok=True)
 
     processes.broadcast(save)
     return classifier
+
+
+def _plan(
+    dataset: Dataset,
+    validation: DataSource | None,
+    options: FitSettings,
+    names: Sequence[str],
+    synonyms: synonym_sets.SynonymSources | None,
+    vectors: "vector_sources.VectorSource | None",
+) -> TrainingJob:
+    """Check the options, load the vectors and the synonyms, fill in the defaults, and split the data."""
+    if len(labels := sorted(set(dataset.labels))) < 2:
+        raise RobustembError(f"Every row has the label {preview(labels)}. A classifier needs at least two classes.")
+    if options.target_class is not None:
+        options = replace(options, target_class=labels[class_index(options.target_class, labels)])
+    if validation is not None and options.validation_share:
+        raise RobustembError("`validation_share=` does not apply beside `validation=`. Leave one of them out.")
+    config = ThreatConfig(synonym_sets.load_all(synonyms), max_edits=options.max_edits or DEFAULT_EDITS)
+    check_sets_are_used(names, config.sets)
+    # The defaults depend on the vectors too, but a mistake in the options should show before those are loaded.
+    settings = presets.resolve(options, Threats.of(names, config), dataset)
+
+    if "transformer" not in presets.family_of(str(settings.model)):
+        vectors = DEFAULT_VECTORS if vectors is None else vectors
+    elif vectors is not None:
+        raise RobustembError(
+            f"{settings.model} has vectors of its own. Leave out `vectors=`; `encoder=` names the model."
+        )
+    embeddings = None if vectors is None else vector_sources.load(vectors)
+    refined_on = embeddings.record.get("synonyms", ()) if embeddings else ()
+    if use_sets(names) and not config.sets:
+        sets = synonym_sets.default_sets(refined_on)[0]
+        config = replace(config, sets=sets[: presets.MAX_DEFAULT_SETS.get(settings.defense)])
+    if embeddings:
+        warn_of_foreign(config.sets, embeddings)
+
+    threats = Threats.of(names, config)
+    settings = presets.resolve(options, threats, dataset, plain_vectors=bool(embeddings and not refined_on))
+    data = split(dataset, None if validation is None else _read(validation, "dev"), settings)
+    if options.epochs is None:
+        settings = presets.with_min_steps(settings, len(data.training))
+    return TrainingJob(data, settings, threats, config.sets, embeddings, _name(vectors) or _name(settings.encoder))
+
+
+def _train(
+    job: TrainingJob, options: FitSettings, was_split: bool, checkpoint: Path | None, processes: ProcessGroup
+) -> tuple[TrainingJob, TrainOutput]:
+    """Learn the normalizer and then the model. Return the job as it was carried out, and its result."""
+    model, source = job.settings.model, f" on {job.source}" if job.source else ""
+    log.info("Training %s%s by %s, against %s", model, source, job.settings.defense, ", ".join(job.threats.names))
+    _warn_of_open_threats(job)
+    if model in ADDITIVE_MODELS:
+        if options.device.startswith("cuda"):
+            log.info("%s trains on the CPU", model)
+        job = _with_normalizer(job)
+        return job, fit_linear(job)
+
+    from robustemb.training import migration, neural  # They import torch.
+
+    job = replace(job, settings=neural.with_precision(job.settings))
+    if resumed := migration.resume(job, options, was_split, checkpoint, processes):
+        return resumed
+    job = _with_normalizer(job)
+    return job, neural.fit_neural(job, checkpoint, processes)
 
 
 def _read(data: DataSource, part: str, weights: Iterable[float] | None = None) -> Dataset:
@@ -201,8 +221,8 @@ def _with_normalizer(job: TrainingJob) -> TrainingJob:
             texts,
             targets.tolist(),
             known=words_of(union(job.synonyms)),
-            typos=not threats.needs_speller,  # the model's own speller has a bound
-            boundaries=not threats.free_edits,  # one edit must stay one word
+            typos=not threats.needs_speller,  # The model's own speller, which has a bound, then corrects them.
+            boundaries=not threats.free_edits,  # One edit must stay one word.
             eager="lookalikes" in threats.names,
         )
         data = replace(data, texts=normalizer.transform(data.texts))
@@ -211,7 +231,9 @@ def _with_normalizer(job: TrainingJob) -> TrainingJob:
         with progress_stage("Grouping the synonyms"):
             vectors = job.vectors or vector_sources.load(DEFAULT_VECTORS)
             texts, targets = data.part(data.training)
-            groups_at = cache(lambda at: form_groups(job.synonyms, vectors, texts, targets.tolist(), coarseness=at))
+            groups_at = cache(
+                lambda level: form_groups(job.synonyms, vectors, texts, targets.tolist(), coarseness=level)
+            )
             if job.settings.coarseness is None:
                 from robustemb.defenses.readings import least_coarseness
 
@@ -221,15 +243,15 @@ def _with_normalizer(job: TrainingJob) -> TrainingJob:
     return replace(job, data=data, normalizer=normalizer, groups=groups)
 
 
-def _classifier(job: TrainingJob, trained: TrainOutput, raw: TrainingData, source: str | None) -> Classifier:
+def _build_classifier(job: TrainingJob, trained: TrainOutput, raw: TrainingData) -> Classifier:
     """Wrap the model, set its threshold, and see how each class fares on the validation texts as they were written."""
     settings = job.settings
     record: Json = {
         "package": __version__,
         "settings": asdict(settings) | {"encoder": _name(settings.encoder)},
         "threats": job.threats.names,
-        "vectors": _vectors_record(job.vectors, source),
-        "synonyms": [each.identity() for each in job.synonyms],
+        "vectors": _vectors_record(job.vectors, job.source),
+        "synonyms": [synonym_set.identity() for synonym_set in job.synonyms],
         "refines_vectors": settings.model not in ADDITIVE_MODELS and DEFENSES[settings.defense].refines,
         "data": {
             "sha256": digest(raw.texts, raw.targets.tolist()),

@@ -17,7 +17,7 @@ from robustemb.text import Text
 from robustemb.threats import Threats
 from robustemb.training.settings import FitSettings
 
-_NOTABLE_OVERLAP = 0.05  # of the validation texts that a user gave
+_NOTABLE_OVERLAP = 0.05  # A warning is given if a larger share of the user's validation texts are training texts.
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,11 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class TrainingJob:
-    """One training.
+    """All that one training needs.
 
     Attributes:
-        normalizer: What has already read the texts of `data`. It has no groups.
+        source: The name of the vectors or of the encoder, if they have one.
+        normalizer: The normalizer that has already read the texts of `data`. It has no groups.
         groups: For each word that is to be read as a synonym, that synonym.
     """
 
@@ -57,6 +58,7 @@ class TrainingJob:
     threats: Threats
     synonyms: Sequence[SynonymSet]
     vectors: Embeddings | None
+    source: str | None = None
     normalizer: TextNormalizer | None = None
     groups: Mapping[str, str] = field(default_factory=dict)
 
@@ -115,15 +117,15 @@ def split(dataset: Dataset, validation: Dataset | None, settings: FitSettings) -
 def hold_out(keys: Sequence[object], targets: Ints, settings: FitSettings) -> tuple[Ints, Ints]:
     """Return the rows to train on and those to validate on. Rows with equal keys stay together."""
     first_rows: dict[object, int] = {}
-    first = np.array([first_rows.setdefault(key, row) for row, key in enumerate(keys)])
+    representatives = np.array([first_rows.setdefault(key, row) for row, key in enumerate(keys)])
     shuffled = np.random.default_rng(settings.seed).permutation(len(keys))
     ordered = shuffled[np.argsort(targets[shuffled], kind="stable")]
-    kept, chosen = [], []
+    kept, held_out = [], []
     for rows in np.split(ordered, np.bincount(targets).cumsum()[:-1]):
-        distinct = list(dict.fromkeys(first[rows].tolist()))
-        kept.append(distinct[0])  # every class has a text to train on
-        chosen += distinct[1:][: math.ceil((settings.validation_share or 0) * len(distinct))]
-    is_held = np.isin(first, np.setdiff1d(chosen, kept))
+        distinct = list(dict.fromkeys(representatives[rows].tolist()))
+        kept.append(distinct[0])  # Every class keeps a text to train on.
+        held_out += distinct[1:][: math.ceil((settings.validation_share or 0) * len(distinct))]
+    is_held = np.isin(representatives, np.setdiff1d(held_out, kept))
     if is_held.any():
         return np.flatnonzero(~is_held), ordered[is_held[ordered]]
     if len(kept) == len(keys):

@@ -4,7 +4,6 @@ Such a training split its data by row, had no normalizer, read 512 tokens, and k
 checkpoint holds only a hash of all that. So the training is set up in the same way, and goes on if the hashes agree.
 """
 
-import math
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from robustemb._utils.distributed import ProcessGroup
 from robustemb._utils.files import digest
 from robustemb.models.neural.loader import TokenizedCorpus
 from robustemb.text import Preprocessor
-from robustemb.training.job import TrainingData, TrainingJob, TrainOutput, balanced
+from robustemb.training.job import TrainingData, TrainingJob, TrainOutput, balanced, hold_out
 from robustemb.training.neural import NeuralTraining, seeded
 from robustemb.training.settings import FitSettings
 from robustemb.training.trainer import Checkpoint
@@ -47,7 +46,7 @@ def resume(
     with seeded(settings):
         words = TokenizedCorpus(job.data.texts, Preprocessor(settings.max_tokens or 0, "composed")).counts()
         training = NeuralTraining(job, words)
-        for fine_tune in (settings.fine_tune, given.fine_tune or False):  # ascl once left plain vectors frozen
+        for fine_tune in (settings.fine_tune, given.fine_tune or False):  # Back then, ascl left plain vectors frozen.
             training.job = replace(job, settings=replace(settings, fine_tune=fine_tune))
             if _hash(training) == checkpoint.run:
                 return training.job, training.run(checkpoint, path, processes)
@@ -55,16 +54,14 @@ def resume(
 
 
 def _split_by_row(data: TrainingData, settings: FitSettings) -> TrainingData:
-    shuffled = np.random.default_rng(settings.seed).permutation(len(data.texts))
-    ordered = shuffled[np.argsort(data.targets[shuffled], kind="stable")]
-    classes = np.split(ordered, np.bincount(data.targets).cumsum()[:-1])
-    held_out = np.concatenate([rows[1:][: math.ceil((settings.validation_share or 0) * len(rows))] for rows in classes])
-    training = np.setdiff1d(shuffled, held_out)
-    weights = balanced(np.ones(len(shuffled)), data.targets, training, settings.balance or 0)
+    rows = len(data.texts)
+    training, held_out = hold_out(range(rows), data.targets, settings)
+    weights = balanced(np.ones(rows), data.targets, training, settings.balance or 0)
     return replace(data, weights=weights, training=training, validation=held_out)
 
 
 def _hash(training: NeuralTraining) -> str:
+    """Return the hash by which version 1 named a run. Several of today's options shared one name then."""
     data, values = training.job.data, asdict(training.job.settings)
 
     def first_set(names: str, default: object) -> object:

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -19,17 +20,17 @@ from robustemb.defenses import DEFENSES
 from robustemb.defenses.base import Defense
 from robustemb.errors import RobustembError, preview, warn
 from robustemb.models import MODELS
-from robustemb.models.neural.base import ModelConfig, ModelInit, NeuralModel
-from robustemb.models.neural.loader import BatchLoader, TokenizedCorpus
+from robustemb.models.neural.base import NeuralModel
+from robustemb.models.neural.loader import TokenizedCorpus
 from robustemb.models.neural.torch_model import TorchModel
-from robustemb.models.word_level import PAD_ID
+from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.synonyms.table import words_of
 from robustemb.text import NO_TRUNCATION, SHAPES, Preprocessor, is_word, learnable_words, shape_of
 from robustemb.text.tokenizer import CONTEXTUAL
 from robustemb.threats import Synonyms, ThreatConfig
 from robustemb.training.job import TrainingJob, TrainOutput
 from robustemb.training.settings import FitSettings
-from robustemb.training.trainer import Checkpoint, Trainer, resumed
+from robustemb.training.trainer import Checkpoint, Trainer
 
 _MIN_WITH_DIGITS = 5  # occurrences, for a token with digits to be a word of its own and not only a shape
 _MAX_NUMBER_LENGTH = 2  # that can be a word of its own, as in 7/10
@@ -45,7 +46,10 @@ def fit_neural(job: TrainingJob, path: Path | None, processes: ProcessGroup) -> 
         settings = asdict(job.settings) | {"device": None}
         rows = data.texts, data.targets.tolist(), data.weights.tolist(), data.validation.tolist()
         run = digest(settings, training.first_vectors, training.synonyms.table, job.threats.names, job.groups, *rows)
-        checkpoint = processes.broadcast(lambda: resumed(Checkpoint.load(path), run, path))
+        checkpoint = processes.broadcast(lambda: Checkpoint.load(path)) or Checkpoint(run)
+        if checkpoint.run != run:
+            warn(f"{path} is from a training with other data or settings, so this one starts over and replaces it.")
+            checkpoint = Checkpoint(run)
         return training.run(checkpoint, path, processes)
 
 
@@ -87,19 +91,11 @@ class NeuralTraining:
     """
 
     def __init__(self, job: TrainingJob, words: Counter[str]) -> None:
-        self.job, self.words, settings = job, words, job.settings
+        self.job, self.words = job, words
         self.synonyms = Synonyms(ThreatConfig(job.synonyms))
-        kind = MODELS[str(settings.model)]
-        if kind.needs_pairs and any(isinstance(text, str) for text in job.data.texts):
-            raise RobustembError(
-                f"{settings.model} reads pairs of sentences, and these are single texts. Give a table, and name the "
-                "first sentence's column with `premise_column=`."
-            )
         with progress_stage("Building the model"):
-            origin = self._origin()
-            config = ModelConfig(settings.size or 0, job.data.labels, settings.dropout or 0)
-            self.model = kind.create(origin, config)
-            self.preprocessor = self._preprocessor(self.model, origin)
+            self.model, known_words = self._build_model()
+            self.preprocessor = self._build_preprocessor(known_words)
         self.first_vectors = hashlib.sha256(self.model.embedding.weight.detach().numpy().data).hexdigest()
 
     def run(self, checkpoint: Checkpoint, path: Path | None, processes: ProcessGroup) -> TrainOutput:
@@ -113,36 +109,46 @@ class NeuralTraining:
         defense = make_defense(settings)
         defense.prepare(model, self.synonyms, self.words)
         threats = job.threats if defense.uses_threat else None
-        batcher = BatchLoader(corpus, model.vocabulary, threats, data.targets, data.weights)
+        loader = corpus.loader(model.vocabulary, threats, data.targets, data.weights)
         if settings.fine_tune:
             model.fine_tune = True
             model.embedding.requires_grad_()
         trainer = Trainer(model.to(resolve_device(settings.device)), defense, settings, processes, job.target)
-        best = trainer.run(batcher, data.training, data.validation, checkpoint, path)
+        best = trainer.run(loader, data.training, data.validation, checkpoint, path)
         return TrainOutput(
             TorchModel(model.eval().with_fresh_vocabulary(), self.preprocessor), checkpoint.history, best
         )
 
-    def _origin(self) -> ModelInit:
-        """Choose the vocabulary, from public lists and from the words that many texts share."""
-        settings, listed = self.job.settings, words_of(self.synonyms.table)
+    def _build_model(self) -> tuple[NeuralModel, Iterable[str]]:
+        """Return the model and its words, which come from public lists and from the words that many texts share."""
+        job, settings, labels = self.job, self.job.settings, self.job.data.labels
+        kind: Any = MODELS[str(settings.model)]
+        kind.check_texts(job.data.texts)
+        listed = words_of(self.synonyms.table)
         frequent = sorted(filter(self._is_more_than_a_shape, self.words), key=lambda word: (-self.words[word], word))
-        if self.job.threats.needs_speller:
-            needed = listed.union(frequent[:_MAX_OWN_WORDS])
-        else:  # an attack with a shipped set must not turn a word into a blank, which would fake robustness
+        del frequent[_MAX_OWN_WORDS:]
+        if job.threats.needs_speller:
+            needed = listed.union(frequent)
+        else:  # An attack with a shipped set must not turn a word into a blank, which would fake robustness.
             needed = listed.union(self.words, _shipped_synonyms())
-        own = []
-        if settings.own_words:
-            own = [*frequent[:_MAX_OWN_WORDS], *SHAPES, *sorted(CONTEXTUAL), *sorted(filter(is_word, listed))]
-        own, examples = list(dict.fromkeys(own)), self.job.data.part(self.job.data.training)
-        return ModelInit(self.job.vectors, needed, settings.keep_words or 0, settings.encoder, own, examples)
+        if job.vectors is None:
+            examples = job.data.part(job.data.training)
+            return kind.from_pretrained(settings.encoder, labels, settings.dropout, examples), sorted(needed)
 
-    def _preprocessor(self, model: NeuralModel, origin: ModelInit) -> Preprocessor:
+        vocabulary, matrix = Vocabulary.select(job.vectors, needed, settings.keep_words or 0)
+        if settings.own_words:
+            own_words = [*frequent, *SHAPES, *sorted(CONTEXTUAL), *sorted(filter(is_word, listed))]
+            matrix = vocabulary.extend(dict.fromkeys(own_words), matrix, settings.seed)
+        model = kind(matrix, settings.size, len(labels), settings.dropout)
+        model.vocabulary = vocabulary
+        return model, vocabulary.rows
+
+    def _build_preprocessor(self, known_words: Iterable[str]) -> Preprocessor:
         settings, corrects = self.job.settings, self.job.threats.needs_speller
         preprocessor = Preprocessor(NO_TRUNCATION, "composed")
         if settings.own_words or corrects:
-            known = filter(self._is_more_than_a_shape, model.vocabulary.words(sorted(origin.needed)))
-            preprocessor = Preprocessor.for_words(sorted(known, key=lambda word: -self.words[word]), corrects)
+            words = sorted(filter(self._is_more_than_a_shape, known_words), key=lambda word: -self.words[word])
+            preprocessor = Preprocessor.for_words(words, corrects)
         return replace(preprocessor, max_tokens=settings.max_tokens or NO_TRUNCATION)
 
     def _is_more_than_a_shape(self, word: str) -> bool:
@@ -159,7 +165,7 @@ class NeuralTraining:
         covered = sum(counts[word] for word in counts if self.synonyms.replacements(word)) / total
         examples = f" ({len(unknown):,} distinct: {preview(unknown)})" * bool(unknown)
         log.info("Words without a vector: %.1f%%%s. With synonyms: %.1f%%", 100 * missing, examples, 100 * covered)
-        if truncated := corpus.truncated.sum():
+        if truncated := sum(corpus.truncated):
             log.info("%s text(s) are cut to their first %d tokens", f"{truncated:,}", self.preprocessor.max_tokens)
         if len(unknown) == len(counts):
             raise RobustembError("No word of the data has a vector. Check the vectors' language, and `text_column=`.")

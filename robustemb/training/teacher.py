@@ -34,7 +34,7 @@ class Teacher:
     def learn(cls, data: BatchLoader, indices: Ints, classes: int) -> Self:
         """Train on these texts. It reads the model's token ids, so it leans on nothing that the model cannot see."""
         with progress_stage("Training the teacher"):
-            texts = [_ngrams(data.rows(index)) for index in indices]
+            texts = [_ngrams(data.token_ids(index)) for index in indices]
             distinct, counts = np.unique(np.concatenate(texts), return_counts=True)
             most = min((counts > 1).sum(), _MAX_WEIGHTS // classes)
             ngrams = np.sort(distinct[np.argsort(-counts, kind="stable")[:most]])

@@ -21,7 +21,7 @@ from robustemb._utils.progress import log, progress_stage
 from robustemb._utils.versions import StoredFormat
 from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.embeddings import Ints
-from robustemb.errors import RobustembError, warn
+from robustemb.errors import RobustembError
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 from robustemb.models.neural.loader import BatchLoader
@@ -91,15 +91,6 @@ class Checkpoint:
                 return cls(metadata["run"], history, {name: file.get_tensor(name).clone() for name in names}, version)
         except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise RobustembError(f"{path} is not a checkpoint, or is damaged. Delete it to start over.") from error
-
-
-def resumed(found: Checkpoint | None, run: str, path: Path | None) -> Checkpoint:
-    """Return the checkpoint that was found if it is of this run, and a fresh start otherwise."""
-    if found and found.run == run:
-        return found
-    if found:
-        warn(f"{path} is from a training with other data or settings, so this one starts over and replaces it.")
-    return Checkpoint(run)
 
 
 @dataclass

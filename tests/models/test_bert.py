@@ -15,7 +15,6 @@ from helpers import batcher_of
 from robustemb import Classifier, Dataset, RobustembError
 from robustemb.defenses.base import TaskLoss
 from robustemb.defenses.readings import Readings, least_coarseness
-from robustemb.models.neural.base import ModelConfig, ModelInit
 from robustemb.models.transformer import bert
 from robustemb.models.transformer.bert import Bert
 
@@ -177,7 +176,7 @@ def test_the_windows_hold_every_piece_and_fit_the_encoder(lengths, plain):
 
 
 def test_long_texts_get_the_same_gradient_in_several_passes(encoder, task, monkeypatch):
-    model = Bert.create(ModelInit(None, set(), 0, encoder), ModelConfig(0, ["a", "b"], 0))
+    model = Bert.from_pretrained(encoder, ["a", "b"], 0)
     batch = batcher_of(task.data(3, length=100).texts, model.vocabulary, task.synonyms).batch(np.arange(3))
 
     def gradient():
@@ -217,7 +216,7 @@ def test_a_decoder_is_not_trained(task):
 
 @torch.no_grad()
 def test_a_synonym_is_the_mean_of_its_pieces(encoder):
-    model = Bert.create(ModelInit(None, set(), 0, encoder), ModelConfig(0, ["a", "b"], 0)).eval()
+    model = Bert.from_pretrained(encoder, ["a", "b"], 0).eval()
     batch = batcher_of(["x1 x2a"], model.vocabulary, {"x1": ["x1a"], "x2a": ["x2"]}).batch(np.array([0]))
     table, ids = model.embedding.weight[1:], model.vocabulary.tokenizer.convert_tokens_to_ids
     start, x1, x2, a, end = table[ids(["[CLS]", "x1", "x2", "##a", "[SEP]"])]
@@ -234,7 +233,7 @@ def test_a_synonym_is_the_mean_of_its_pieces(encoder):
 
 @torch.no_grad()
 def test_a_group_has_a_new_row_and_its_words_keep_theirs_as_pieces(encoder):
-    model = Bert.create(ModelInit(None, set(), 0, encoder), ModelConfig(0, ["a", "b"], 0))
+    model = Bert.from_pretrained(encoder, ["a", "b"], 0)
     before, old = model.embedding.weight.clone(), model.vocabulary.fresh_copy()
     model.tie_words({"x2": "x1"}, Counter(x1=10**6, x2=3 * 10**6))
     new = model.vocabulary

@@ -12,7 +12,7 @@ from robustemb.models.neural.cnn import Cnn, PlainCnn
 from robustemb.models.neural.intervals import Interval, worst_logits
 from robustemb.models.neural.numpy_model import NUMPY_MODELS
 from robustemb.models.neural.pairs import Bow, DecomAtt
-from robustemb.models.neural.pooled import Pooled
+from robustemb.models.neural.pooled import Pooled, PoolingModel
 from robustemb.models.neural.torch_model import TorchModel
 from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.text import Preprocessor
@@ -62,6 +62,12 @@ def test_the_shortcuts_give_the_values_and_gradients_of_plain_pytorch(output, se
         (values * torch.linspace(-1, 2, values.numel(), device=where).view_as(values)).sum().backward()
         results.append([values, model.taps.grad, model.bias.grad, model.embedding.weight.grad.to_dense()])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3, check_device=False)
+
+
+def test_the_shared_layers_give_what_a_convolution_gives():
+    model, batch, _ = build(PlainCnn)
+    vectors = model.embed(batch.token_ids)
+    torch.testing.assert_close(PoolingModel.encode(model, vectors, batch.spans), model.encode(vectors, batch.spans))
 
 
 def test_the_shortcut_gives_the_mixtures_gradient():

@@ -77,7 +77,7 @@ def test_atfl_makes_a_transformer_withstand_the_swaps_that_its_gradient_picks(tr
             TokenizedCorpus(data.texts, classifier.torch_model.preprocessor),
             data.targets(classifier.labels),
         )
-        texts = loader.BatchLoader(corpus, model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
+        texts = corpus.loader(model.vocabulary, Threats.of(["synonyms"], config), np.array(targets))
         batch = texts.batch(np.arange(40))
         return defense.is_robust(model, batch, TaskLoss.of(batch)).float().mean()
 

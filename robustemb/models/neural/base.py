@@ -1,50 +1,24 @@
 """The interface of a PyTorch model, as defenses and `TorchModel` use it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from robustemb._utils.versions import Json
-from robustemb.embeddings import Embeddings, Floats, Ints
-from robustemb.models.base import ROUNDING
+from robustemb.embeddings import Floats
+from robustemb.errors import RobustembError
+from robustemb.models.base import EMBEDDING, ROUNDING, ModelState
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.neural.intervals import Interval, worst_logits
 from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.text import Text
 
 Hull = Callable[[Tensor | None], Tensor]
-
-
-class ModelConfig(NamedTuple):
-    """The shape of a model. `size` is its number of filters, cells or hidden units."""
-
-    size: int
-    labels: Sequence[str]
-    dropout: float
-
-
-class ModelInit(NamedTuple):
-    """What a new model starts from.
-
-    Attributes:
-        vectors: Word vectors, of which it keeps the `needed` words and the `commonest` others.
-        encoder: A Hugging Face name or folder, in place of the vectors.
-        own: Words that get a random vector if they have none.
-        examples: The training texts and their targets.
-    """
-
-    vectors: Embeddings | None
-    needed: set[str]
-    commonest: int
-    encoder: str | None = None
-    own: Sequence[str] = ()
-    examples: tuple[Sequence[Text], Ints] | None = None
 
 
 class NeuralModel(nn.Module):
@@ -77,27 +51,26 @@ class NeuralModel(nn.Module):
     # Building and storing
 
     @classmethod
-    def create(cls, origin: ModelInit, config: ModelConfig) -> Self:
-        """Return an untrained model."""
-        assert origin.vectors is not None
-        vocabulary, matrix = Vocabulary.select(origin.vectors, origin.needed, origin.commonest)
-        if origin.own:
-            matrix = vocabulary.extend(origin.own, matrix, torch.initial_seed())
-        model = cls(matrix, config.size, len(config.labels), config.dropout)
-        model.vocabulary = vocabulary
+    def build_for(cls, state: ModelState, classes: int, settings: Json) -> Self:
+        """Return a model into which the weights of a stored `state` can be loaded."""
+        with torch.device("meta"):  # No memory is taken until the shapes are known to match the file's.
+            model = cls(state.weights[EMBEDDING], settings["size"], classes, settings["dropout"])
+        model.vocabulary = Vocabulary(dict(state.vocabulary))
         return model
 
     @classmethod
-    def restore(cls, weights: Mapping[str, Tensor], vocabulary: Json, folder: Path, config: ModelConfig) -> Self:
-        """Return a model from its weights, what its vocabulary stored, and what `save_extras` wrote in `folder`."""
-        with torch.device("meta"):  # no memory is taken until the shapes are known to match the file's
-            model = cls(weights["embedding.weight"].numpy(), config.size, len(config.labels), config.dropout)
-        model.vocabulary = Vocabulary(vocabulary)
-        model.load_state_dict(weights, assign=True)
-        return model
+    def check_texts(cls, texts: Iterable[Text]) -> None:
+        """Refuse single texts if the model reads only pairs."""
+        if cls.needs_pairs and any(isinstance(text, str) for text in texts):
+            raise RobustembError(
+                f"{cls.__name__.lower()} reads pairs of sentences, and these are single texts. Give a table, and name "
+                "the first sentence's column with `premise_column=`."
+            )
 
-    def save_extras(self, folder: Path) -> None:
-        """Write whatever `restore` needs beyond the weights and the vocabulary."""
+    def state(self) -> ModelState:
+        """Return what a classifier's folder keeps of the model."""
+        weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in self.state_dict().items()}
+        return ModelState(weights, self.vocabulary.rows, {})
 
     def with_fresh_vocabulary(self) -> Self:
         """Return the model for one caller, so that whatever it notes of the words that it meets ends with the job."""

@@ -1,6 +1,5 @@
-"""Kim's CNN: filters of widths 3, 4 and 5, max-pooling, dropout and a linear layer."""
+"""The cnn in torch. On the CPU it runs on the numba kernels of windows.py."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,55 +9,36 @@ from torch.nn import functional
 
 from robustemb.embeddings import Floats
 from robustemb.models.neural import windows
-from robustemb.models.neural.base import Hull, NeuralModel
+from robustemb.models.neural.base import Hull
 from robustemb.models.neural.batch import Batch, Spans
-from robustemb.models.neural.intervals import Interval, over_candidates
-from robustemb.models.neural.numpy_model import MARGIN, TAPS, WIDTHS
+from robustemb.models.neural.intervals import Interval
+from robustemb.models.neural.layers import MARGIN, TAPS, WIDTHS, CnnLayers
+from robustemb.models.neural.pooled import PoolingModel
 
-_SHARES = 2  # Threads that add to the vectors' gradient need a copy each.
+_GRADIENT_THREADS = 2  # Each thread that adds to the vectors' gradient needs a copy of it.
 
 
-class PlainCnn(NeuralModel):
-    """The CNN in plain PyTorch. It runs on a GPU, and is the truth that the shortcuts are tested against."""
+class PlainCnn(CnnLayers, PoolingModel):
+    """The cnn in plain PyTorch. It runs on a GPU, and the kernels are tested against it."""
 
     def __init__(self, vectors: Floats, size: int, classes: int, dropout: float) -> None:
         super().__init__(vectors, len(WIDTHS) * size, classes, dropout)
-        reach = (max(WIDTHS) * vectors.shape[1]) ** -0.5
-        self.taps = nn.Parameter(torch.empty(TAPS, size, vectors.shape[1]).uniform_(-reach, reach))
+        limit = (max(WIDTHS) * vectors.shape[1]) ** -0.5
+        self.taps = nn.Parameter(torch.empty(TAPS, size, vectors.shape[1]).uniform_(-limit, limit))
         self.bias = nn.Parameter(torch.zeros(len(WIDTHS), size))
 
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
+        """A convolution gives the windows without holding each position's projection."""
         # Windows reach over the end of a text, but a perturbation of the padding must not count.
-        vectors = vectors * spans.mask(vectors.shape[1])[..., None]
-        sums = (functional.conv1d(vectors.mT, t.permute(1, 2, 0), padding=len(t) - 1) for t in self.taps.split(WIDTHS))
-        return self._pool(sums, spans.lengths)
+        channels = (vectors * spans.mask(vectors.shape[1])[..., None]).mT
+        filters = (taps.permute(1, 2, 0) for taps in self.taps.split(WIDTHS))
+        sums = (functional.conv1d(channels, weight, padding=weight.shape[2] - 1).mT for weight in filters)
+        return self.pool_windows(sums, spans.lengths[:, None])
 
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:
-        # A window's words vary independently, so its extreme is the sum of each tap's extreme.
-        words, ends = over_candidates(batch, lambda ids: functional.linear(self.embed(ids), self.taps.flatten(0, 1)))
-
-        def pooled(entries: Tensor) -> Tensor:
-            # The axes are taps, texts, filters and positions.
-            taps = entries.unflatten(1, (TAPS, -1))[batch.words].permute(2, 0, 3, 1)
-            shifted = (
-                [functional.pad(tap, (len(p) - 1 - j, j)) for j, tap in enumerate(p)] for p in taps.split(WIDTHS)
-            )
-            return self._pool((torch.stack(each).sum(dim=0) for each in shifted), batch.lengths)
-
-        clean = pooled(words)
-        return clean, ends.map(pooled).around(clean, width)
-
-    def activate(self, tops: Tensor) -> Tensor:
-        """Return the features for each filter's highest window [texts, widths, filters]."""
-        return (tops + self.bias).relu().flatten(1)
-
-    def _pool(self, sums: Iterable[Tensor], lengths: Tensor) -> Tensor:
-        """Return the features for each width's windows [texts, filters, windows], less those of padding alone."""
-        tops = []
-        for width, values in zip(WIDTHS, sums, strict=True):
-            padding = torch.arange(values.shape[2], device=values.device) >= lengths[:, None, None] + width - 1
-            tops.append(values.masked_fill(padding, -torch.inf).max(dim=2).values)
-        return self.activate(torch.stack(tops, dim=1))
+        """The bounds are shrunk after the pooling, as the kernels shrink them."""
+        clean, bounds = super().bounds(batch)
+        return clean, bounds.around(clean, width)
 
 
 class Cnn(PlainCnn):
@@ -150,7 +130,7 @@ class _Pool(torch.autograd.Function):
             if weights.shape[2] > 1:
                 windows.mixture_gradient(ctx.projection.table, ctx.words, *won, by_weights)
             return None, None, torch.from_numpy(by_weights), None, None, None
-        shares, rows = (_SHARES, len(vectors)) if for_vectors else (taps.shape[1], 0)
+        shares, rows = (_GRADIENT_THREADS, len(vectors)) if for_vectors else (taps.shape[1], 0)
         by_vectors, by_taps = np.zeros((shares, rows, vectors.shape[1]), np.float32), np.zeros_like(taps)
         windows.model_gradients(vectors, taps, ctx.words, weights, ctx.projection.sources, *won, by_vectors, by_taps)
         return torch.from_numpy(by_vectors.sum(axis=0)) if for_vectors else None, torch.from_numpy(by_taps), *[None] * 4

@@ -1,14 +1,15 @@
 """Tokenizing texts once, and cutting them into batches for one model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
-from robustemb.embeddings import Floats, Ints
+from robustemb.embeddings import Ints
 from robustemb.models.neural.batch import Batch
 from robustemb.models.word_level import Vocabulary
 from robustemb.text import Preprocessor, Text, body_of
@@ -28,30 +29,27 @@ class TokenizedCorpus:
         first_fixed: No threat edits the tokens from this index on. So a word of a premise or a URL is another entry
             than the same word elsewhere.
         premises: How many of each text's first tokens are its premise.
-        pairs: How many of the texts are pairs.
+        truncated: Whether each text was cut short.
     """
 
     def __init__(self, texts: Iterable[Text], preprocessor: Preprocessor) -> None:
         free: dict[str, int] = defaultdict(count(1).__next__)
         fixed: dict[str, int] = defaultdict(count(-1, -1).__next__)
-        numbered, premises, truncated = [], [], []
-        self.preprocessor, self.pairs = preprocessor, 0
+        numbered = []
+        self.preprocessor = preprocessor
+        self.premises: list[int] = []
+        self.truncated: list[bool] = []
         for text in texts:
-            read = preprocessor.tokens(text)
-            body = _numbered(read.body, free)
-            if inside := sorted(in_addresses(body_of(preprocessor.normalize_unicode(text)), len(body))):
-                body[inside] = _numbered([read.body[n] for n in inside], fixed)
-            numbered.append(np.concatenate([_numbered(read.premise, fixed), body, _numbered(read.joined, fixed)]))
-            premises.append(len(read.premise))
-            truncated.append(read.truncated)
-            self.pairs += not isinstance(text, str)
-        self.tokens, self.first_fixed = ["", *free, *reversed(fixed)], 1 + len(free)
-        self.texts = [text % len(self.tokens) for text in numbered]  # the fixed ones were counted from the end
-        self.lengths = np.array([len(text) for text in self.texts], np.int64)
-        self.premises, self.truncated = np.array(premises, np.int64), np.array(truncated, bool)
-
-    def __len__(self) -> int:
-        return len(self.texts)
+            tokens = preprocessor.tokens(text)
+            body = _numbered(tokens.body, free)
+            if in_address := sorted(in_addresses(body_of(preprocessor.normalize_unicode(text)), len(body))):
+                body[in_address] = _numbered([tokens.body[position] for position in in_address], fixed)
+            numbered.append(np.concatenate([_numbered(tokens.premise, fixed), body, _numbered(tokens.joined, fixed)]))
+            self.premises.append(len(tokens.premise))
+            self.truncated.append(tokens.truncated)
+        self.tokens = ["", *free, *reversed(fixed)]
+        self.first_fixed = 1 + len(free)
+        self.texts = [text % len(self.tokens) for text in numbered]  # The fixed tokens were counted from the end.
 
     def counts(self) -> Counter[str]:
         """Return how often each token occurs."""
@@ -60,45 +58,61 @@ class TokenizedCorpus:
             found[token] += times
         return +found
 
+    def loader(
+        self, vocabulary: Vocabulary, threats: Threats | None = None, labels: ArrayLike = 0, weights: ArrayLike = 1
+    ) -> "BatchLoader":
+        """Return a loader of the texts in one model's token ids, with the candidates that the threats allow."""
+        token_id = cache(lambda token: vocabulary.row(self.preprocessor.word(token)))
+        candidates = [[token_id(token)] for token in self.tokens]
+        if threats:
+            for index in range(1, self.first_fixed):
+                reachable = threats.perturbation_set(self.tokens[index], self.preprocessor)
+                candidates[index] = list(dict.fromkeys(map(token_id, reachable)))
+        return BatchLoader(self.texts, self.premises, candidates, labels, weights)
+
 
 def _numbered(tokens: list[str], numbers: dict[str, int]) -> np.ndarray:
     return np.fromiter(map(numbers.__getitem__, tokens), np.int32, len(tokens))
 
 
 class BatchLoader:
-    """A corpus in one model's token ids, with the candidates that the threats can put in each place."""
+    """Cuts texts into batches.
+
+    Args:
+        texts: Each text's indices into `candidates`.
+        premises: How many of each text's first positions are its premise.
+        candidates: The token ids that can stand for each word, its own first. The first word is the blank.
+        labels: Each text's class.
+        weights: Each text's weight.
+    """
 
     def __init__(
         self,
-        corpus: TokenizedCorpus,
-        vocabulary: Vocabulary,
-        threats: Threats | None = None,
-        labels: Sequence[int] | Ints | None = None,
-        weights: Floats | None = None,
+        texts: Sequence[Ints | list[int]],
+        premises: Sequence[int],
+        candidates: Collection[Sequence[int]],
+        labels: ArrayLike,
+        weights: ArrayLike = 1,
     ) -> None:
-        self.corpus, preprocessor = corpus, corpus.preprocessor
-        self.labels = np.zeros(len(corpus), np.int64) if labels is None else np.array(labels, np.int64)
-        self.weights = np.ones(len(corpus), np.float32) if weights is None else weights
-        token_id = cache(lambda token: vocabulary.row(preprocessor.word(token)))
-        candidates = [[token_id(token)] for token in corpus.tokens]
-        if threats:
-            for index in range(1, corpus.first_fixed):
-                reachable = threats.perturbation_set(corpus.tokens[index], preprocessor)
-                candidates[index] = list(dict.fromkeys(map(token_id, reachable)))
-        self._sizes = np.array([len(each) for each in candidates])
+        self.texts = texts
+        self.lengths = np.fromiter(map(len, texts), np.int64)
+        self.premises = np.array(premises, np.int64)
+        self.labels = np.full(len(texts), labels, np.int64)
+        self.weights = np.full(len(texts), weights, np.float32)
+        self._sizes = np.fromiter(map(len, candidates), np.int64)
         self._starts = self._sizes.cumsum() - self._sizes
-        self._candidates = np.array([candidate for each in candidates for candidate in each], np.int64)
+        self._candidates = np.fromiter(chain.from_iterable(candidates), np.int64)
 
-    def rows(self, index: int) -> Ints:
+    def token_ids(self, index: int) -> Ints:
         """Return the token ids of one text as it is written."""
-        return self._candidates[self._starts[self.corpus.texts[index]]]
+        return self._candidates[self._starts[self.texts[index]]]
 
     def batch(self, indices: Ints, seed: int = 0, dropout: float = 0) -> Batch:
         """Return these texts as a batch, with a share `dropout` of their words blanked out."""
-        lengths = self.corpus.lengths[indices]
+        lengths = self.lengths[indices]
         padded = np.zeros((len(indices), lengths.max() + 1), np.int64)  # a spare column, so that 0 is always there
         for row, index in enumerate(indices):
-            padded[row, : lengths[row]] = self.corpus.texts[index]
+            padded[row, : lengths[row]] = self.texts[index]
         if dropout:
             random, places = np.random.default_rng(seed), np.arange(padded.shape[1])
             runs = (places + random.integers(_DROPPED_RUN, size=(len(padded), 1))) // _DROPPED_RUN
@@ -107,20 +121,19 @@ class BatchLoader:
         return Batch(
             words=torch.from_numpy(words.reshape(padded.shape)),
             lengths=torch.from_numpy(lengths),
-            premises=torch.from_numpy(self.corpus.premises[indices]),
+            premises=torch.from_numpy(self.premises[indices]),
             labels=torch.from_numpy(self.labels[indices]),
             candidates=torch.from_numpy(self._table(used)),
             weights=torch.from_numpy(self.weights[indices]),
             seed=seed,
         )
 
-    def by_length(self, size: int, indices: Ints | None = None) -> list[Ints]:
+    def by_length(self, size: int, indices: Ints, max_positions: int | None = None) -> list[Ints]:
         """Return groups of `size` texts of like length, so that little is padding. Very long texts go in fewer."""
-        indices = np.arange(len(self.labels)) if indices is None else indices
-        order, groups = indices[np.argsort(self.corpus.lengths[indices], kind="stable")], []
+        order, groups = indices[np.argsort(self.lengths[indices], kind="stable")], []
         for start in range(0, len(order), size):
             group = order[start : start + size]
-            parts = 1 + len(group) * self.corpus.lengths[group[-1]] // _MAX_POSITIONS
+            parts = 1 + len(group) * self.lengths[group[-1]] // (max_positions or _MAX_POSITIONS)
             groups += np.array_split(group, min(len(group), parts))
         return groups
 

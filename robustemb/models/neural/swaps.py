@@ -1,10 +1,12 @@
 """A perturbation set as a neural model sees it: what may stand at each position, and which swaps do most harm."""
 
+from collections.abc import Callable, Sequence
 from itertools import chain, combinations
 
 import numpy as np
 
-from robustemb.models.base import Model, margins
+from robustemb.embeddings import Ints
+from robustemb.models.base import Logits, Model, WordScorer, margins
 from robustemb.models.word_level import Vocabulary
 from robustemb.threats.perturbations import PerturbationSet
 
@@ -13,6 +15,19 @@ Choices = list[tuple[int, ...]]  # The token ids that can stand at each position
 _MAX_RESCORED = 1 << 22  # The search for a text's weak spots reads at most this many positions.
 _MIN_HARM = 1e-4
 _MAX_OPTIONAL = 6
+
+
+class TokenIdScorer(WordScorer):
+    """Scores versions of a text by `forward`, which maps token ids [texts, positions] to logits."""
+
+    def __init__(self, words: Sequence[str], vocabulary: Vocabulary, forward: Callable[[Ints], Logits]) -> None:
+        self.token_ids = np.array(list(map(vocabulary.row, words)), np.int64)
+        self.forward = forward
+
+    def texts(self, texts: Ints) -> Logits:
+        # Where synonyms share a token id, most versions are the same to the model.
+        distinct, inverse = np.unique(self.token_ids[texts], axis=0, return_inverse=True)
+        return np.concatenate([self.forward(distinct[part]) for part in self.parts(*distinct.shape)])[inverse.ravel()]
 
 
 def alignments(text: PerturbationSet, vocabulary: Vocabulary) -> list[Choices]:

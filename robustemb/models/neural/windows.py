@@ -14,8 +14,11 @@ from numba import njit, prange
 from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Floats, Ints
 from robustemb.models.base import EMBEDDING, Logits, WordScorer
-from robustemb.models.neural.numpy_model import FIRST_TAPS, MARGIN, TAPS, WIDTHS, NumpyCnn
+from robustemb.models.neural.layers import MARGIN, TAPS, WIDTHS
+from robustemb.models.neural.numpy_model import NumpyCnn
 from robustemb.models.word_level import PAD_ID
+
+FIRST_TAPS = 0, 3, 7  # Each width's taps start here.
 
 _LOWEST = np.float32(-3e38)
 _NEGLIGIBLE = 1e-7  # a weight below float32's precision
@@ -28,7 +31,9 @@ class CnnScorer(WordScorer):
 
     def __init__(self, model: NumpyCnn, words: Sequence[str]) -> None:
         token_ids, rows = np.unique([PAD_ID, *map(model.word_key, words)], return_inverse=True)
-        self.model, self.rows, self.table = model, rows[1:], model.project(model.weights[EMBEDDING][token_ids])
+        self.model = model
+        self.rows = rows[1:]
+        self.table = model.project(model.weights[EMBEDDING][token_ids]).reshape(len(token_ids), TAPS, -1)
 
     def texts(self, texts: Ints) -> Logits:
         tops, _ = winners(self.table, self._padded(texts), np.full(len(texts), texts.shape[1]))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -20,11 +21,14 @@ from robustemb._utils.progress import log
 from robustemb._utils.versions import Json
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError, preview
-from robustemb.models.neural.base import Hull, ModelConfig, ModelInit, NeuralModel
+from robustemb.models.base import ModelState
+from robustemb.models.neural.base import Hull, NeuralModel
 from robustemb.models.neural.batch import Batch, Spans
 from robustemb.models.transformer.pieces import PieceVocabulary, Windows
 from robustemb.models.word_level import PAD_ID
 from robustemb.text import Text
+
+Examples = tuple[Sequence[Text], Ints]  # These are texts and their targets.
 
 _ENCODER = "encoder"  # The folder of the configuration and the tokenizer, inside a classifier's.
 _PIECES_PER_PASS = {"cpu": 1 << 12, "cuda": 1 << 15}
@@ -65,15 +69,19 @@ class Bert(NeuralModel):
                 layer.p = 0
 
     @classmethod
-    def create(cls, origin: ModelInit, config: ModelConfig) -> Self:
-        encoder, tokenizer, missing = huggingface.load(str(origin.encoder))
+    def from_pretrained(cls, source: str, labels: list[str], dropout: float, examples: Examples | None = None) -> Self:
+        """Return a model to train, which starts from a Hugging Face name or folder.
+
+        If the encoder is a classifier already, it keeps its head. The `examples` then show which class is which label.
+        """
+        encoder, tokenizer, missing = huggingface.load(source)
         if encoder.config.is_encoder_decoder or _is_causal(encoder):
-            raise RobustembError(f"{origin.encoder} has a decoder. Use an encoder, such as bert-base-uncased.")
+            raise RobustembError(f"{source} has a decoder. Use an encoder, such as bert-base-uncased.")
         vocabulary = PieceVocabulary(tokenizer, huggingface.max_sequence_length(encoder, tokenizer))
-        (name, old), labels = _head(encoder), list(config.labels)
+        name, old = _head(encoder)
         head = nn.Linear(old.in_features, len(labels)).requires_grad_(False)
-        if origin.examples and f"{name}.weight" not in missing and old.out_features >= len(labels):
-            classes = _match_classes(encoder, vocabulary, labels, *origin.examples)
+        if examples and f"{name}.weight" not in missing and old.out_features >= len(labels):
+            classes = _match_classes(encoder, vocabulary, labels, *examples)
             pairs = (f"{encoder.config.id2label[n]} as {label}" for n, label in zip(classes, labels, strict=True))
             log.info("Starting from the encoder's own head, with %s", preview(pairs))
             head.load_state_dict({key: value[classes] for key, value in old.state_dict().items()})
@@ -84,22 +92,30 @@ class Bert(NeuralModel):
         encoder.config.id2label = dict(enumerate(labels))
         encoder.config.label2id = {label: n for n, label in enumerate(labels)}
         encoder.config.problem_type = "single_label_classification"
-        return cls(encoder, vocabulary, config.dropout)
+        return cls(encoder, vocabulary, dropout)
 
     @classmethod
-    def restore(cls, weights: Mapping[str, Tensor], vocabulary: Json, folder: Path, config: ModelConfig) -> Self:
-        if not isinstance(vocabulary.get("codes"), dict):  # Earlier releases stored only the codes.
-            vocabulary = {"codes": vocabulary, "truncates": True}
-        with torch.random.fork_rng(devices=[]):
-            encoder, tokenizer = huggingface.load_untrained(folder / _ENCODER)
-            pieces = PieceVocabulary(tokenizer, huggingface.max_sequence_length(encoder, tokenizer), **vocabulary)
-            model = cls(encoder, pieces, config.dropout)
-        model.load_state_dict(weights, assign=True)
-        return model
+    def build_for(cls, state: ModelState, classes: int, settings: Json) -> Self:
+        stored = state.vocabulary
+        if not isinstance(stored.get("codes"), dict):  # Earlier releases stored only the codes.
+            stored = {"codes": stored, "truncates": True}
+        with TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
+            for name, content in state.files.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(content)
+            encoder, tokenizer = huggingface.load_untrained(Path(folder, _ENCODER))
+            vocabulary = PieceVocabulary(tokenizer, huggingface.max_sequence_length(encoder, tokenizer), **stored)
+            return cls(encoder, vocabulary, settings["dropout"])
 
-    def save_extras(self, folder: Path) -> None:
-        self.encoder.config.save_pretrained(folder / _ENCODER)
-        self.vocabulary.tokenizer.save_pretrained(folder / _ENCODER)
+    def state(self) -> ModelState:
+        vocabulary = self.vocabulary
+        with TemporaryDirectory() as folder:
+            self.encoder.config.save_pretrained(folder)
+            vocabulary.tokenizer.save_pretrained(folder)
+            paths = sorted(filter(Path.is_file, Path(folder).rglob("*")))
+            files = {f"{_ENCODER}/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in paths}
+        stored = {"codes": vocabulary.codes, "word_rows": vocabulary.word_rows, "truncates": vocabulary.truncates}
+        return ModelState(super().state().weights, stored, files)
 
     def with_fresh_vocabulary(self) -> Self:
         other = copy.copy(self)  # It shares the layers.

@@ -3,7 +3,7 @@
 import copy
 import string
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from itertools import cycle, groupby, islice
 from typing import Any, NamedTuple, Self
 
@@ -90,14 +90,11 @@ class PieceVocabulary(Vocabulary):
         (window,) = self.windows_of(rows, premise)
         return sum(position < len(rows) for *_, position in window) == sum(len(self.spelling(row)) for row in rows)
 
-    def words(self, needed: Iterable[str]) -> Iterable[str]:
-        return sorted(needed)
+    def key(self, word: str) -> Hashable:
+        return tuple(self._spell(self.codes.get(word, word))) or PAD_ID
 
     def recode(self, codes: Mapping[str, str]) -> None:
         self.codes = dict(codes)
-
-    def stored(self) -> Mapping[str, Any]:
-        return {"codes": self.codes, "word_rows": self.word_rows, "truncates": self.truncates}
 
     def spelling(self, token_id: int) -> list[int]:
         """Return the rows of the pieces of the word that has this id."""
