@@ -13,7 +13,7 @@ from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 from robustemb.threats import Synonyms
 
-RADIUS_SHARE = 0.1  # of the distance between random words, for all the words of a text together
+RADIUS_SHARE = 0.1  # By default, a whole text moves by this share of the distance between two random words.
 
 
 @dataclass

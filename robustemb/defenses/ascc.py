@@ -8,7 +8,7 @@ from robustemb.defenses.base import MAX_CANDIDATES, Defense, TaskLoss, kl_diverg
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 
-SPARSITY = 15  # the weight of the mean entropy, against the KL summed over the batch
+SPARSITY = 15  # The search weighs the mean entropy this much, against the KL summed over the batch.
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from robustemb.defenses.base import MAX_CANDIDATES, Defense, TaskLoss, kl_divergence, random_start, worst_mixture
@@ -23,11 +23,12 @@ class Ascl(Defense):
     tau: float
     inner_steps: int
 
-    supervised = True  # texts of one label are positives; otherwise only a text and its adversarial twin are
-    searches_by_contrast = True  # otherwise the search raises KL alone
+    supervised = True  # Texts of one label are positives. Otherwise only a text and its adversarial twin are.
+    searches_by_contrast = True  # Otherwise the search raises the KL term alone.
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        batch, groups = batch.sample_candidates(MAX_CANDIDATES), batch.global_batch.labels
+        batch = batch.sample_candidates(MAX_CANDIDATES)
+        groups = batch.global_batch.labels
         if not self.supervised:
             groups = torch.arange(len(groups), device=groups.device)
         return self.loss_over(model.hull(batch), model.logits, random_start(batch), task, groups, batch.all_gather)
@@ -76,7 +77,7 @@ def contrastive_loss(features: Tensor, groups: Tensor, tau: float) -> Tensor:
     """Return the mean over texts of -log p(positive), for features [texts, dim]. Texts of one group are positives."""
     z = normalize(features.float(), dim=1)
     itself = torch.eye(len(z), dtype=torch.bool, device=z.device)
-    with torch.autocast(z.device.type, enabled=False):  # dividing by tau would magnify the rounding
+    with torch.autocast(z.device.type, enabled=False):  # Dividing by tau would magnify the rounding.
         similarity = z @ z.T / tau
     log_p = similarity.masked_fill(itself, -torch.inf).log_softmax(dim=1)
     positive = (groups[:, None] == groups) & ~itself
@@ -121,6 +122,6 @@ def ascl_loss(
             return encode(candidates[:, :, 0])
         return encode(torch.einsum("tpk,tpkd->tpd", weights, candidates))
 
-    itself = torch.arange(allowed.shape[2], device=allowed.device) == 0  # even padding must be something
+    itself = torch.arange(allowed.shape[2], device=allowed.device) == 0  # Padding needs a candidate too.
     start = torch.randn(allowed.shape, device=allowed.device).masked_fill(~(allowed | itself), -torch.inf)
-    return Ascl(beta, tau, inner_steps).loss_over(hull, head, start, TaskLoss(labels), labels, lambda each: each)
+    return Ascl(beta, tau, inner_steps).loss_over(hull, head, start, TaskLoss(labels), labels, nn.Identity())

@@ -24,20 +24,21 @@ class Atfl(Defense):
         self._threat = threat
 
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
-        clean, adversarial = model(batch), self._attacked(model, batch, task)
+        clean, adversarial = model(batch), self._adversarial_logits(model, batch, task)
         pairing = torch.linalg.vector_norm(clean - adversarial, dim=1).mean()
         return (task(clean) + task(adversarial)) / 2 + self.pairing_weight * pairing
 
     def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
-        return self._attacked(model, batch, task).argmax(dim=1) == batch.labels
+        return self._adversarial_logits(model, batch, task).argmax(dim=1) == batch.labels
 
-    def _attacked(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
+    def _adversarial_logits(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         """Return the logits after the swaps. Each step spends an equal part of the budget on the texts still right."""
-        batch, steps = batch.sample_candidates(MAX_CANDIDATES), self.inner_steps
-        hull, allowed, choice = model.hull(batch), batch.candidate_mask[batch.words], torch.zeros_like(batch.words)
-        budget = choice.new_tensor(
-            [self._threat.budget(tokens) for tokens in (batch.lengths - batch.premises).tolist()]
-        )
+        batch = batch.sample_candidates(MAX_CANDIDATES)
+        steps = self.inner_steps
+        hull = model.hull(batch)
+        allowed = batch.candidate_mask[batch.words]
+        choice = torch.zeros_like(batch.words)
+        budget = choice.new_tensor(list(map(self._threat.budget, (batch.lengths - batch.premises).tolist())))
         for step in range(1, steps + 1):
             weights = one_hot(choice, allowed.shape[2]).float().requires_grad_()
             with torch.enable_grad():
@@ -55,5 +56,5 @@ def best_swaps(slopes: Tensor, allowed: Tensor, room: Tensor) -> Tensor:
     `slopes` [texts, positions, k] is v(s) . gradient for each candidate, the word itself first.
     """
     gain, best = (slopes - slopes[..., :1]).where(allowed, 0).max(dim=2)
-    place = gain.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
-    return best * ((gain > 0) & (place < room[:, None]))
+    rank = gain.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+    return best * ((gain > 0) & (rank < room[:, None]))

@@ -16,8 +16,8 @@ from robustemb.threats import Synonyms
 
 _VALIDATION_STEPS = 5
 
-RATE = 10.0  # ASCC's, at which one step can carry a word to a corner of its hull
-MAX_CANDIDATES = 15  # a word with more gets another draw of them in each batch
+RATE = 10.0  # This is ASCC's learning rate, at which one step can carry a word to a corner of its hull.
+MAX_CANDIDATES = 15  # A word with more replacements gets a new sample of this many in each batch.
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class TaskLoss:
 
     def __call__(self, logits: Tensor) -> Tensor:
         """Return the loss that the model is trained to lower."""
-        return self.mean(self.each(logits))
+        return self.mean(self.per_text(logits))
 
-    def each(self, logits: Tensor) -> Tensor:
+    def per_text(self, logits: Tensor) -> Tensor:
         """Return each text's loss."""
         return cross_entropy(logits, self.targets, reduction="none")
 
@@ -66,7 +66,7 @@ class TaskLoss:
         return (losses * self.weights).mean()
 
     def for_adversary(self, logits: Tensor) -> Tensor:
-        """Return the loss that an adversary raises. It wants the true label lost, whatever a teacher thinks."""
+        """Return the loss that an adversary raises. It uses the true labels, and never a teacher's."""
         return cross_entropy(logits, self.labels)
 
 

@@ -15,9 +15,9 @@ from robustemb.synonyms.table import words_of
 from robustemb.text import is_word
 from robustemb.threats import Synonyms
 
-MARGIN_SHARE = 0.65  # of the distance between random words: the paper's alpha of 6, for 300-d GloVe
-NEGATIVES = 8
-_POOL = 256  # the words of a batch draw their negatives from one pool, so that few rows need a step
+MARGIN_SHARE = 0.65  # This share of the distance between random words is the paper's alpha of 6 in 300-d GloVe.
+NEGATIVES = 8  # Each word is pushed away from this many random words.
+_POOL = 256  # A batch draws its negatives from this many words, so that the optimizer updates few rows.
 
 
 @dataclass
@@ -30,8 +30,8 @@ class Ftml(Defense):
     refines = True
 
     def prepare(self, model: NeuralModel, threat: Synonyms, counts: Counter[str]) -> None:
-        usual = MARGIN_SHARE * typical_distance(model.embedding.weight.detach().cpu().numpy())
-        self._margin = self.alpha or usual
+        vectors = model.embedding.weight.detach().cpu().numpy()
+        self._margin = self.alpha or MARGIN_SHARE * typical_distance(vectors)
         model.add_words(sorted(filter(is_word, words_of(threat.table))))
         model.embedding.requires_grad_()
 
@@ -48,12 +48,14 @@ class Ftml(Defense):
         drawn = anchors.new_empty(len(anchors), NEGATIVES).random_(_POOL, generator=random)
         unrelated = (pool[drawn, None] != candidates[:, None]).all(dim=2)
 
-        owner = related.nonzero()[:, 0]
-        rows, at = torch.cat([candidates[:, 0], candidates[:, 1:][related], pool]).unique(return_inverse=True)
-        words, synonyms, others = model.lookup(rows).index_select(0, at).split([len(anchors), len(owner), _POOL])
-        gaps = torch.linalg.vector_norm(words.index_select(0, owner) - synonyms, dim=1)
-        near = torch.full(related.shape, torch.nan, device=gaps.device).masked_scatter(related, gaps)
-        far = torch.cdist(words, others).gather(1, drawn).where(unrelated, self._margin)
+        owners = related.nonzero()[:, 0]
+        rows, inverse = torch.cat([candidates[:, 0], candidates[:, 1:][related], pool]).unique(return_inverse=True)
+        words, synonyms, negatives = (
+            model.lookup(rows).index_select(0, inverse).split([len(anchors), len(owners), _POOL])
+        )
+        distances = torch.linalg.vector_norm(words.index_select(0, owners) - synonyms, dim=1)
+        near = torch.full(related.shape, torch.nan, device=distances.device).masked_scatter(related, distances)
+        far = torch.cdist(words, negatives).gather(1, drawn).where(unrelated, self._margin)
 
         counts = batch.words.flatten().bincount(minlength=len(batch.candidates))[anchors]
         return (counts * triplet_loss(near, far, self._margin)).sum() / batch.lengths.sum().clamp(min=1)

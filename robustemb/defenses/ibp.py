@@ -8,7 +8,7 @@ from robustemb.defenses.base import Defense, TaskLoss
 from robustemb.models.neural.base import NeuralModel
 from robustemb.models.neural.batch import Batch
 
-RAMP = 0.2  # the share of the training over which the intervals and the worst case's weight grow
+RAMP = 0.2  # The intervals and the worst case's weight grow over this share of the training.
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Ibp(Defense):
     def loss(self, model: NeuralModel, batch: Batch, task: TaskLoss, progress: float) -> Tensor:
         ramp = min(1, progress / RAMP)
         clean, worst = model.worst_case(batch, task.targets, ramp)
-        bounds = worst.float().logsumexp(dim=1).where(task.attacked, task.each(clean))
+        bounds = worst.float().logsumexp(dim=1).where(task.attacked, task.per_text(clean))
         return task(clean).lerp(task.mean(self.cost(bounds)), self.worst_case_weight * ramp)
 
     def cost(self, worst_losses: Tensor) -> Tensor:

@@ -22,8 +22,8 @@ from robustemb.text import Text, body_of, tokenize
 
 _COARSENESS_STEPS = np.geomspace(0.04, 2, 16).round(3).tolist()
 _DECIDED_SHARE = 0.99  # Of the texts, this share must have few enough readings for `certify` to try them all.
-_OPEN_SHARE = 0.2  # The most that groups may leave of the logarithm of the number of readings.
-_SAMPLE = 2000
+_OPEN_SHARE = 0.2  # The groups must cut the logarithm of the number of readings down to this share.
+_SAMPLE = 2000  # The coarseness is chosen on at most this many texts.
 _RANDOM_ABOVE = 0.67  # A quarter of normal draws are higher, and those texts get a random reading.
 
 
@@ -45,7 +45,7 @@ class Readings(Defense):
         noise = batch.noise()
         is_random = noise[:, -1:, :1] > _RANDOM_ABOVE  # The last position is padding, so its noise is spare.
         worst = _reading_logits(model, batch, task, clean, noise.where(is_random, slopes))
-        return task.mean(task.each(clean).lerp(task.each(worst), self.worst_case_weight))
+        return task.mean(task.per_text(clean).lerp(task.per_text(worst), self.worst_case_weight))
 
     def is_robust(self, model: NeuralModel, batch: Batch, task: TaskLoss) -> Tensor:
         clean, slopes = _clean_logits_and_slopes(model, batch)
@@ -64,14 +64,14 @@ def least_coarseness(
     words = set().union(*sample)
 
     def log_readings(groups: Mapping[str, str]) -> np.ndarray:
-        choices = {word: len({groups.get(each, each) for each in (word, *synonyms.get(word, ()))}) for word in words}
+        choices = {word: len({groups.get(other, other) for other in (word, *synonyms.get(word, ()))}) for word in words}
         return np.array([sum(math.log(choices[word]) for word in text) for text in sample])
 
-    most_open = _OPEN_SHARE * log_readings({}).sum()
+    limit = _OPEN_SHARE * log_readings({}).sum()
 
     def is_enough(coarseness: float) -> bool:
-        found = log_readings(groups_at(coarseness))
-        return found.sum() <= most_open and np.quantile(found, _DECIDED_SHARE) <= math.log(DEFAULT_READINGS)
+        logs = log_readings(groups_at(coarseness))
+        return logs.sum() <= limit and np.quantile(logs, _DECIDED_SHARE) <= math.log(DEFAULT_READINGS)
 
     return _COARSENESS_STEPS[bisect_left(_COARSENESS_STEPS, True, hi=len(_COARSENESS_STEPS) - 1, key=is_enough)]
 

@@ -8,7 +8,7 @@ from robustemb.models.neural.base import NeuralModel
 from robustemb.models.word_level import PAD_ID
 from robustemb.threats import Synonyms
 
-SYNONYMS = 10
+SYNONYMS = 10  # A word shares its code with at most this many synonyms.
 
 
 class Sem(Defense):
@@ -27,7 +27,7 @@ def encode(words: Iterable[str], threat: Synonyms) -> dict[str, str]:
     codes: dict[str, str] = {}
     for word in words:
         if word not in codes:
-            others = threat.replacements(word)[:SYNONYMS]
-            code = next((codes[other] for other in others if other in codes), word)
-            codes |= {each: code for each in (word, *others) if each not in codes}
+            synonyms = threat.replacements(word)[:SYNONYMS]
+            code = next((codes[synonym] for synonym in synonyms if synonym in codes), word)
+            codes |= {member: code for member in (word, *synonyms) if member not in codes}
     return codes

@@ -113,7 +113,7 @@ _BEST_SPAN = """
     }>(start, exact)
     evidence = ReduceMax<axes = [0], keepdims = 0>(running)
 """
-# Once the words are sorted, one that has come before stands beside its twin.
+# Once the words are sorted, one that has come before stands beside its first occurrence.
 _DISTINCT_WORDS = """
     width = Shape<start = 1>(words)
     ordered, order = TopK(words, width)

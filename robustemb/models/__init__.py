@@ -7,7 +7,7 @@ from robustemb._utils.registry import Registry
 if TYPE_CHECKING:
     from robustemb.models.neural.base import NeuralModel
 
-ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"  # they need no torch, and have a trainer of their own
+ADDITIVE_MODELS = "linear", "bigrams", "votes", "evidence"  # They need no torch, and have their own trainer.
 
 MODELS: "Registry[type[NeuralModel]]" = Registry(
     "robustemb.models",

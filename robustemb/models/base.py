@@ -12,12 +12,12 @@ from robustemb.text import Preprocessor, Text
 from robustemb.threats import Threat
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
-Logits = NDArray[np.float64]  # shaped [texts, classes]
+Logits = NDArray[np.float64]  # They are shaped [texts, classes].
 
 ROUNDING = 1e-3  # A bound must leave this much room for the rounding of float32.
 
 EMBEDDING, PEAKS = "embedding.weight", "embedding.peaks"
-STEPS = 127  # The number of steps from 0 to a row's peak.
+STEPS = 127  # A quantized row has this many steps from 0 to its peak, which is its largest absolute value.
 
 Weights = dict[str, np.ndarray]
 
@@ -31,7 +31,7 @@ class Output(NamedTuple):
 
 
 class Bound(NamedTuple):
-    """What a model's bounds say of one text.
+    """The result of bounding a model's logits on one text.
 
     Attributes:
         certified: Whether the label holds under every choice of words, and the edit budget on top.
@@ -55,7 +55,7 @@ class ModelState(NamedTuple):
 class WordScorer(ABC):
     """Scores many versions of one text for an attack. A version is an array of indices into the scorer's words."""
 
-    positions = 1 << 18  # The most that are read at once.
+    positions = 1 << 18  # One pass reads at most this many positions, over all of its texts.
 
     @abstractmethod
     def texts(self, texts: Ints) -> Logits:
@@ -66,12 +66,12 @@ class WordScorer(ABC):
 
         This reads each text again. A subclass that knows a quicker way overrides it.
         """
-        found = []
+        logits = []
         for part in self.parts(len(owners), texts.shape[1]):
             edited = texts[owners[part]]
             edited[np.arange(len(edited)), positions[part]] = replacements[part]
-            found.append(self.texts(edited))
-        return np.concatenate(found)
+            logits.append(self.texts(edited))
+        return np.concatenate(logits)
 
     def parts(self, count: int, length: int) -> list[slice]:
         """Return slices of `count` texts of this length, each of which can be read at once."""
@@ -83,7 +83,7 @@ class Model(ABC):
     """A trained model. The normalizer has already read the texts that it is given."""
 
     preprocessor: Preprocessor
-    has_tight_bounds: ClassVar[bool] = False  # If so, enumerating the texts that they leave open would prove few more.
+    has_tight_bounds: ClassVar[bool] = False  # If so, trying every reading would prove few more texts.
 
     @abstractmethod
     def predict(self, texts: Sequence[Text]) -> Output:
@@ -121,8 +121,8 @@ class Model(ABC):
 
 def margins(logits: np.ndarray, labels: int | Ints) -> np.ndarray:
     """Return how far each text's label leads the best other class. It is negative where another class wins."""
-    own = np.arange(logits.shape[1]) == np.reshape(labels, (-1, 1))
-    return np.where(own, logits, -np.inf).max(axis=1) - np.where(own, -np.inf, logits).max(axis=1)
+    is_label = np.arange(logits.shape[1]) == np.reshape(labels, (-1, 1))
+    return np.where(is_label, logits, -np.inf).max(axis=1) - np.where(is_label, -np.inf, logits).max(axis=1)
 
 
 def quantize(weights: Weights) -> Weights:

@@ -12,13 +12,14 @@ from robustemb.models.base import Logits, Model, ModelState, Output, dequantize
 from robustemb.text import Preprocessor, Text, body_of, tokenize
 from robustemb.text.strings import lower_case
 
-PAD_ID = 0  # of padding and of unknown words, whose vector is all zeros and is never trained
-_NEW_SPREAD = 0.5  # of a new word's numbers, against the others'
+PAD_ID = 0  # Padding and unknown words have this id. Its vector, the blank, is all zeros and is never trained.
+_NEW_SPREAD = 0.5  # A new word's vector gets noise of this many standard deviations of the matrix.
 
-_BATCH_WEIGHTS = 1 << 18  # Positions times classes that are held at once, so that they fit the processor's cache.
-_CACHED_TOKENS, _MAX_CACHED_TOKEN_LENGTH = 1 << 17, 40  # The cache is bounded, since strangers write the texts.
+_BATCH_WEIGHTS = 1 << 18  # A batch's positions times its classes stay near this, to fit the processor's cache.
+_CACHED_TOKENS = 1 << 17  # The cache is bounded, since strangers write the texts.
+_MAX_CACHED_TOKEN_LENGTH = 40
 _UNKNOWN = -1
-_END = "\x01"  # A token that stands between texts.
+_END = "\x01"  # This token separates the texts that are tokenized as one string.
 
 
 @dataclass
@@ -31,22 +32,24 @@ class Vocabulary:
     def select(cls, embeddings: Embeddings, needed: set[str], commonest: int) -> tuple["Vocabulary", Floats]:
         """Return a vocabulary of the `needed` words and the `commonest` others, and its matrix."""
         wanted = needed | set(map(lower_case, embeddings.words[:commonest])) | {"n't"}
-        found = rows_by_lower_case(embeddings.words, wanted)
+        sources = rows_by_lower_case(embeddings.words, wanted)
         distinct = {bytes(4 * embeddings.dim): PAD_ID}
-        rows = {word: distinct.setdefault(embeddings.vectors[n].tobytes(), len(distinct)) for word, n in found.items()}
+        rows = {
+            word: distinct.setdefault(embeddings.vectors[row].tobytes(), len(distinct)) for word, row in sources.items()
+        }
         return cls(rows), np.frombuffer(bytearray().join(distinct), np.float32).reshape(-1, embeddings.dim)
 
     def extend(self, words: Iterable[str], matrix: Floats, seed: int) -> Floats:
         """Give each of these words that has no vector a random one, for the task to move. Return the longer matrix."""
-        new = [word for word in words if word not in self.rows]
-        noise = np.random.default_rng(seed).normal(0, _NEW_SPREAD * matrix.std(), (len(new), matrix.shape[1]))
-        vectors = matrix[[self.row(word) for word in new]] + noise.astype(np.float32)
-        self.rows |= {word: len(matrix) + n for n, word in enumerate(new)}
+        new_words = [word for word in words if word not in self.rows]
+        noise = np.random.default_rng(seed).normal(0, _NEW_SPREAD * matrix.std(), (len(new_words), matrix.shape[1]))
+        vectors = matrix[[self.row(word) for word in new_words]] + noise.astype(np.float32)
+        self.rows |= {word: len(matrix) + offset for offset, word in enumerate(new_words)}
         return np.concatenate([matrix, vectors])
 
     def row(self, token: str) -> int:
         """Return the token's id."""
-        # Many vector files have no "wasn't", and to lose its negation would turn the sentence round.
+        # Many vector files have no "wasn't", and to lose its negation would reverse the sentence.
         return self.rows.get(token, self.rows.get("n't", PAD_ID) if token.endswith("n't") else PAD_ID)
 
     def knows(self, token: str) -> bool:
@@ -72,8 +75,10 @@ class WordLevelModel(Model):
     has_tight_bounds = True
 
     def __init__(self, state: ModelState, preprocessor: Preprocessor) -> None:
-        self._state, self.preprocessor = state, preprocessor
-        self.weights, self.vocabulary = dequantize(state.weights), Vocabulary(dict(state.vocabulary))
+        self._state = state
+        self.preprocessor = preprocessor
+        self.weights = dequantize(state.weights)
+        self.vocabulary = Vocabulary(dict(state.vocabulary))
         self.classes = len(self.weights["output.bias"])
         self._token_ids = _TokenIds(self.vocabulary, preprocessor)
 
@@ -86,15 +91,19 @@ class WordLevelModel(Model):
 
     def predict(self, texts: Sequence[Text]) -> Output:
         output = Output(np.empty((len(texts), self.classes)), [], [])
-        for part in self.batches([len(body_of(text)) // 4 for text in texts]):
-            read, written, truncated = zip(*self._tokenize(texts[part]), strict=True)
-            tokens, lengths = list(chain.from_iterable(read)), np.fromiter(map(len, read), np.int64)
+        for batch in self.batches([len(body_of(text)) // 4 for text in texts]):
+            tokenized, written_lengths, truncated = zip(*self._tokenize(texts[batch]), strict=True)
+            tokens = list(chain.from_iterable(tokenized))
+            lengths = np.fromiter(map(len, tokenized), np.int64)
             token_ids = np.fromiter(map(self._token_ids.__getitem__, tokens), np.int64, len(tokens))
-            unknown, starts = (token_ids == _UNKNOWN).nonzero()[0], lengths.cumsum() - lengths
+            unknown = (token_ids == _UNKNOWN).nonzero()[0]
+            starts = lengths.cumsum() - lengths
             token_ids[unknown] = PAD_ID
-            output.logits[part] = self.forward(token_ids, lengths, {n: tokens[n] for n in unknown.tolist()})
-            counts = unknown.searchsorted(starts + written) - unknown.searchsorted(starts)
-            output.unknown.extend((counts / np.maximum(written, 1)).tolist())
+            output.logits[batch] = self.forward(
+                token_ids, lengths, {index: tokens[index] for index in unknown.tolist()}
+            )
+            counts = unknown.searchsorted(starts + written_lengths) - unknown.searchsorted(starts)
+            output.unknown.extend((counts / np.maximum(written_lengths, 1)).tolist())
             output.truncated.extend(truncated)
         return output
 
@@ -113,15 +122,19 @@ class WordLevelModel(Model):
         Short ASCII texts are tokenized as one string, which is twice as fast.
         """
         joins = self.preprocessor.reads_whole_text and self.preprocessor.form != "plain"
-        short = [joins and isinstance(t, str) and len(t) < 500 and t.isascii() and _END not in t for t in texts]
-        joined, end = tokenize(f" {_END} ".join([*compress(texts, short), ""])), -1  # type: ignore[list-item]
+        short = [
+            joins and isinstance(text, str) and len(text) < 500 and text.isascii() and _END not in text
+            for text in texts
+        ]
+        joined = tokenize(f" {_END} ".join([*compress(texts, short), ""]))  # type: ignore[list-item]
+        end = -1
         for text, is_short in zip(texts, short, strict=True):
             if is_short:
                 start, end = end + 1, joined.index(_END, end + 1)
                 yield joined[start:end], end - start, False
             else:
-                premise, body, more, truncated = self.preprocessor.tokens(text)
-                yield premise + body + more, len(premise + body), truncated
+                premise, body, spelled_out, truncated = self.preprocessor.tokens(text)
+                yield premise + body + spelled_out, len(premise + body), truncated
 
 
 class _TokenIds(dict[str, int]):
@@ -132,9 +145,9 @@ class _TokenIds(dict[str, int]):
 
     def __missing__(self, token: str) -> int:
         word = self.preprocessor.word(token)
-        found = self.vocabulary.row(word) if self.vocabulary.knows(word) else _UNKNOWN
+        token_id = self.vocabulary.row(word) if self.vocabulary.knows(word) else _UNKNOWN
         if len(self) >= _CACHED_TOKENS:
             self.clear()
         if len(token) <= _MAX_CACHED_TOKEN_LENGTH:
-            self[token] = found
-        return found
+            self[token] = token_id
+        return token_id

@@ -27,13 +27,13 @@ _HASHED_IF_SET = "target_class max_edits min_precision balance own_words"
 
 
 def resume(
-    job: TrainingJob, given: FitSettings, was_split: bool, path: Path | None, processes: ProcessGroup
+    job: TrainingJob, options: FitSettings, was_split: bool, path: Path | None, processes: ProcessGroup
 ) -> tuple[TrainingJob, TrainOutput] | None:
     """Return the job as it was begun and its model, if a checkpoint of version 1 at `path` is of this training.
 
     Args:
         job: The training as it would be begun today, before any normalizer has read its texts.
-        given: The options that the user gave.
+        options: The options that the user gave.
         was_split: Whether the validation texts are a share of the data.
         path: Where the checkpoint would be.
         processes: Those that train together.
@@ -41,12 +41,12 @@ def resume(
     checkpoint = processes.broadcast(lambda: Checkpoint.load(path))
     if checkpoint is None or checkpoint.version != 1:
         return None
-    settings = replace(job.settings, max_tokens=given.max_tokens or _MAX_TOKENS)
+    settings = replace(job.settings, max_tokens=options.max_tokens or _MAX_TOKENS)
     job = replace(job, settings=settings, data=_split_by_row(job.data, settings) if was_split else job.data)
     with seeded(settings):
         words = TokenizedCorpus(job.data.texts, Preprocessor(settings.max_tokens or 0, "composed")).counts()
         training = NeuralTraining(job, words)
-        for fine_tune in (settings.fine_tune, given.fine_tune or False):  # Back then, ascl left plain vectors frozen.
+        for fine_tune in (settings.fine_tune, options.fine_tune or False):  # Back then, ascl left plain vectors frozen.
             training.job = replace(job, settings=replace(settings, fine_tune=fine_tune))
             if _hash(training) == checkpoint.run:
                 return training.job, training.run(checkpoint, path, processes)

@@ -32,10 +32,10 @@ from robustemb.training.job import TrainingJob, TrainOutput
 from robustemb.training.settings import FitSettings
 from robustemb.training.trainer import Checkpoint, Trainer
 
-_MIN_WITH_DIGITS = 5  # occurrences, for a token with digits to be a word of its own and not only a shape
-_MAX_NUMBER_LENGTH = 2  # that can be a word of its own, as in 7/10
-_MAX_OWN_WORDS = 30_000
-_MAX_MISSING = 0.25  # of the data's words may lack a vector without a warning
+_MIN_WITH_DIGITS = 5  # A token with digits is read as its shape, unless it occurs this often.
+_MAX_NUMBER_LENGTH = 2  # A number of up to this many digits can be a word of its own, as in 7/10.
+_MAX_OWN_WORDS = 30_000  # Only this many of the data's commonest words get a new vector or are spelling targets.
+_MAX_MISSING = 0.25  # A warning is given if a larger share of the data's words have no vector.
 
 
 def fit_neural(job: TrainingJob, path: Path | None, processes: ProcessGroup) -> TrainOutput:
@@ -74,7 +74,9 @@ def with_precision(settings: FitSettings) -> FitSettings:
 def make_defense(settings: FitSettings) -> Defense:
     """Return the defense, with each of its fields set from the option of that name."""
     kind = DEFENSES[settings.defense]
-    return kind(**{each.name: getattr(settings, each.name) for each in fields(kind) if hasattr(settings, each.name)})
+    return kind(
+        **{field.name: getattr(settings, field.name) for field in fields(kind) if hasattr(settings, field.name)}
+    )
 
 
 @cache
@@ -96,11 +98,13 @@ class NeuralTraining:
         with progress_stage("Building the model"):
             self.model, known_words = self._build_model()
             self.preprocessor = self._build_preprocessor(known_words)
+        # A checkpoint names its run by this hash of the vectors before training, among other things.
         self.first_vectors = hashlib.sha256(self.model.embedding.weight.detach().numpy().data).hexdigest()
 
     def run(self, checkpoint: Checkpoint, path: Path | None, processes: ProcessGroup) -> TrainOutput:
         """Train on from the checkpoint, and return the model at its best epoch."""
-        model, job, data, settings = self.model, self.job, self.job.data, self.job.settings
+        model, job = self.model, self.job
+        data, settings = job.data, job.settings
         with progress_stage("Tokenizing"):
             corpus = TokenizedCorpus(data.texts, self.preprocessor)
         self._report_coverage(corpus)
@@ -115,9 +119,8 @@ class NeuralTraining:
             model.embedding.requires_grad_()
         trainer = Trainer(model.to(resolve_device(settings.device)), defense, settings, processes, job.target)
         best = trainer.run(loader, data.training, data.validation, checkpoint, path)
-        return TrainOutput(
-            TorchModel(model.eval().with_fresh_vocabulary(), self.preprocessor), checkpoint.history, best
-        )
+        trained = TorchModel(model.eval().with_fresh_vocabulary(), self.preprocessor)
+        return TrainOutput(trained, checkpoint.history, best)
 
     def _build_model(self) -> tuple[NeuralModel, Iterable[str]]:
         """Return the model and its words, which come from public lists and from the words that many texts share."""
@@ -125,7 +128,7 @@ class NeuralTraining:
         kind: Any = MODELS[str(settings.model)]
         kind.check_texts(job.data.texts)
         listed = words_of(self.synonyms.table)
-        frequent = sorted(filter(self._is_more_than_a_shape, self.words), key=lambda word: (-self.words[word], word))
+        frequent = sorted(filter(self._can_be_a_word, self.words), key=lambda word: (-self.words[word], word))
         del frequent[_MAX_OWN_WORDS:]
         if job.threats.needs_speller:
             needed = listed.union(frequent)
@@ -147,11 +150,12 @@ class NeuralTraining:
         settings, corrects = self.job.settings, self.job.threats.needs_speller
         preprocessor = Preprocessor(NO_TRUNCATION, "composed")
         if settings.own_words or corrects:
-            words = sorted(filter(self._is_more_than_a_shape, known_words), key=lambda word: -self.words[word])
+            words = sorted(filter(self._can_be_a_word, known_words), key=lambda word: -self.words[word])
             preprocessor = Preprocessor.for_words(words, corrects)
         return replace(preprocessor, max_tokens=settings.max_tokens or NO_TRUNCATION)
 
-    def _is_more_than_a_shape(self, word: str) -> bool:
+    def _can_be_a_word(self, word: str) -> bool:
+        """Return whether a token may have a row of its own, in place of that of its shape, such as a phone number."""
         if not shape_of(word):
             return True
         return self.words[word] >= _MIN_WITH_DIGITS and (not word.isdecimal() or len(word) <= _MAX_NUMBER_LENGTH)
@@ -163,7 +167,7 @@ class NeuralTraining:
         unknown = [word for word in counts if self.model.vocabulary.row(self.preprocessor.word(word)) == PAD_ID]
         missing = sum(counts[word] for word in unknown) / total
         covered = sum(counts[word] for word in counts if self.synonyms.replacements(word)) / total
-        examples = f" ({len(unknown):,} distinct: {preview(unknown)})" * bool(unknown)
+        examples = f" ({len(unknown):,} distinct: {preview(unknown)})" if unknown else ""
         log.info("Words without a vector: %.1f%%%s. With synonyms: %.1f%%", 100 * missing, examples, 100 * covered)
         if truncated := sum(corpus.truncated):
             log.info("%s text(s) are cut to their first %d tokens", f"{truncated:,}", self.preprocessor.max_tokens)

@@ -18,9 +18,9 @@ from robustemb.models.neural.batch import Batch
 from robustemb.models.neural.loader import BatchLoader
 from robustemb.models.word_level import PAD_ID
 
-PENALTY = 20.0  # on the squared weights, against the loss summed over texts
-_MAX_WEIGHTS = 1 << 21  # with many classes, the rarest words and pairs go without
-_STEPS = 40
+PENALTY = 20.0  # The squared weights count this much, against the loss summed over the texts.
+_MAX_WEIGHTS = 1 << 21  # Beyond this many weights, the rarest words and pairs get none.
+_STEPS = 40  # L-BFGS takes at most this many steps.
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Teacher:
         with progress_stage("Training the teacher"):
             texts = [_ngrams(data.token_ids(index)) for index in indices]
             distinct, counts = np.unique(np.concatenate(texts), return_counts=True)
-            most = min((counts > 1).sum(), _MAX_WEIGHTS // classes)
-            ngrams = np.sort(distinct[np.argsort(-counts, kind="stable")[:most]])
+            limit = min((counts > 1).sum(), _MAX_WEIGHTS // classes)
+            ngrams = np.sort(distinct[np.argsort(-counts, kind="stable")[:limit]])
             labels = np.zeros((len(indices), classes), np.float32)
             labels[np.arange(len(indices)), data.labels[indices]] = data.weights[indices]
             return cls(ngrams, _regress(_presence(texts, ngrams), labels))
@@ -58,7 +58,8 @@ def _ngrams(token_ids: Ints) -> Ints:
 
 def _presence(texts: list[Ints], ngrams: Ints) -> Any:
     """Return which of the `ngrams` each text holds, as a sparse matrix [texts, ngrams]."""
-    codes, owners = np.concatenate(texts), np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    codes = np.concatenate(texts)
+    owners = np.repeat(np.arange(len(texts)), list(map(len, texts)))
     columns = ngrams.searchsorted(codes)
     known = np.append(ngrams, -1)[columns] == codes
     entries = np.ones(known.sum(), np.float32), (owners[known], columns[known])
@@ -68,20 +69,20 @@ def _presence(texts: list[Ints], ngrams: Ints) -> Any:
 def _regress(presence: Any, labels: Floats) -> Floats:
     """Return weights [ngrams, classes] for `labels`, which hold each text's weight in the column of its class.
 
-    A weight is penalised less, the more its n-gram tells of its class.
+    A weight is penalized less, the more its n-gram tells of its class.
     """
     counts = presence.T @ labels
     if not counts.size:
         return counts
-    own, others = 1 + counts, 1 + counts.sum(axis=1, keepdims=True) - counts
-    ratios = np.log(own / own.sum(axis=0) / (others / others.sum(axis=0)))
+    in_class, elsewhere = 1 + counts, 1 + counts.sum(axis=1, keepdims=True) - counts
+    ratios = np.log(in_class / in_class.sum(axis=0) / (elsewhere / elsewhere.sum(axis=0)))
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
         log_p = special.log_softmax(presence @ (ratios * flat.reshape(ratios.shape)).astype(np.float32), axis=1)
         gradient = ratios * (presence.T @ (np.exp(log_p) * labels.sum(axis=1, keepdims=True) - labels))
         return PENALTY * (flat @ flat) / 2 - (labels * log_p).sum(dtype=float), PENALTY * flat + gradient.ravel()
 
-    found = optimize.minimize(
+    result = optimize.minimize(
         loss_and_gradient, np.zeros(ratios.size), method="L-BFGS-B", jac=True, options={"maxiter": _STEPS}
     )
-    return (ratios * found.x.reshape(ratios.shape)).astype(np.float32)
+    return (ratios * result.x.reshape(ratios.shape)).astype(np.float32)

@@ -86,7 +86,8 @@ class Checkpoint:
             with safetensors.safe_open(path, "pt") as file:
                 metadata = file.metadata()
                 version = FORMAT.version_in(metadata, path)
-                names, history = file.keys(), [EpochMetrics(**each) for each in json.loads(metadata["history"])]
+                names = file.keys()
+                history = [EpochMetrics(**epoch) for epoch in json.loads(metadata["history"])]
                 # The tensors are copied, since Windows cannot replace a file while one is mapped to it.
                 return cls(metadata["run"], history, {name: file.get_tensor(name).clone() for name in names}, version)
         except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
@@ -117,7 +118,7 @@ class Trainer:
         """
         model, epochs = self.model, self.settings.epochs
         learned = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
-        optimizers = self._optimizers()
+        optimizers = self._make_optimizers()
         if checkpoint.history:
             log.info("Resuming after epoch %d, from %s", len(checkpoint.history), path)
             model.load_state_dict(checkpoint.part("last"), strict=False)
@@ -126,14 +127,14 @@ class Trainer:
 
         for number in range(len(checkpoint.history), epochs):
             start = time.perf_counter()
-            loss = self._epoch(number, data, training, teacher, optimizers)
+            loss = self._train_epoch(number, data, training, teacher, optimizers)
             epoch = EpochMetrics(number + 1, loss, time.perf_counter() - start, *self.validate(data, validation))
             checkpoint.history.append(epoch)
             line = f"loss {loss:.3f}, {epoch.seconds:.0f} s; validation {epoch.accuracy:.1%}"
             if self.defense.has_adversary:
                 line += f", {epoch.robust:.1%} against its own adversary"
             log.info("Epoch %d of %d: %s", epoch.epoch, epochs, line)
-            if self._best(checkpoint.history) is epoch:
+            if self._best_epoch(checkpoint.history) is epoch:
                 checkpoint.keep("best", learned)
             if path and epoch.epoch < epochs and self.processes.is_main:
                 checkpoint.keep("last", learned)
@@ -141,13 +142,13 @@ class Trainer:
                 checkpoint.save(path)
 
         model.load_state_dict(checkpoint.part("best"), strict=False)
-        return self._best(checkpoint.history)
+        return self._best_epoch(checkpoint.history)
 
     def backpropagate(self, batch: Batch, progress: float) -> torch.Tensor:
         """Leave the gradient of the whole batch's loss in the model of every process, and return that loss."""
-        mine, weight = batch.sharded(self.processes)
+        shard, weight = batch.sharded(self.processes)
         with precision_context(self.settings.precision, self.model.device.type):
-            loss = weight * self.defense.loss(self.model, mine, TaskLoss.of(mine, self.target), progress)
+            loss = weight * self.defense.loss(self.model, shard, TaskLoss.of(shard, self.target), progress)
         loss.backward()
         for tensor in self.model.parameters():
             if tensor.grad is not None:
@@ -169,7 +170,7 @@ class Trainer:
         correct, withstood, total = self.processes.all_reduce(counts).tolist()
         return correct / total, withstood / total
 
-    def _optimizers(self) -> list[Optimizer]:
+    def _make_optimizers(self) -> list[Optimizer]:
         """Return Adam for the layers, and a sparse one for the word vectors if they move."""
         vectors = self.model.embedding.weight
         layers = [tensor for tensor in self.model.parameters() if tensor.requires_grad and tensor is not vectors]
@@ -178,7 +179,7 @@ class Trainer:
             optimizers.append(torch.optim.SparseAdam([vectors], self.settings.vector_rate, eps=1e-12))
         return optimizers
 
-    def _epoch(
+    def _train_epoch(
         self, number: int, data: BatchLoader, training: Ints, teacher: Teacher | None, optimizers: Sequence[Optimizer]
     ) -> float:
         """Make one pass over the texts, and return its mean loss."""
@@ -186,7 +187,8 @@ class Trainer:
         # Each epoch has its own seed, so that a resumed training ends where an unbroken one would.
         random = np.random.default_rng([settings.seed, number])
         torch.manual_seed(random.integers(2**62) + self.processes.rank)
-        groups, total = data.shuffled(settings.batch_size, training, random), torch.zeros((), device=model.device)
+        groups = data.shuffled(settings.batch_size, training, random)
+        total = torch.zeros((), device=model.device)
         with progress_stage(f"Epoch {number + 1} of {settings.epochs}", len(groups), logged=False) as advance:
             for step, group in enumerate(groups):
                 batch = data.batch(group, int(random.integers(2**62)), settings.word_dropout)
@@ -207,7 +209,7 @@ class Trainer:
             raise RobustembError(f"The loss stopped being a finite number in epoch {number + 1}. Lower `rate=`.")
         return total.item() / len(groups)
 
-    def _best(self, history: Sequence[EpochMetrics]) -> EpochMetrics:
+    def _best_epoch(self, history: Sequence[EpochMetrics]) -> EpochMetrics:
         """Return the epoch with the highest sum of clean and robust accuracy. Of equals, the later has trained more."""
         if self.defense.keeps_last_epoch:
             return history[-1]

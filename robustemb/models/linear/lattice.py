@@ -1,4 +1,4 @@
-"""All that the threats can make of some texts, as a choice of nodes at each position."""
+"""The lattice of all the versions that the threats can make of some texts."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,9 +22,11 @@ class Lattice:
         sizes: The number of nodes at each position.
         choices: A number for each position, which is equal where the same words can stand.
         optional: Which positions can be left empty.
+        firsts: The index of each position's first node.
+        owners: The text that each position belongs to. `node_owners` is the same for each node.
         attacked: Which positions are not in a premise.
         weights: Each node's weight for each class.
-        leads: The same, less its weight for its text's label.
+        advantages: Each node's weights less its weight for its text's label.
     """
 
     def __init__(self, table: WeightTable, texts: Sequence[PerturbationSet], labels: Ints) -> None:
@@ -48,7 +50,7 @@ class Lattice:
         nodes = ragged.ranges(ragged.starts_of(sizes)[self.choices], self.sizes)
         self.ids, self.weights = ids[nodes], weights.take(nodes, axis=0)
         self.node_owners = np.repeat(self.owners, self.sizes)
-        self.leads = self._over_label(self.weights, np.arange(len(nodes)))
+        self.advantages = self._subtract_label(self.weights, np.arange(len(nodes)))
 
     def highest(self, values: Array) -> Array:
         """Return the highest of the nodes' values at each position."""
@@ -64,38 +66,41 @@ class Lattice:
         This is Viterbi's algorithm. Every path meets at a position with one node, so the stretches between such
         positions are independent, and all of them advance together.
         """
-        scores, places = self.leads.copy(), np.arange(len(self.sizes))
+        scores = self.advantages.copy()
+        places = np.arange(len(self.sizes))
         is_first = np.diff(self.owners, prepend=-1) > 0
-        opens = is_first | np.roll(self.sizes == 1, 1)
-        depths = places - np.maximum.accumulate(places * opens)
+        starts_stretch = is_first | np.roll(self.sizes == 1, 1)
+        depths = places - np.maximum.accumulate(places * starts_stretch)
         order = places[~is_first][depths[~is_first].argsort(kind="stable")]
         for depth, level in enumerate(np.split(order, np.bincount(depths[order]).cumsum()[:-1])):
             nodes = ragged.ranges(self.firsts[level], self.sizes[level])
             before = np.repeat(level - 1, self.sizes[level])
             sources = ragged.ranges(self.firsts[before], self.sizes[before])
             pairs = self.table.of_pairs(self.ids[sources], self.ids[np.repeat(nodes, self.sizes[before])])
-            edges = self._over_label(pairs, sources)
+            edges = self._subtract_label(pairs, sources)
             if depth:
                 edges += scores[sources]
             scores[nodes] += ragged.reduce(np.maximum, edges, self.sizes[before])
-        found = self.total(self.highest(scores) * np.roll(opens, -1)[:, None])
+        totals = self.total(self.highest(scores) * np.roll(starts_stretch, -1)[:, None])
 
-        # An empty position makes neighbours of two other words, for which the most harmful pair is assumed.
-        gaps, pairs = self.total(self.optional), self.table.pair_weights
+        # An empty position makes neighbors of two other words, for which the most harmful pair is assumed.
+        gaps = self.total(self.optional)
+        pairs = self.table.pair_weights
         for label in np.unique(self.labels[gaps > 0]):
-            own = self.labels == label
-            found[own] += gaps[own, None] * (pairs.astype(np.float64) - pairs[:, [label]]).max(axis=0)
-        return found
+            has_label = self.labels == label
+            totals[has_label] += gaps[has_label, None] * (pairs.astype(np.float64) - pairs[:, [label]]).max(axis=0)
+        return totals
 
     def harms(self, rivals: Ints, *, removable: bool) -> Array:
         """Return how much the worst single edit at each position helps its text's rival class."""
-        nodes, written = np.arange(len(self.ids)), self.ids[self.firsts]
+        nodes = np.arange(len(self.ids))
+        written = self.ids[self.firsts]
         sides = previous(written, self.lengths), previous(written[::-1], self.lengths[::-1])[::-1]
         left, right = np.repeat(sides, self.sizes, axis=1)
-        leads = self._over_label(self.weights + self.table.between(left, self.ids, right), nodes)
-        leads = leads[nodes, rivals[self.node_owners]]
-        return self.highest(leads).clip(min=0 if removable else -np.inf) - leads[self.firsts]
+        advantages = self._subtract_label(self.weights + self.table.between(left, self.ids, right), nodes)
+        advantages = advantages[nodes, rivals[self.node_owners]]
+        return self.highest(advantages).clip(min=0 if removable else -np.inf) - advantages[self.firsts]
 
-    def _over_label(self, weights: Array, nodes: Ints) -> Array:
-        own = weights[np.arange(len(nodes)), self.labels[self.node_owners[nodes]]]
-        return np.subtract(weights, own[:, None], dtype=np.float64)
+    def _subtract_label(self, weights: Array, nodes: Ints) -> Array:
+        label_weights = weights[np.arange(len(nodes)), self.labels[self.node_owners[nodes]]]
+        return np.subtract(weights, label_weights[:, None], dtype=np.float64)

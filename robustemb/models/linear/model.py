@@ -23,7 +23,7 @@ _READOUT_OF_VERSION_2 = {"bigrams": 0, "votes": 1, "evidence": 3}  # Such a fold
 
 
 class AdditiveModel(WordLevelModel):
-    """A linear model on words and pairs of neighbours, which predicts and certifies with numpy alone.
+    """A linear model on words and pairs of neighbors, which predicts and certifies with numpy alone.
 
     Args:
         name: The model's name in its folder.
@@ -37,7 +37,8 @@ class AdditiveModel(WordLevelModel):
     def __init__(self, name: str, state: ModelState, preprocessor: Preprocessor) -> None:
         super().__init__(state, preprocessor)
         stored = self.weights
-        weights, bias = stored[EMBEDDING], stored["output.bias"].astype(np.float64)
+        weights = stored[EMBEDDING]
+        bias = stored["output.bias"].astype(np.float64)
         kind = list(READOUTS.values())[stored["readout"].item() if "readout" in stored else _READOUT_OF_VERSION_2[name]]
         pairs = stored["pairs"] if kind is Mean else np.zeros(0, np.int64)
         target = int(stored["target"].argmax()) if kind.bounds_added_text else 0
@@ -45,7 +46,8 @@ class AdditiveModel(WordLevelModel):
             raise ValueError(f"its weights are not those of {name}")
         if kind.bounds_free_edits and np.abs(weights).max() > 1:
             raise ValueError(f"its weights are outside the limits of {name}")
-        ngrams, ngram_weights = json.loads(state.files.get(NGRAMS_FILE, "[]")), stored.get("ngrams.weight", weights[:0])
+        ngrams = json.loads(state.files.get(NGRAMS_FILE, "[]"))
+        ngram_weights = stored.get("ngrams.weight", weights[:0])
         self.table = WeightTable(self.vocabulary, weights, pairs, ngrams, ngram_weights)
         self.readout = kind(float(stored["output.weight"].flat[0]), bias, target)
 
@@ -80,7 +82,7 @@ class AdditiveModel(WordLevelModel):
     def certify(self, texts: Sequence[PerturbationSet], labels: Sequence[int], budget: EditBudget) -> list[Bound]:
         if not self._allows(budget):
             return [Bound(certified=False)] * len(texts)
-        if budget.adds_text and type(self.readout) is BestSpan:  # Added text would part a premise from the rest.
+        if budget.adds_text and type(self.readout) is BestSpan:  # Added text would separate a premise from the rest.
             texts = [text._replace(premise=[]) for text in texts]
         parts = self.batches([len(text.positions) for text in texts])
         lattices = (Lattice(self.table, texts[part], np.array(labels[part])) for part in parts)
@@ -91,37 +93,39 @@ class AdditiveModel(WordLevelModel):
         return (readout.bounds_added_text or not budget.adds_text) and (readout.bounds_free_edits or not budget.edits)
 
     def _certify(self, lattice: Lattice, budget: EditBudget) -> list[Bound]:
-        worst_case, texts = self.readout.worst_case(lattice), np.arange(len(lattice.labels))
+        worst_case = self.readout.worst_case(lattice)
+        texts = np.arange(len(lattice.labels))
         exposed = budget.adds_text & (lattice.labels != self.readout.target)
         # Where lone letters are joined, an edit can complete a second word, but it takes away only its own.
         removals = 1 if self.preprocessor.joins_letters else budget.words_per_edit
 
-        def leads(edits: Ints) -> Array:
-            found = worst_case(removals * edits, budget.words_per_edit * edits)
-            found[exposed, self.readout.target] = np.inf
-            found[texts, lattice.labels] = -np.inf
-            return found
+        def worst_logits(edits: Ints) -> Array:
+            """Return by how much each other class could beat the label, after so many edits of each text."""
+            logits = worst_case(removals * edits, budget.words_per_edit * edits)
+            logits[exposed, self.readout.target] = np.inf
+            logits[texts, lattice.labels] = -np.inf
+            return logits
 
-        worst = leads(np.full(len(texts), budget.edits))
+        worst = worst_logits(np.full(len(texts), budget.edits))
         radii = [None] * len(texts)
         if budget.edits:  # The radius is found bit by bit, since more edits never help the label.
-            most = lattice.lengths + int(2 * np.abs(self.readout.bias).max() / self.readout.scale) + 1
+            limits = lattice.lengths + int(2 * np.abs(self.readout.bias).max() / self.readout.scale) + 1
             radius = np.full(len(texts), -1)
-            for step in 2 ** np.arange(int(most.max()).bit_length())[::-1]:
-                radius += step * (leads(radius + step).max(axis=1) < -ROUNDING)
+            for step in 2 ** np.arange(int(limits.max()).bit_length())[::-1]:
+                radius += step * (worst_logits(radius + step).max(axis=1) < -ROUNDING)
             radii = radius.tolist()
         bounds = [Bound(True, radius) for radius in radii]
         if failed := (worst.max(axis=1) >= -ROUNDING).nonzero()[0].tolist():
             harms = np.split(lattice.harms(worst.argmax(axis=1), removable=budget.edits > 0), lattice.lengths.cumsum())
             for text in failed:
-                own = harms[text][lattice.premises[text] :]
-                order = (-own).argsort(kind="stable")
-                bounds[text] = Bound(False, radii[text], order[(own[order] > 0) | (budget.edits > 0)].tolist())
+                text_harms = harms[text][lattice.premises[text] :]
+                order = (-text_harms).argsort(kind="stable")
+                bounds[text] = Bound(False, radii[text], order[(text_harms[order] > 0) | (budget.edits > 0)].tolist())
         return bounds
 
 
 class _Scorer(WordScorer):
-    """Scores a swap from its two neighbours, without reading the text again."""
+    """Scores a swap from its two neighbors, without reading the text again."""
 
     def __init__(self, model: AdditiveModel, words: Sequence[str]) -> None:
         self.model, self.readout = model, model.readout
@@ -153,8 +157,9 @@ class _Scorer(WordScorer):
 def _best_spans(weights: Array, owners: Ints, positions: Ints, new: Array) -> Array:
     """Return the best span's score after each swap in texts of these weights, which have a 0 at each end."""
     sums = weights.cumsum(axis=1, dtype=np.float64)
+    # `ending` is the best span that ends at each position, and `starting` the best that starts just after it.
     ending = sums - np.minimum.accumulate(sums, axis=1)
-    starting = (np.maximum.accumulate(sums[:, ::-1], axis=1) - sums[:, ::-1])[:, ::-1]  # just after each position
+    starting = (np.maximum.accumulate(sums[:, ::-1], axis=1) - sums[:, ::-1])[:, ::-1]
     before = np.maximum.accumulate(ending, axis=1)[owners, positions]
     after = np.maximum.accumulate(starting[:, ::-1], axis=1)[:, ::-1][owners, positions + 1]
     return np.max([before, after, ending[owners, positions] + new + starting[owners, positions + 1]], axis=0)

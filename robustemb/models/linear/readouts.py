@@ -11,7 +11,7 @@ from robustemb.models.linear import ragged
 from robustemb.models.linear.lattice import Lattice
 from robustemb.models.linear.ragged import Array
 
-# From the numbers of words removed from and added to each text, to the most that each class can lead its label by.
+# It takes the numbers of words removed from and added to each text, and says how far each class can beat the label.
 WorstCase = Callable[[Ints, Ints], Array]
 
 
@@ -40,8 +40,9 @@ class Votes:
 
     def worst_case(self, lattice: Lattice) -> WorstCase:
         """Return the bound for these texts. A free edit takes the most helpful word and adds the worst possible."""
-        leads = lattice.highest(lattice.leads)
-        total, removing = lattice.total(leads), _removal(lattice, -leads)
+        advantages = lattice.highest(lattice.advantages)
+        total = lattice.total(advantages)
+        removing = _removal_gains(lattice, -advantages)
         biases = self.bias - self.bias[lattice.labels, None]
         return lambda removed, added: self.scale * (total + removing(removed) + 2 * added[:, None]) + biases
 
@@ -58,16 +59,17 @@ class Mean(Votes):
         return self._factors(np.array([len(ids)])) * weights
 
     def worst_case(self, lattice: Lattice) -> WorstCase:
-        paths, shortest = lattice.best_paths(), lattice.lengths - lattice.total(lattice.optional)
-        leads = np.maximum(self.logits(paths, lattice.lengths), self.logits(paths, shortest))
-        return lambda removed, added: leads - self.bias[lattice.labels, None]
+        paths = lattice.best_paths()
+        shortest = lattice.lengths - lattice.total(lattice.optional)
+        advantages = np.maximum(self.logits(paths, lattice.lengths), self.logits(paths, shortest))
+        return lambda removed, added: advantages - self.bias[lattice.labels, None]
 
     def _factors(self, lengths: Array) -> Array:
         return self.scale / np.sqrt(np.maximum(lengths, 1))[:, None]
 
 
 class BestSpan(Votes):
-    """The target class scores the best run of neighbouring words, which added text can never lower.
+    """The target class scores the best run of neighboring words, which added text can never lower.
 
     The other classes are ranked by their votes, and the best of them stands at 0.
     """
@@ -85,21 +87,22 @@ class BestSpan(Votes):
 
     def contributions(self, ids: Ints, weights: Array) -> Array:
         best = np.where(self._others, self.scale * weights.sum(axis=0) + self.bias, -np.inf).argmax()
-        found = weights - weights[:, [best]]
-        found[:, self.target] = weights[:, self.target] * self._counted(ids, weights[:, self.target])
-        return self.scale * found
+        contributions = weights - weights[:, [best]]
+        contributions[:, self.target] = weights[:, self.target] * self._evidence_mask(ids, weights[:, self.target])
+        return self.scale * contributions
 
     def worst_case(self, lattice: Lattice) -> WorstCase:
-        by_votes, limits = super().worst_case(lattice), self._limits(lattice)
+        by_votes = super().worst_case(lattice)
+        limits = self._limits(lattice)
 
-        def leads(removed: Ints, added: Ints) -> Array:
+        def worst_logits(removed: Ints, added: Ints) -> Array:
             least, most = (self.scale * limit + self.bias[self.target] for limit in limits(removed, added))
-            found = by_votes(removed, added)
-            found[:, self.target] = found[np.arange(len(found)), lattice.labels] = 0
-            found[:, self.target] = most + found.max(axis=1)
-            return np.where(lattice.labels[:, None] == self.target, -least[:, None], found)
+            logits = by_votes(removed, added)
+            logits[:, self.target] = logits[np.arange(len(logits)), lattice.labels] = 0
+            logits[:, self.target] = most + logits.max(axis=1)
+            return np.where(lattice.labels[:, None] == self.target, -least[:, None], logits)
 
-        return leads
+        return worst_logits
 
     @property
     def _others(self) -> Array:
@@ -108,7 +111,7 @@ class BestSpan(Votes):
     def _evidence(self, ids: Ints, weights: Array, lengths: Ints) -> Array:
         return ragged.reduce(np.maximum, ragged.running_best(weights, lengths), lengths)
 
-    def _counted(self, ids: Ints, weights: Array) -> Array:
+    def _evidence_mask(self, ids: Ints, weights: Array) -> Array:
         return ragged.best_spans(weights, np.array([len(ids)]))
 
     def _limits(self, lattice: Lattice) -> Callable[[Ints, Ints], tuple[Array, Array]]:
@@ -117,7 +120,7 @@ class BestSpan(Votes):
         low, high = -lattice.highest(-weights), lattice.highest(weights)
         low = low * ragged.best_spans(low, lattice.lengths)
         least, most = lattice.total(low), self._evidence(lattice.choices, high, lattice.lengths)
-        losing, gaining = _removal(lattice, low[:, None]), _removal(lattice, -high[:, None])
+        losing, gaining = _removal_gains(lattice, low[:, None]), _removal_gains(lattice, -high[:, None])
         return lambda removed, added: (
             np.maximum(least - losing(removed)[:, 0] - added, 0),
             most + gaining(removed)[:, 0] + added,
@@ -130,17 +133,19 @@ class DistinctWords(BestSpan):
     def _evidence(self, ids: Ints, weights: Array, lengths: Ints) -> Array:
         return ragged.reduce(np.add, weights * _is_first(ids, ragged.owners_of(lengths)), lengths)
 
-    def _counted(self, ids: Ints, weights: Array) -> Array:
+    def _evidence_mask(self, ids: Ints, weights: Array) -> Array:
         return _is_first(ids, np.zeros_like(ids))
 
     def _limits(self, lattice: Lattice) -> Callable[[Ints, Ints], tuple[Array, Array]]:
         # All the positions of a text that can hold one word share its weight.
-        weights, in_text = lattice.weights[:, self.target], lattice.node_owners << 32 | lattice.ids
-        _, same, sharers = np.unique(in_text, return_inverse=True, return_counts=True)
-        low = -lattice.highest(-ragged.on_grid(weights / sharers[same]))
-        again = weights.copy()
-        again[lattice.firsts] *= _is_first(lattice.choices, lattice.owners)
-        least, most, losing = lattice.total(low), lattice.total(lattice.highest(again)), _removal(lattice, low[:, None])
+        weights = lattice.weights[:, self.target]
+        keys = lattice.node_owners << 32 | lattice.ids
+        _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        low = -lattice.highest(-ragged.on_grid(weights / counts[inverse]))
+        without_repeats = weights.copy()
+        without_repeats[lattice.firsts] *= _is_first(lattice.choices, lattice.owners)
+        least, most = lattice.total(low), lattice.total(lattice.highest(without_repeats))
+        losing = _removal_gains(lattice, low[:, None])
         return lambda removed, added: (least - losing(removed)[:, 0], most + added)
 
 
@@ -148,13 +153,13 @@ class DistinctWords(BestSpan):
 READOUTS: dict[str, type[Votes]] = {"mean": Mean, "votes": Votes, "span": BestSpan, "distinct": DistinctWords}
 
 
-def _removal(lattice: Lattice, gains: Array) -> Callable[[Ints], Array]:
+def _removal_gains(lattice: Lattice, gains: Array) -> Callable[[Ints], Array]:
     """Return a function for the most that an attacker gains by removing some number of each text's words."""
     return ragged.top_sums(gains * lattice.attacked[:, None], lattice.lengths)
 
 
 def _is_first(ids: Ints, owners: Ints) -> Array:
     """Return which ids have not come before in their text."""
-    found = np.zeros(len(ids), bool)
-    found[np.unique(owners << 32 | ids, return_index=True)[1]] = True
-    return found
+    is_first = np.zeros(len(ids), bool)
+    is_first[np.unique(owners << 32 | ids, return_index=True)[1]] = True
+    return is_first

@@ -1,4 +1,4 @@
-"""The weights of words, of pairs of neighbours, and of the letter n-grams by which an unknown word is read."""
+"""The weights of words, of pairs of neighbors, and of the letter n-grams by which an unknown word is read."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, repeat
@@ -9,9 +9,9 @@ from robustemb.embeddings import Floats, Ints
 from robustemb.models.linear import ragged
 from robustemb.models.word_level import PAD_ID, Vocabulary
 
-SHIFT = 32  # a pair's key is its first word's id, shifted by this, plus its second word's id
+SHIFT = 32  # A pair's key is its first word's id, shifted by this many bits, plus its second word's id.
 NGRAM_SIZES = (2, 3, 4, 5)
-MAX_SPELLED_LENGTH = 30  # a longer word has no n-grams
+MAX_SPELLED_LENGTH = 30  # A longer word has no n-grams.
 
 
 def letter_ngrams(word: str) -> list[str]:
@@ -23,7 +23,7 @@ def letter_ngrams(word: str) -> list[str]:
 
 
 class WeightTable:
-    """Gives any word, and any two neighbours, a weight for each class.
+    """Gives any word, and any two neighbors, a weight for each class.
 
     Args:
         vocabulary: The id of each known word. The words of a group share one.
@@ -68,7 +68,7 @@ class WeightTable:
         return ragged.on_grid(sums / np.sqrt(np.maximum(counts, 1))[:, None])
 
     def between(self, left: Ints, ids: Ints, right: Ints) -> ragged.Array:
-        """Return the weights of the two pairs that each id makes with its neighbours, added up."""
+        """Return the weights of the two pairs that each id makes with its neighbors, added up."""
         return np.add(self.of_pairs(left, ids), self.of_pairs(ids, right), dtype=np.float64)
 
     def of_pairs(self, left: Ints, right: Ints) -> Floats:
@@ -80,6 +80,6 @@ class WeightTable:
 
 def previous(ids: Ints, lengths: Ints) -> Ints:
     """Return the id in front of each id of some texts, which is `PAD_ID` at a text's start."""
-    found = np.append(PAD_ID, ids)
-    found[ragged.starts_of(lengths)] = PAD_ID
-    return found[:-1]
+    shifted = np.append(PAD_ID, ids)
+    shifted[ragged.starts_of(lengths)] = PAD_ID
+    return shifted[:-1]

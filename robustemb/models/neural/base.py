@@ -18,6 +18,7 @@ from robustemb.models.neural.intervals import Interval, worst_logits
 from robustemb.models.word_level import PAD_ID, Vocabulary
 from robustemb.text import Text
 
+# A hull maps each word's weights on its candidates [texts, positions, k] to features. None stands for the clean text.
 Hull = Callable[[Tensor | None], Tensor]
 
 
@@ -30,8 +31,8 @@ class NeuralModel(nn.Module):
     Attributes:
         needs_pairs: Whether it reads only pairs of sentences.
         default_encoder: Set only by a model that starts from a Hugging Face encoder.
-        batch_size: The texts in one pass when it predicts.
-        positions: The tokens in one pass over attacked texts.
+        batch_size: The number of texts in one pass when it predicts.
+        positions: The number of tokens in one pass over attacked texts.
         fine_tune: Whether the task's gradient reaches the word vectors.
     """
 
@@ -73,11 +74,11 @@ class NeuralModel(nn.Module):
         return ModelState(weights, self.vocabulary.rows, {})
 
     def with_fresh_vocabulary(self) -> Self:
-        """Return the model for one caller, so that whatever it notes of the words that it meets ends with the job."""
+        """Return the model for one job. A vocabulary that gives ids to new words is copied, so that it cannot grow."""
         return self
 
     def add_words(self, words: Iterable[str]) -> None:
-        """Give each of these words a vector of its own, where it has only pieces."""
+        """Give a vector of its own to each of these words that the tokenizer splits into pieces."""
 
     def tie_words(self, groups: Mapping[str, str], counts: Counter[str]) -> None:
         """Read each word as its group's commonest word from now on. `counts` are of the training texts' words."""
@@ -123,7 +124,8 @@ class NeuralModel(nn.Module):
     def mixture_embedding(self, batch: Batch) -> Hull:
         """Return vectors as a function of each word's weights on its candidates [texts, positions, k], or of None."""
         token_ids, candidates = batch.candidates.unique(return_inverse=True)
-        vectors, words = self.embed(token_ids), candidates[batch.words].flatten(0, 1)
+        vectors = self.embed(token_ids)
+        words = candidates[batch.words].flatten(0, 1)
 
         def mix(weights: Tensor | None) -> Tensor:
             if weights is None:
@@ -135,7 +137,7 @@ class NeuralModel(nn.Module):
         return mix
 
     def hull(self, batch: Batch) -> Hull:
-        """Return features as a function of those weights. If they require a gradient, the model need not get one."""
+        """Return the batch's `Hull`. If the weights require a gradient, the model's parameters may get none."""
         mix = self.mixture_embedding(batch)
         return lambda weights: self.encode(mix(weights), batch.spans)
 
@@ -151,7 +153,7 @@ class NeuralModel(nn.Module):
     def worst_case(self, batch: Batch, targets: Tensor, width: float = 1) -> tuple[Tensor, Tensor]:
         """Return the clean logits, and by how much each class could beat the true one under any swaps."""
         clean, bounds = self.bounds(batch, width)
-        kept = self.dropout(clean.new_ones(clean.shape))  # the same features drop out of all three
+        kept = self.dropout(clean.new_ones(clean.shape))  # The clean features and their bounds share one mask.
         return self.output(clean * kept).float(), worst_logits(self.output, bounds.map(kept.mul), targets)
 
     def certifies(self, batch: Batch) -> Tensor:

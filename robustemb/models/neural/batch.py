@@ -24,31 +24,44 @@ class Spans(NamedTuple):
 
     def segment_masks(self, positions: int) -> Tensor:
         """Return which positions are the premise's, and which the hypothesis's [2, texts, positions]."""
-        first = torch.arange(positions, device=self.lengths.device) < self.premises[:, None]
-        return torch.stack([first, self.mask(positions) & ~first])
+        is_premise = torch.arange(positions, device=self.lengths.device) < self.premises[:, None]
+        return torch.stack([is_premise, self.mask(positions) & ~is_premise])
 
 
 class Shard(NamedTuple):
-    """A batch that several processes share, and this one's texts in it."""
+    """A batch that several processes share, and the rows of it that this process reads."""
 
     global_batch: "Batch"
-    mine: slice
+    rows: slice
     processes: ProcessGroup
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Texts as indices into `candidates`. Each ends in at least one 0, which stands for the blank."""
+    """Texts, and the candidates that an attacker can put at each of their positions.
 
-    words: Tensor  # [texts, positions]
-    lengths: Tensor  # [texts]
-    premises: Tensor  # [texts]
-    labels: Tensor  # [texts]
-    candidates: Tensor  # [words, k]: a word's token id, those that may replace it, and then its own again as filling
-    weights: Tensor | float = 1.0  # [texts]
-    seed: int = 0  # of the draws that must not depend on how many processes share the batch
-    soft_labels: Tensor | None = None  # [texts, classes], from a teacher
-    shard_of: "Shard | None" = None
+    Attributes:
+        words: Indices into `candidates`, shaped [texts, positions]. Each text ends in at least one 0, the blank.
+        lengths: The number of positions that each text fills.
+        premises: How many of each text's first positions are its premise.
+        labels: Each text's class.
+        candidates: Each word's token id and those that may replace it, shaped [words, k]. A shorter row is filled
+            with the word's own id.
+        weights: Each text's weight in the loss.
+        seed: The seed of the random draws, which must not depend on how many processes share the batch.
+        soft_labels: A teacher's probabilities, shaped [texts, classes].
+        shard_of: The larger batch that this one is a part of, if several processes train together.
+    """
+
+    words: Tensor
+    lengths: Tensor
+    premises: Tensor
+    labels: Tensor
+    candidates: Tensor
+    weights: Tensor
+    seed: int = 0
+    soft_labels: Tensor | None = None
+    shard_of: Shard | None = None
 
     @property
     def token_ids(self) -> Tensor:
@@ -70,22 +83,20 @@ class Batch:
         """Return a generator that draws the same in every process."""
         return torch.Generator(self.words.device).manual_seed(self.seed)
 
-    def sample_candidates(self, most: int) -> "Batch":
-        """Return the batch with at most `most` replacements for each word, drawn at random."""
-        if self.candidates.shape[1] <= most + 1:
+    def sample_candidates(self, limit: int) -> "Batch":
+        """Return the batch with at most `limit` replacements for each word, drawn at random."""
+        if self.candidates.shape[1] <= limit + 1:
             return self
-        priority = (
-            torch.rand(self.candidates.shape, generator=self.generator(), device=self.words.device)
-            + self.candidate_mask
-        )
-        priority[:, 0] = 3
-        return replace(self, candidates=self.candidates.gather(1, priority.topk(most + 1).indices))
+        priority = torch.rand(self.candidates.shape, generator=self.generator(), device=self.words.device)
+        priority += self.candidate_mask
+        priority[:, 0] = 3  # The word itself stays first, and filling comes last.
+        return replace(self, candidates=self.candidates.gather(1, priority.topk(limit + 1).indices))
 
     def noise(self) -> Tensor:
         """Return a normal draw for each candidate at each position [texts, positions, k]."""
         shape = *self.global_batch.words.shape, self.candidates.shape[1]
-        drawn = torch.randn(shape, generator=self.generator(), device=self.words.device)
-        return drawn[self.shard_of.mine] if self.shard_of else drawn
+        noise = torch.randn(shape, generator=self.generator(), device=self.words.device)
+        return noise[self.shard_of.rows] if self.shard_of else noise
 
     def to(self, device: torch.device) -> "Batch":
         return replace(self._map(lambda tensor: tensor.to(device)), candidates=self.candidates.to(device))
@@ -97,13 +108,13 @@ class Batch:
         return replace(self, **changed)
 
     def sharded(self, processes: ProcessGroup) -> "tuple[Batch, float]":
-        """Return this process's texts, and their weight in the batch's mean. Too few texts are read by everyone."""
+        """Return this process's texts, and their weight in the batch's mean. A tiny batch is not split."""
         texts, rank, size = len(self.words), processes.rank, processes.size
         if size == 1 or texts < size:
             return self, 1 / size
-        part = slice(texts * rank // size, texts * (rank + 1) // size)
-        mine = replace(self._map(lambda tensor: tensor[part]), shard_of=Shard(self, part, processes))
-        return mine, len(mine.words) / texts
+        rows = slice(texts * rank // size, texts * (rank + 1) // size)
+        shard = replace(self._map(lambda tensor: tensor[rows]), shard_of=Shard(self, rows, processes))
+        return shard, len(shard.words) / texts
 
     @property
     def global_batch(self) -> "Batch":
@@ -114,11 +125,11 @@ class Batch:
         """Return the features of the global batch, given those of these texts."""
         if not self.shard_of:
             return features
-        global_batch, part, processes = self.shard_of
-        everyone = features.new_zeros(len(global_batch.words), features.shape[1])
-        everyone[part] = features.detach()
-        processes.all_reduce(everyone)
-        # Each process makes the same loss of them, but only this one holds the way back to its own texts. So it
-        # answers for the gradient of all, which undoes its weight in the mean.
-        everyone[part] += (features - features.detach()) * (len(everyone) / len(features))
-        return everyone
+        global_batch, rows, processes = self.shard_of
+        gathered = features.new_zeros(len(global_batch.words), features.shape[1])
+        gathered[rows] = features.detach()
+        processes.all_reduce(gathered)
+        # Every process computes the same loss from these, but backpropagates only through its own texts. Their gradient
+        # is therefore scaled up, to undo this process's weight in the mean.
+        gathered[rows] += (features - features.detach()) * (len(gathered) / len(features))
+        return gathered

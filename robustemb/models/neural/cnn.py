@@ -47,22 +47,23 @@ class Cnn(PlainCnn):
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
         if vectors.is_cuda:
             return super().encode(vectors, spans)
-        real = spans.mask(vectors.shape[1])
-        own_rows = real.flatten().cumsum(0).view_as(real) * real
-        projection = Projection(functional.pad(vectors[real], (0, 0, 1, 0)), self.taps)
-        return self.activate(projection.pooled(own_rows[..., None], spans.lengths))
+        is_word = spans.mask(vectors.shape[1])
+        table_rows = is_word.flatten().cumsum(0).view_as(is_word) * is_word
+        projection = Projection(functional.pad(vectors[is_word], (0, 0, 1, 0)), self.taps)
+        return self.activate(projection.pooled(table_rows[..., None], spans.lengths))
 
     def features(self, token_ids: Tensor, spans: Spans) -> Tensor:
         if token_ids.is_cuda:
             return super().features(token_ids, spans)
-        vectors, words = self.distinct(token_ids)
+        vectors, words = self._embed_distinct(token_ids)
         return self.activate(Projection(vectors, self.taps).pooled(words[..., None], spans.lengths))
 
     def hull(self, batch: Batch) -> Hull:
         if batch.words.is_cuda:
             return super().hull(batch)
-        vectors, candidates = self.distinct(batch.candidates)
-        projection, words = Projection(vectors, self.taps), candidates[batch.words]
+        vectors, candidates = self._embed_distinct(batch.candidates)
+        projection = Projection(vectors, self.taps)
+        words = candidates[batch.words]
         return lambda weights: self.activate(
             projection.pooled(words[..., :1] if weights is None else words, batch.lengths, weights)
         )
@@ -70,28 +71,29 @@ class Cnn(PlainCnn):
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:
         if batch.words.is_cuda:
             return super().bounds(batch, width)
-        vectors, candidates = self.distinct(batch.candidates)
-        loose = batch.candidate_mask[:, 1:].any(dim=1)  # the other words are their own bounds
-        projection, count = Projection(vectors, self.taps, candidates[loose]), int(loose.sum())
+        vectors, candidates = self._embed_distinct(batch.candidates)
+        is_swappable = batch.candidate_mask[:, 1:].any(dim=1)  # A word without replacements needs no bounds.
+        projection = Projection(vectors, self.taps, candidates[is_swappable])
+        count = int(is_swappable.sum())
         rows = candidates[:, 0].repeat(3, 1)
-        rows[1:, loose] = len(vectors) + torch.arange(2 * count).view(2, count)
-        # A text's three readings follow each other, while most of its rows are in the processor's cache.
+        rows[1:, is_swappable] = len(vectors) + torch.arange(2 * count).view(2, count)
+        # A text's clean, lowest and highest versions follow each other, so that its rows stay in the processor's cache.
         words = rows[:, batch.words].transpose(0, 1).flatten(0, 1)
         features = self.activate(projection.pooled(words[..., None], batch.lengths.repeat_interleave(3)))
         clean, low, high = features[0::3], features[1::3], features[2::3]
         return clean, Interval(low, high).around(clean, width)
 
-    def distinct(self, token_ids: Tensor) -> tuple[Tensor, Tensor]:
+    def _embed_distinct(self, token_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Return the vectors of the distinct token ids, the blank's first, and where each id is among them."""
-        found, places = functional.pad(token_ids.flatten(), (1, 0)).unique(return_inverse=True)
-        return self.embed(found), places[1:].view_as(token_ids)
+        distinct, inverse = functional.pad(token_ids.flatten(), (1, 0)).unique(return_inverse=True)
+        return self.embed(distinct), inverse[1:].view_as(token_ids)
 
 
 class Projection:
     """The products of vectors [rows, dim] with every tap [taps, filters, dim]. Row 0 must be the blank.
 
-    For each of the words whose `candidates` [words, k] are given, the table goes on with a row in which every tap sees
-    the lowest of them; and then with one for the highest.
+    If `candidates` [words, k] are given, the table has two more rows for each of those words. They hold the lowest and
+    the highest product among its candidates.
     """
 
     def __init__(self, vectors: Tensor, taps: Tensor, candidates: Tensor | None = None) -> None:
@@ -123,14 +125,20 @@ class _Pool(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         vectors, taps, weights = (tensor.detach().numpy() for tensor in ctx.saved_tensors)
-        for_vectors, _, for_weights = ctx.needs_input_grad[:3]
-        won = ctx.starts, upstream.contiguous().numpy()
-        if for_weights:
-            by_weights = np.zeros_like(weights)
+        needs_vectors, _, needs_weights = ctx.needs_input_grad[:3]
+        winners = ctx.starts, upstream.contiguous().numpy()
+        if needs_weights:
+            weight_grad = np.zeros_like(weights)
             if weights.shape[2] > 1:
-                windows.mixture_gradient(ctx.projection.table, ctx.words, *won, by_weights)
-            return None, None, torch.from_numpy(by_weights), None, None, None
-        shares, rows = (_GRADIENT_THREADS, len(vectors)) if for_vectors else (taps.shape[1], 0)
-        by_vectors, by_taps = np.zeros((shares, rows, vectors.shape[1]), np.float32), np.zeros_like(taps)
-        windows.model_gradients(vectors, taps, ctx.words, weights, ctx.projection.sources, *won, by_vectors, by_taps)
-        return torch.from_numpy(by_vectors.sum(axis=0)) if for_vectors else None, torch.from_numpy(by_taps), *[None] * 4
+                windows.mixture_gradient(ctx.projection.table, ctx.words, *winners, weight_grad)
+            return None, None, torch.from_numpy(weight_grad), None, None, None
+        threads, rows = (_GRADIENT_THREADS, len(vectors)) if needs_vectors else (taps.shape[1], 0)
+        vector_grad, tap_grad = np.zeros((threads, rows, vectors.shape[1]), np.float32), np.zeros_like(taps)
+        windows.model_gradients(
+            vectors, taps, ctx.words, weights, ctx.projection.sources, *winners, vector_grad, tap_grad
+        )
+        return (
+            torch.from_numpy(vector_grad.sum(axis=0)) if needs_vectors else None,
+            torch.from_numpy(tap_grad),
+            *[None] * 4,
+        )

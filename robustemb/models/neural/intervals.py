@@ -1,4 +1,4 @@
-"""Interval arithmetic: what a layer can give, from the least and the most that it can be given."""
+"""Interval arithmetic, which bounds a layer's outputs from bounds on its inputs."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from robustemb.models.neural.batch import Batch
 
-_RIVALS = 8  # the classes whose worst case is bounded tightly in training
+_RIVALS = 8  # In training, only this many classes of each text get the tight bound.
 
 
 class Interval(NamedTuple):
@@ -18,9 +18,9 @@ class Interval(NamedTuple):
     low: Tensor
     high: Tensor
 
-    def map(self, rising: Callable[[Tensor], Tensor]) -> "Interval":
-        """Return the bounds after a function that keeps order."""
-        return Interval(rising(self.low), rising(self.high))
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Interval":
+        """Return the bounds after a function that never decreases."""
+        return Interval(function(self.low), function(self.high))
 
     def plus(self, other: "Interval") -> "Interval":
         """Return the bounds of the sum."""
@@ -46,10 +46,12 @@ class Interval(NamedTuple):
 def over_candidates(batch: Batch, values_of: Callable[[Tensor], Tensor]) -> tuple[Tensor, Interval]:
     """Return a function of token ids at each of the batch's words [words, values], and its range over candidates."""
     token_ids, candidates = batch.candidates.unique(return_inverse=True)
-    values, distinct = values_of(token_ids).float(), batch.candidate_mask
-    clean, others = values.index_select(0, candidates[:, 0]), values.index_select(0, candidates[distinct])
-    owners = distinct.nonzero()[:, :1].expand_as(others)
-    unset = torch.full_like(clean, torch.nan)  # a number here that tied with the result would take half its gradient
+    values = values_of(token_ids).float()
+    mask = batch.candidate_mask
+    clean, others = values.index_select(0, candidates[:, 0]), values.index_select(0, candidates[mask])
+    owners = mask.nonzero()[:, :1].expand_as(others)
+    # Any starting value but NaN could tie with the result, and would then take half of its gradient.
+    unset = torch.full_like(clean, torch.nan)
     low, high = (unset.scatter_reduce(0, owners, others, end, include_self=False) for end in ("amin", "amax"))
     return clean, Interval(low, high)
 
@@ -61,17 +63,19 @@ def worst_logits(output: nn.Linear, features: Interval, targets: Tensor) -> Tens
     result bounds the cross-entropy from above.
     """
     shares = targets if targets.dim() == 2 else functional.one_hot(targets, output.out_features)
-    weight, shares = output.weight, shares.to(output.weight)
-    own, bias = shares @ weight, output.bias - (shares @ output.bias)[:, None]
+    weight = output.weight
+    shares = shares.to(weight)
+    true_weight = shares @ weight
+    bias = output.bias - (shares @ output.bias)[:, None]
 
-    def jointly(rows: Tensor) -> Tensor:
-        leads = rows - own[:, None]
-        return torch.maximum(leads * features.low[:, None], leads * features.high[:, None]).sum(dim=2)
+    def tight_bound(rows: Tensor) -> Tensor:
+        differences = rows - true_weight[:, None]
+        return torch.maximum(differences * features.low[:, None], differences * features.high[:, None]).sum(dim=2)
 
     if not output.training or len(weight) <= _RIVALS:
-        return jointly(weight) + bias
+        return tight_bound(weight) + bias
     # To bound each logit alone is looser, and far cheaper. That is enough for the classes that trail.
-    least_own = torch.minimum(own * features.low, own * features.high).sum(dim=1, keepdim=True)
-    apart = features.matmul(weight.T).high.float() - least_own
-    rivals = (apart + bias).scatter(1, shares.argmax(dim=1, keepdim=True), torch.inf).topk(_RIVALS).indices
-    return apart.scatter(1, rivals, jointly(functional.embedding(rivals, weight))) + bias
+    lowest_true = torch.minimum(true_weight * features.low, true_weight * features.high).sum(dim=1, keepdim=True)
+    loose_bound = features.matmul(weight.T).high.float() - lowest_true
+    rivals = (loose_bound + bias).scatter(1, shares.argmax(dim=1, keepdim=True), torch.inf).topk(_RIVALS).indices
+    return loose_bound.scatter(1, rivals, tight_bound(functional.embedding(rivals, weight))) + bias

@@ -16,9 +16,9 @@ from robustemb.text import Preprocessor, Text, body_of
 from robustemb.text.tokenizer import in_addresses
 from robustemb.threats import Threats
 
-_DROPPED_RUN = 4  # words are blanked out this many in a row, so that the rest still stand beside their neighbours
-_MAX_POSITIONS = 1 << 20  # in a batch of several texts
-_SORTED_BATCHES = 8  # so many are filled from one pool of texts, by length
+_DROPPED_RUN = 4  # Word dropout blanks this many words in a row, so that the others keep their neighbors.
+_MAX_POSITIONS = 1 << 20  # A batch of several texts holds about this many positions at most.
+_SORTED_BATCHES = 8  # The texts of this many batches are sorted by length together.
 
 
 class TokenizedCorpus:
@@ -41,10 +41,12 @@ class TokenizedCorpus:
         self.truncated: list[bool] = []
         for text in texts:
             tokens = preprocessor.tokens(text)
-            body = _numbered(tokens.body, free)
+            body = _number_tokens(tokens.body, free)
             if in_address := sorted(in_addresses(body_of(preprocessor.normalize_unicode(text)), len(body))):
-                body[in_address] = _numbered([tokens.body[position] for position in in_address], fixed)
-            numbered.append(np.concatenate([_numbered(tokens.premise, fixed), body, _numbered(tokens.joined, fixed)]))
+                body[in_address] = _number_tokens([tokens.body[position] for position in in_address], fixed)
+            numbered.append(
+                np.concatenate([_number_tokens(tokens.premise, fixed), body, _number_tokens(tokens.joined, fixed)])
+            )
             self.premises.append(len(tokens.premise))
             self.truncated.append(tokens.truncated)
         self.tokens = ["", *free, *reversed(fixed)]
@@ -53,10 +55,10 @@ class TokenizedCorpus:
 
     def counts(self) -> Counter[str]:
         """Return how often each token occurs."""
-        found: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
         for token, times in zip(self.tokens, np.bincount(np.concatenate(self.texts)).tolist(), strict=False):
-            found[token] += times
-        return +found
+            counts[token] += times
+        return +counts  # The plus drops the tokens that never occur.
 
     def loader(
         self, vocabulary: Vocabulary, threats: Threats | None = None, labels: ArrayLike = 0, weights: ArrayLike = 1
@@ -71,7 +73,7 @@ class TokenizedCorpus:
         return BatchLoader(self.texts, self.premises, candidates, labels, weights)
 
 
-def _numbered(tokens: list[str], numbers: dict[str, int]) -> np.ndarray:
+def _number_tokens(tokens: list[str], numbers: dict[str, int]) -> np.ndarray:
     return np.fromiter(map(numbers.__getitem__, tokens), np.int32, len(tokens))
 
 
@@ -110,13 +112,14 @@ class BatchLoader:
     def batch(self, indices: Ints, seed: int = 0, dropout: float = 0) -> Batch:
         """Return these texts as a batch, with a share `dropout` of their words blanked out."""
         lengths = self.lengths[indices]
-        padded = np.zeros((len(indices), lengths.max() + 1), np.int64)  # a spare column, so that 0 is always there
+        padded = np.zeros((len(indices), lengths.max() + 1), np.int64)  # Every text ends in a blank.
         for row, index in enumerate(indices):
             padded[row, : lengths[row]] = self.texts[index]
         if dropout:
-            random, places = np.random.default_rng(seed), np.arange(padded.shape[1])
-            runs = (places + random.integers(_DROPPED_RUN, size=(len(padded), 1))) // _DROPPED_RUN
-            padded *= np.take_along_axis(random.random(size=(len(padded), len(places))), runs, axis=1) >= dropout
+            random = np.random.default_rng(seed)
+            positions = np.arange(padded.shape[1])
+            runs = (positions + random.integers(_DROPPED_RUN, size=(len(padded), 1))) // _DROPPED_RUN
+            padded *= np.take_along_axis(random.random(size=(len(padded), len(positions))), runs, axis=1) >= dropout
         used, words = np.unique(padded, return_inverse=True)
         return Batch(
             words=torch.from_numpy(words.reshape(padded.shape)),
@@ -130,7 +133,8 @@ class BatchLoader:
 
     def by_length(self, size: int, indices: Ints, max_positions: int | None = None) -> list[Ints]:
         """Return groups of `size` texts of like length, so that little is padding. Very long texts go in fewer."""
-        order, groups = indices[np.argsort(self.lengths[indices], kind="stable")], []
+        order = indices[np.argsort(self.lengths[indices], kind="stable")]
+        groups = []
         for start in range(0, len(order), size):
             group = order[start : start + size]
             parts = 1 + len(group) * self.lengths[group[-1]] // (max_positions or _MAX_POSITIONS)
@@ -139,9 +143,9 @@ class BatchLoader:
 
     def shuffled(self, size: int, indices: Ints, random: np.random.Generator) -> list[Ints]:
         """Return one epoch's groups of texts, in random order."""
-        pool = _SORTED_BATCHES * size
-        pools = np.split(random.permutation(indices), range(pool, len(indices), pool))
-        groups = [group for each in pools for group in self.by_length(size, each)]
+        pool_size = _SORTED_BATCHES * size
+        pools = np.split(random.permutation(indices), range(pool_size, len(indices), pool_size))
+        groups = [group for pool in pools for group in self.by_length(size, pool)]
         return [groups[number] for number in random.permutation(len(groups))]
 
     def _table(self, tokens: Ints) -> Ints:

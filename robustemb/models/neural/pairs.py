@@ -24,7 +24,7 @@ class Bow(NeuralModel):
 
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
         premise, hypothesis = self.sentence(_sums(vectors, spans)).relu()
-        return self.pair(_side_by_side(premise, hypothesis)).relu()
+        return self.pair(_pair_features(premise, hypothesis)).relu()
 
     def bounds(self, batch: Batch, width: float = 1) -> tuple[Tensor, Interval]:
         # The first layer is linear in the words, so each word's own extremes add up to its exact range.
@@ -32,7 +32,8 @@ class Bow(NeuralModel):
 
         def inputs(values: Tensor) -> Tensor:
             sums = _sums(functional.embedding(batch.words, values), batch.spans)
-            return _side_by_side(*(sums + self.sentence.bias).relu())  # rises with its inputs, which are not negative
+            # The product rises with both factors, since neither is negative.
+            return _pair_features(*(sums + self.sentence.bias).relu())
 
         hidden = ends.around(clean, width).map(inputs).matmul(self.pair.weight.T)
         return self.pair(inputs(clean)).relu(), hidden.map(lambda end: (end + self.pair.bias).relu())
@@ -43,7 +44,7 @@ def _sums(values: Tensor, spans: Spans) -> Tensor:
     return torch.einsum("stp,tpd->std", spans.segment_masks(values.shape[1]).to(values.dtype), values)
 
 
-def _side_by_side(premise: Tensor, hypothesis: Tensor) -> Tensor:
+def _pair_features(premise: Tensor, hypothesis: Tensor) -> Tensor:
     return torch.cat([premise, hypothesis, premise * hypothesis], dim=1)
 
 
@@ -55,15 +56,15 @@ class DecomAtt(NeuralModel):
     def __init__(self, vectors: Floats, size: int, classes: int, dropout: float) -> None:
         super().__init__(vectors, size, classes, dropout)
         self.project = nn.Linear(vectors.shape[1], size, bias=False)
-        self.attend, self.compare, self.aggregate = (_two_layers(n * size, size) for n in (1, 2, 2))
-        # Scaled so that a word starts out attending to its like in the other sentence.
+        self.attend, self.compare, self.aggregate = (_two_layers(inputs * size, size) for inputs in (1, 2, 2))
+        # With this gain, a word starts out attending to similar words in the other sentence.
         for layer in self.project, self.attend[0], self.attend[2]:
             nn.init.orthogonal_(cast(Tensor, layer.weight), gain=2**0.5)
 
     def encode(self, vectors: Tensor, spans: Spans) -> Tensor:
         sides = spans.segment_masks(vectors.shape[1])
         across = sides[0, :, :, None] & sides[1, :, None]
-        across = across | across.mT  # [texts, positions, positions]: each word looks at the other sentence
+        across = across | across.mT  # Each word attends only to the words of the other sentence.
         words = self.project(vectors)
         keys = self.attend(words)
         attention = (keys @ keys.mT).masked_fill(~across, -1e4).softmax(dim=2) * across

@@ -10,11 +10,11 @@ from robustemb.models.base import Logits, Model, WordScorer, margins
 from robustemb.models.word_level import Vocabulary
 from robustemb.threats.perturbations import PerturbationSet
 
-Choices = list[tuple[int, ...]]  # The token ids that can stand at each position of a text, its own first.
+Choices = list[tuple[int, ...]]  # They are the token ids that can stand at each position, the written one first.
 
 _MAX_RESCORED = 1 << 22  # The search for a text's weak spots reads at most this many positions.
-_MIN_HARM = 1e-4
-_MAX_OPTIONAL = 6
+_MIN_HARM = 1e-4  # A swap that lowers the margin by less than this many logits is only rounding.
+_MAX_OPTIONAL = 6  # Each position that can be empty doubles a text's alignments, so only this many are allowed.
 
 
 class TokenIdScorer(WordScorer):
@@ -41,18 +41,21 @@ def alignments(text: PerturbationSet, vocabulary: Vocabulary) -> list[Choices]:
         return []
     ids = [tuple(dict.fromkeys(vocabulary.row(word) for word in words if word is not None)) for words in positions]
     left_out = chain.from_iterable(combinations(optional, count) for count in range(len(optional) + 1))
-    return [[each for place, each in enumerate(ids) if each and place not in places] for places in left_out]
+    return [[choice for place, choice in enumerate(ids) if choice and place not in empty] for empty in left_out]
 
 
 def weak_spots(model: Model, text: PerturbationSet, label: int) -> list[int]:
     """Return the positions where a single swap lowers the label's margin, the most harmful first."""
     written = text.premise + [words[0] or "" for words in text.positions]
     swaps = [(place, word or "") for place, words in enumerate(text.positions) for word in words[1:]]
-    if not (swaps := swaps[: _MAX_RESCORED // (1 + len(written))]):
+    del swaps[_MAX_RESCORED // (1 + len(written)) :]
+    if not swaps:
         return []
     scorer = model.scorer(written + [word for _, word in swaps], len(text.premise))
-    original, places = np.arange(len(written))[None], np.array([place for place, _ in swaps])
-    after = scorer.swaps(original, 0 * places, len(text.premise) + places, len(written) + np.arange(len(swaps)))
+    original = np.arange(len(written))[None]
+    places = np.array([place for place, _ in swaps])
+    replacements = len(written) + np.arange(len(swaps))
+    after = scorer.swaps(original, np.zeros_like(places), len(text.premise) + places, replacements)
     harms = margins(scorer.texts(original), label) - margins(after, label)
     order = np.argsort(-harms, kind="stable")[: np.sum(harms > _MIN_HARM)]
     return list(dict.fromkeys(places[order].tolist()))

@@ -21,9 +21,9 @@ from robustemb.models.word_level import PAD_ID
 FIRST_TAPS = 0, 3, 7  # Each width's taps start here.
 
 _LOWEST = np.float32(-3e38)
-_NEGLIGIBLE = 1e-7  # a weight below float32's precision
-_START: Any = np.int64(0)  # for a plain 0, numba would compile `_scan` a second time
-_RECENT = 8  # positions that are kept mixed
+_NEGLIGIBLE = 1e-7  # A smaller weight is lost in the rounding of float32.
+_START: Any = np.int64(0)  # For a plain 0, numba would compile `_scan` a second time.
+_RECENT = 8  # The mixed projections of this many positions are kept in a ring buffer.
 
 
 class CnnScorer(WordScorer):
@@ -58,16 +58,14 @@ def winners(table: Floats, words: Ints, lengths: Ints, weights: Floats | None = 
     Without `weights`, a position is one of `words` [texts, positions]. With them, it is a weighted sum of k words.
     """
     shape = len(words), len(WIDTHS), table.shape[2]
-    found = np.full(shape, _LOWEST), np.zeros(shape, np.int32)
+    results = np.full(shape, _LOWEST), np.zeros(shape, np.int32)
     if weights is None or weights.shape[2] == 1:
-        _winners(table, words.reshape(words.shape[:2]), lengths, *found)
+        _winners(table, words.reshape(words.shape[:2]), lengths, *results)
     else:
-        recent, ring = (
-            np.empty((len(words), _RECENT, *table.shape[1:]), np.float32),
-            np.arange(words.shape[1]) % _RECENT,
-        )
-        _mixed_winners(_flat(table), words, weights, lengths, ring, recent, _flat(recent), *found)
-    return found
+        recent = np.empty((len(words), _RECENT, *table.shape[1:]), np.float32)
+        ring = np.arange(words.shape[1]) % _RECENT
+        _mixed_winners(_flat(table), words, weights, lengths, ring, recent, _flat(recent), *results)
+    return results
 
 
 @kernel(parallel=True, fastmath=True)
@@ -88,6 +86,7 @@ def _mixed_winners(
     tops: Floats,
     starts: Ints,
 ) -> None:
+    """Mix each position into the ring buffer `recent`, of which `rows` is a flat view, and scan its window."""
     for text in prange(len(words)):
         for t in range(lengths[text] + 2 * MARGIN):
             _mix(rows[text, ring[t]], flat, words[text, t], weights[text, t])
@@ -111,22 +110,22 @@ def _flat(table: np.ndarray) -> np.ndarray:
 
 @njit(fastmath=True)
 def _scan(table: Floats, row: Ints, begin: int, end: int, tops: Floats, starts: Ints) -> None:
-    """Let the windows that start from `begin` to `end` contend. This is most of all work, and so is spelled out."""
+    """Update the maxima with the windows that start from `begin` to `end`. The hottest loop is unrolled by hand."""
     for t in range(begin, end):
         if t >= MARGIN - 2:
             a, b, c = table[row[t], 0], table[row[t + 1], 1], table[row[t + 2], 2]
-            top, at = tops[0], starts[0]
+            top, start = tops[0], starts[0]
             for f in range(len(top)):
-                _contend(top, at, f, t, a[f] + b[f] + c[f])
+                _keep_highest(top, start, f, t, a[f] + b[f] + c[f])
         if t >= MARGIN - 3:
             a, b, c, d = table[row[t], 3], table[row[t + 1], 4], table[row[t + 2], 5], table[row[t + 3], 6]
-            top, at = tops[1], starts[1]
+            top, start = tops[1], starts[1]
             for f in range(len(top)):
-                _contend(top, at, f, t, a[f] + b[f] + c[f] + d[f])
+                _keep_highest(top, start, f, t, a[f] + b[f] + c[f] + d[f])
         a, b, c, d = table[row[t], 7], table[row[t + 1], 8], table[row[t + 2], 9], table[row[t + 3], 10]
-        e, top, at = table[row[t + 4], 11], tops[2], starts[2]
+        e, top, start = table[row[t + 4], 11], tops[2], starts[2]
         for f in range(len(top)):
-            _contend(top, at, f, t, a[f] + b[f] + c[f] + d[f] + e[f])
+            _keep_highest(top, start, f, t, a[f] + b[f] + c[f] + d[f] + e[f])
 
 
 @kernel(fastmath=True)
@@ -151,16 +150,16 @@ def model_gradients(
     sources: Ints,
     starts: Ints,
     upstream: Floats,
-    by_vectors: Floats,
-    by_taps: Floats,
+    vector_grad: Floats,
+    tap_grad: Floats,
 ) -> None:
     """Add up the winners' gradients for the `vectors` [rows, dim] and `taps` [taps, filters, dim] of the table.
 
     The table has a row for each vector, and may go on with rows of `extremes`, for which `sources` [rows, taps,
-    filters] names the vector behind each entry. `by_vectors` has a copy for each thread, and no rows if none is wanted.
+    filters] names the vector behind each entry. `vector_grad` has a copy for each thread, with no rows if unwanted.
     """
-    for share in prange(len(by_vectors)):
-        for f in range(share, taps.shape[1], len(by_vectors)):
+    for thread in prange(len(vector_grad)):
+        for f in range(thread, taps.shape[1], len(vector_grad)):
             for w in range(len(WIDTHS)):
                 for text in range(len(words)):
                     for j in range(WIDTHS[w] if upstream[text, w, f] != 0 else 0):
@@ -170,18 +169,18 @@ def model_gradients(
                                 word = words[text, t, k]
                                 row = word if word < len(vectors) else sources[word - len(vectors), tap, f]
                                 factor = upstream[text, w, f] * weights[text, t, k]
-                                _add(by_taps[tap, f], vectors[row], factor)
-                                if by_vectors.shape[1]:
-                                    _add(by_vectors[share, row], taps[tap, f], factor)
+                                _add(tap_grad[tap, f], vectors[row], factor)
+                                if vector_grad.shape[1]:
+                                    _add(vector_grad[thread, row], taps[tap, f], factor)
 
 
 def extremes(table: Floats, candidates: Ints) -> Ints:
     """Fill the table's last rows with the lowest, then the highest, entries among each word's `candidates` [words, k].
 
-    Returns whose entries they are.
+    Return the row that each of those entries came from.
     """
     sources = np.empty((2 * len(candidates), *table.shape[1:]), np.int32)
-    if len(candidates):  # or else it need not be compiled
+    if len(candidates):  # A training without bounds then never compiles the kernel.
         _extremes(_flat(table), candidates, _flat(sources))
     return sources
 
@@ -194,14 +193,14 @@ def _extremes(flat: Floats, candidates: Ints, sources: Ints) -> None:
         lowest, highest, row = sources[word], sources[count + word], flat[own]
         for i in range(len(row)):
             low[i], high[i], lowest[i], highest[i] = row[i], row[i], own, own
-        for other in candidates[word]:
-            if other != own:
-                row = flat[other]
+        for candidate in candidates[word]:
+            if candidate != own:
+                row = flat[candidate]
                 for i in range(len(row)):
-                    least, whose = low[i], lowest[i]
-                    low[i], lowest[i] = min(least, row[i]), np.int32(other) if row[i] < least else whose
+                    least, source = low[i], lowest[i]
+                    low[i], lowest[i] = min(least, row[i]), np.int32(candidate) if row[i] < least else source
                 for i in range(len(row)):
-                    _contend(high, highest, i, other, row[i])
+                    _keep_highest(high, highest, i, candidate, row[i])
 
 
 @kernel(fastmath=True)
@@ -216,30 +215,24 @@ def _after_swaps(table: Floats, texts: Ints, firsts: Ints, positions: Ints, repl
     unused = np.empty(best.shape, np.int32)
     for n in range(len(texts)):
         text, end = texts[n], texts.shape[1] - MARGIN
-        _clear(best, unused)
-        done = _START
+        best.fill(_LOWEST)
+        scanned = _START
         for swap in range(firsts[n], firsts[n + 1]):
-            _scan(table, text, done, positions[swap] - MARGIN, best, unused)
-            done = positions[swap] - MARGIN
+            _scan(table, text, scanned, positions[swap] - MARGIN, best, unused)
+            scanned = positions[swap] - MARGIN
             for w in range(len(WIDTHS)):
-                _higher(tops[swap, w], best[w], best[w])
-        _clear(best, unused)
+                _maximum(tops[swap, w], best[w], best[w])
+        best.fill(_LOWEST)
         for swap in range(firsts[n + 1] - 1, firsts[n] - 1, -1):
             t = positions[swap]
             _scan(table, text, t + 1, end, best, unused)
-            end, text[t], word = t + 1, replacements[swap], text[t]
+            end = t + 1
+            word, text[t] = text[t], replacements[swap]
             for w in range(len(WIDTHS)):
-                _higher(tops[swap, w], tops[swap, w], best[w])
+                _maximum(tops[swap, w], tops[swap, w], best[w])
             _scan(table, text, t - MARGIN, t + 1, tops[swap], unused)
             text[t] = word
     return tops
-
-
-@njit(fastmath=True)
-def _clear(tops: Floats, starts: Ints) -> None:
-    for w in range(len(tops)):
-        for f in range(tops.shape[1]):
-            tops[w, f], starts[w, f] = _LOWEST, 0
 
 
 @njit(fastmath=True)
@@ -249,12 +242,12 @@ def _add(total: Floats, row: Floats, weight: np.float32) -> None:
 
 
 @njit(fastmath=True)
-def _contend(top: Floats, at: Ints, f: int, start: int, window: np.float32) -> None:
-    best, where = top[f], at[f]
-    top[f], at[f] = max(best, window), np.int32(start) if window > best else where
+def _keep_highest(top: Floats, starts: Ints, f: int, start: int, window: np.float32) -> None:
+    best, best_start = top[f], starts[f]
+    top[f], starts[f] = max(best, window), np.int32(start) if window > best else best_start
 
 
 @njit(fastmath=True)
-def _higher(out: Floats, a: Floats, b: Floats) -> None:
+def _maximum(out: Floats, a: Floats, b: Floats) -> None:
     for i in range(len(out)):
         out[i] = max(a[i], b[i])

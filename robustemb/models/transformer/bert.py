@@ -30,11 +30,11 @@ from robustemb.text import Text
 
 Examples = tuple[Sequence[Text], Ints]  # These are texts and their targets.
 
-_ENCODER = "encoder"  # The folder of the configuration and the tokenizer, inside a classifier's.
+_ENCODER = "encoder"  # This subfolder of a classifier holds the configuration and the tokenizer.
 _PIECES_PER_PASS = {"cpu": 1 << 12, "cuda": 1 << 15}
-_TEXTS_TO_MATCH = 100
+_TEXTS_TO_MATCH = 100  # About this many texts show which of a fine-tuned head's classes is which label.
 _UNSEEN_COUNT = 0.1  # In its group's vector, a word that the data lacks counts as this many occurrences.
-_SPLIT_WORD_WEIGHT = 0.02  # The mean of a word's pieces says little about its meaning.
+_SPLIT_WORD_WEIGHT = 0.02  # A word of several pieces counts this little, as their mean says little about it.
 
 
 class Bert(NeuralModel):
@@ -61,7 +61,10 @@ class Bert(NeuralModel):
         table = encoder.get_input_embeddings().weight.detach().numpy()
         padding = 1, max(0, max(vocabulary.word_rows.values(), default=0) - len(table))
         super().__init__(np.pad(table, [padding, (0, 0)]), head.in_features, head.out_features, dropout)
-        self.encoder, self.vocabulary, self.output, self._head_name = encoder, vocabulary, head, name
+        self.encoder = encoder
+        self.vocabulary = vocabulary
+        self.output = head
+        self._head_name = name
         encoder.set_submodule(name, nn.Identity())
         encoder.set_input_embeddings(nn.Embedding.from_pretrained(torch.zeros(1, table.shape[1])))
         for layer in set(encoder.modules()) - set(encoder.base_model.modules()):
@@ -78,19 +81,21 @@ class Bert(NeuralModel):
         if encoder.config.is_encoder_decoder or _is_causal(encoder):
             raise RobustembError(f"{source} has a decoder. Use an encoder, such as bert-base-uncased.")
         vocabulary = PieceVocabulary(tokenizer, huggingface.max_sequence_length(encoder, tokenizer))
-        name, old = _head(encoder)
-        head = nn.Linear(old.in_features, len(labels)).requires_grad_(False)
-        if examples and f"{name}.weight" not in missing and old.out_features >= len(labels):
+        name, old_head = _head(encoder)
+        head = nn.Linear(old_head.in_features, len(labels)).requires_grad_(False)
+        if examples and f"{name}.weight" not in missing and old_head.out_features >= len(labels):
             classes = _match_classes(encoder, vocabulary, labels, *examples)
-            pairs = (f"{encoder.config.id2label[n]} as {label}" for n, label in zip(classes, labels, strict=True))
+            pairs = (
+                f"{encoder.config.id2label[index]} as {label}" for index, label in zip(classes, labels, strict=True)
+            )
             log.info("Starting from the encoder's own head, with %s", preview(pairs))
-            head.load_state_dict({key: value[classes] for key, value in old.state_dict().items()})
+            head.load_state_dict({key: value[classes] for key, value in old_head.state_dict().items()})
         else:
             head.weight.normal_(std=getattr(encoder.config, "initializer_range", 0.02))
             head.bias.zero_()
         encoder.set_submodule(name, head.requires_grad_())
         encoder.config.id2label = dict(enumerate(labels))
-        encoder.config.label2id = {label: n for n, label in enumerate(labels)}
+        encoder.config.label2id = {label: index for index, label in enumerate(labels)}
         encoder.config.problem_type = "single_label_classification"
         return cls(encoder, vocabulary, dropout)
 
@@ -118,9 +123,9 @@ class Bert(NeuralModel):
         return ModelState(super().state().weights, stored, files)
 
     def with_fresh_vocabulary(self) -> Self:
-        other = copy.copy(self)  # It shares the layers.
-        other.vocabulary = self.vocabulary.fresh_copy()
-        return other
+        model = copy.copy(self)  # It shares the layers.
+        model.vocabulary = self.vocabulary.fresh_copy()
+        return model
 
     def to_transformers(self, rows: Sequence[int]) -> Any:
         """Return an ordinary Hugging Face model, whose token `n` has the vector in `rows[n]` of this one's matrix."""
@@ -182,12 +187,12 @@ class Bert(NeuralModel):
         """A word keeps its number of pieces, and each of them moves towards the mean of a synonym's pieces."""
         windows, mix = self.vocabulary.windows(batch.token_ids, batch.spans), self.mixture_embedding(batch)
         at_pieces = windows.texts[:, None], windows.positions
-        own = self._embed_pieces(windows.rows)
-        offsets = own - mix(None)[at_pieces]
+        written = self._embed_pieces(windows.rows)
+        offsets = written - mix(None)[at_pieces]
 
         def encode(weights: Tensor | None) -> Tensor:
             if weights is None:
-                return self._encode(windows, own)
+                return self._encode(windows, written)
             return self._encode(windows, mix(weights)[at_pieces] + weights[..., :1][at_pieces] * offsets)
 
         return encode
@@ -223,10 +228,10 @@ def _head(encoder: Any) -> tuple[str, nn.Linear]:
 
 @torch.no_grad()
 def _is_causal(encoder: Any) -> bool:
-    """Return whether a piece is blind to the next. Such a model's head takes the last piece, which may be padding."""
+    """Return whether a piece ignores later pieces. Such a head reads the last piece, which may be padding."""
     pieces = torch.tensor([[5, 6], [5, 7]])
-    one, other = encoder.base_model(pieces, attention_mask=torch.ones_like(pieces))[0][:, 0]
-    return torch.allclose(one, other, rtol=0, atol=1e-7)
+    first, second = encoder.base_model(pieces, attention_mask=torch.ones_like(pieces))[0][:, 0]
+    return torch.allclose(first, second, rtol=0, atol=1e-7)
 
 
 @torch.no_grad()
@@ -234,7 +239,7 @@ def _match_classes(
     encoder: Any, vocabulary: PieceVocabulary, labels: list[str], texts: Sequence[Text], targets: Ints
 ) -> list[int]:
     """Return the encoder's class for each label: that of the same name, or else the one that its texts are given."""
-    names = [encoder.config.id2label[n].casefold() for n in range(encoder.config.num_labels)]
+    names = [encoder.config.id2label[index].casefold() for index in range(encoder.config.num_labels)]
     wanted = [label.casefold() for label in labels]
     if len(set(names).intersection(wanted)) == len(labels):
         return list(map(names.index, wanted))

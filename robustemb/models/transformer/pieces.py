@@ -1,6 +1,7 @@
 """The vocabulary of a transformer: words as its tokenizer spells them, and long texts as several windows."""
 
 import copy
+import math
 import string
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -18,7 +19,7 @@ from robustemb.models.word_level import PAD_ID, Vocabulary
 MAX_REPEATS = 8  # Of a longer run of one punctuation mark, only this many are read.
 _LAST_ID = 2**31 - 1  # The ids of words of several pieces count down from here.
 
-Piece = tuple[int, int, int]  # Its row in the matrix, its token type, and the position of its word.
+Piece = tuple[int, int, int]  # A piece has a row in the matrix, a token type, and the position of its word.
 
 
 class Windows(NamedTuple):
@@ -59,17 +60,21 @@ class PieceVocabulary(Vocabulary):
         truncates: bool = False,
     ) -> None:
         super().__init__({})
-        self.tokenizer, self.limit, self.truncates = tokenizer, limit, truncates
-        self.codes, self.word_rows = dict(codes), dict(word_rows)
+        self.tokenizer = tokenizer
+        self.limit = limit
+        self.truncates = truncates
+        self.codes = dict(codes)
+        self.word_rows = dict(word_rows)
         self._spellings = {PAD_ID: [(tokenizer.unk_token_id or 0) + 1]}
         self._templates = [self._template("a"), self._template("a", "b")]
         self._marks = {tuple(self._pieces(mark)) for mark in string.punctuation} - {tuple(self._spellings[PAD_ID])}
 
     def fresh_copy(self) -> Self:
         """Return a copy that has forgotten the ids that it gave out."""
-        other = copy.copy(self)
-        other.rows, other._spellings = {}, {PAD_ID: self._spellings[PAD_ID]}
-        return other
+        vocabulary = copy.copy(self)
+        vocabulary.rows = {}
+        vocabulary._spellings = {PAD_ID: self._spellings[PAD_ID]}
+        return vocabulary
 
     def row(self, token: str) -> int:
         word = self.codes.get(token, token)
@@ -111,9 +116,9 @@ class PieceVocabulary(Vocabulary):
         texts = zip(token_ids.tolist(), spans.lengths.tolist(), spans.premises.tolist(), strict=True)
         by_text = [self.windows_of(ids[:length], premise) for ids, length, premise in texts]
         pieces = pad_sequence([torch.tensor(window) for text in by_text for window in text], batch_first=True)
-        owners = torch.tensor([n for n, text in enumerate(by_text) for _ in text])
+        owners = torch.tensor([owner for owner, text in enumerate(by_text) for _ in text])
         weights = torch.tensor([weight for text in by_text for weight in _window_weights(text)])
-        return Windows(*(each.to(token_ids.device) for each in (*pieces.unbind(dim=2), owners, weights)))
+        return Windows(*(tensor.to(token_ids.device) for tensor in (*pieces.unbind(dim=2), owners, weights)))
 
     def windows_of(self, token_ids: list[int], premise: int) -> list[list[Piece]]:
         """Return the windows of one text. In a long pair, each window holds a part of both sentences."""
@@ -131,8 +136,8 @@ class PieceVocabulary(Vocabulary):
             return [(row, token_type, len(token_ids)) for row in rows]
 
         return [
-            special(before, types[0]) + one + special(between, types[0]) + other + special(after, types[1])
-            for one, other in islice(zip(cycle(firsts), cycle(seconds)), max(len(firsts), len(seconds)))
+            special(before, types[0]) + left + special(between, types[0]) + right + special(after, types[1])
+            for left, right in islice(zip(cycle(firsts), cycle(seconds)), max(len(firsts), len(seconds)))
         ]
 
     def _sentence(self, token_ids: list[int], positions: range, token_type: int) -> list[Piece]:
@@ -168,13 +173,13 @@ class PieceVocabulary(Vocabulary):
         return rows[:start], between, rows[end:], (example["token_type_ids"][start], example["token_type_ids"][end - 1])
 
 
-def _split_evenly(pieces: list[Piece], most: int) -> list[list[Piece]]:
-    count = max(1, -(-len(pieces) // most))
+def _split_evenly(pieces: list[Piece], limit: int) -> list[list[Piece]]:
+    count = max(1, math.ceil(len(pieces) / limit))
     return [pieces[len(pieces) * n // count : len(pieces) * (n + 1) // count] for n in range(count)]
 
 
 def _window_weights(windows: list[list[Piece]]) -> list[float]:
-    """Each distinct piece of a text has one vote, which its occurrences share. So repeated filler counts only once."""
+    """Return each window's share of the text's distinct pieces, so that repeated filler counts only once."""
     if len(windows) == 1:
         return [1.0]
     counts = Counter(row for window in windows for row, *_ in window)
