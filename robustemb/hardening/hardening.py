@@ -36,7 +36,7 @@ from robustemb.hardening.tokenizing import (
 )
 from robustemb.hub.encoders import RECORD, atomic_write_encoder, is_hardened
 from robustemb.refinement.groups import WordGraph, coarseness_at, merge, open_swaps
-from robustemb.refinement.smoothing import laplacian_smooth, means, swap_adjacency
+from robustemb.refinement.smoothing import group_means, laplacian_smooth, swap_adjacency
 from robustemb.synonyms.table import Replacements, edges, union, words_of
 
 _RARE = 200_000  # The rank of a word that no vocabulary has.
@@ -192,8 +192,8 @@ def _group_vectors(graph: WordGraph, group: Ints) -> Floats:
     Directions and lengths are averaged apart, since a static model keeps a word's weight in its length.
     """
     lengths = np.linalg.norm(graph.vectors, axis=1, keepdims=True).clip(min=1e-12)
-    centers = means(np.hstack([unit(graph.vectors), np.log(lengths)]), group, graph.frequency)
-    adjacency = _TENSION * swap_adjacency(graph.without_contrasts(graph.swaps, group), group, graph.frequency)
+    centers = group_means(np.hstack([unit(graph.vectors), np.log(lengths)]), group, graph.frequency)
+    adjacency = _TENSION * swap_adjacency(graph.swaps[~graph.crosses_contrast(group)], group, graph.frequency)
     centers = laplacian_smooth(centers, np.bincount(group, graph.frequency), adjacency)
     return (unit(centers[:, :-1]) * np.exp(centers[:, -1:]))[group]
 

@@ -1,44 +1,41 @@
-"""The CPU kernel: the gradient of a list of pairs and Adam's step, fused, on every core.
+"""The optimizer on the CPU: numba kernels for the gradient and for Adam's step, on every core.
 
-Each row gathers its own gradient in a fixed order, so the result does not depend on the number of threads.
+Each row sums its own gradient in a fixed order, so the result does not depend on the number of threads.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 from numba import prange
+from scipy import sparse
 
 from robustemb._utils.kernels import kernel
 from robustemb.embeddings import Floats, Ints, geometry
-from robustemb.refinement.ftml import BETA1, BETA2, EPSILON, Pairs, corrected_rate
+from robustemb.refinement.ftml import BETA1, BETA2, EPSILON, Pairs
 
-_LANES = 64  # Rows are dealt to threads in turn, since the first rows have the most pairs.
-_PROBES = 3
+_STRIDE = 64  # A thread takes every 64th row and not a block of rows, since the first rows have the most pairs.
+_PROBES = 3  # The search for neighbours looks in this many cells of FAISS's inverted file.
 
 
-class CpuKernel:
-    """The first `moving` rows move. The rest only pull and push."""
+class CpuAdam:
+    """Optimizes the first `num_trainable` rows of `vectors`, with distances in the `p`-norm. The rest are frozen."""
 
-    def __init__(self, vectors: Floats, moving: int, p: float) -> None:
-        self.vectors, self.spare = vectors.copy(), vectors.copy()
-        self.mean = np.zeros((moving, vectors.shape[1]), np.float32)
-        self.variance = np.zeros(moving, np.float32)
-        self.p, self.steps = np.float32(p), 0
+    def __init__(self, vectors: Floats, num_trainable: int, p: float) -> None:
+        self.vectors = vectors.copy()
+        self.next_vectors = vectors.copy()
+        self.momentum = np.zeros_like(vectors[:num_trainable])
+        self.variance = np.zeros(num_trainable, np.float32)
+        self.p = np.float32(p)
 
-    def put(self, array: np.ndarray) -> np.ndarray:
-        return array
-
-    def step(self, terms: Sequence[Pairs], rate: float) -> None:
-        self.steps += 1
-        a, b, weight, cap = (np.concatenate(column) for column in zip(*terms, strict=True))
-        slopes = _slopes(self.vectors, a, b, weight, cap, self.p)
-        by_row = _by_row(a, b, slopes, len(self.mean))
-        _descend(self.vectors, *by_row, self.p, self.mean, self.variance, corrected_rate(rate, self.steps), self.spare)
-        self.vectors, self.spare = self.spare, self.vectors
+    def step(self, pairs: Pairs, rate: float) -> None:
+        """Take one step on the loss of these pairs. The caller corrects `rate` for Adam's bias."""
+        slopes = _slopes(self.vectors, *pairs, self.p)
+        by_row = _group_by_row(pairs, slopes, len(self.vectors))
+        _adam_step(self.vectors, *by_row, self.p, self.momentum, self.variance, rate, self.next_vectors)
+        self.vectors, self.next_vectors = self.next_vectors, self.vectors
 
     def nearest(self, rows: Ints, k: int) -> Ints:
-        moving = self.vectors[: len(self.mean)]
-        return geometry.nearest(moving, moving[rows], k, probes=_PROBES)[1]
+        """Return the `k` trainable rows that are nearest to each of `rows`."""
+        trainable = self.vectors[: len(self.momentum)]
+        return geometry.nearest(trainable, trainable[rows], k, probes=_PROBES)[1]
 
     def result(self) -> Floats:
         return self.vectors
@@ -66,41 +63,33 @@ def _slopes(vectors: Floats, a: Ints, b: Ints, weight: Floats, cap: Floats, p: n
     return slopes
 
 
-@kernel()
-def _by_row(a: Ints, b: Ints, slopes: Floats, moving: int) -> tuple[Ints, Ints, Floats]:
-    """Sort the pairs that have a slope by row, by counting: row r's partners are at `starts[r] : starts[r + 1]`."""
-    counts = np.zeros(moving + 1, np.int64)
-    for pair in range(len(a)):
-        for row in (a[pair], b[pair]):
-            if slopes[pair] != 0 and row < moving:
-                counts[row + 1] += 1
-    starts = np.cumsum(counts)
-    free = starts.copy()
-    partners, sorted_slopes = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.float32)
-    for pair in range(len(a)):
-        for row, partner in ((a[pair], b[pair]), (b[pair], a[pair])):
-            if slopes[pair] != 0 and row < moving:
-                partners[free[row]], sorted_slopes[free[row]] = partner, slopes[pair]
-                free[row] += 1
-    return starts, partners, sorted_slopes
+def _group_by_row(pairs: Pairs, slopes: Floats, num_rows: int) -> tuple[Ints, Ints, Floats]:
+    """Return `starts`, `partners` and `slopes`, in which row r's pairs are at `starts[r] : starts[r + 1]`."""
+    active = np.flatnonzero(slopes)
+    a, b = pairs.a[active], pairs.b[active]
+    # Converting to CSR is a counting sort, which keeps the order of each row's pairs.
+    rows = np.column_stack([a, b]).ravel()
+    by_row = sparse.csr_array((slopes[active].repeat(2), (rows, np.arange(len(rows)))), (num_rows, len(rows)))
+    return by_row.indptr, np.column_stack([b, a]).ravel()[by_row.indices], by_row.data
 
 
 @kernel(parallel=True, fastmath=True)
-def _descend(
+def _adam_step(
     vectors: Floats,
     starts: Ints,
     partners: Ints,
     slopes: Floats,
     p: np.float32,
-    mean: Floats,
+    momentum: Floats,
     variance: Floats,
     rate: float,
     out: Floats,
 ) -> None:
+    """Sum each trainable row's gradient, update its `momentum` and `variance`, and write its new vector to `out`."""
     dim = vectors.shape[1]
-    for lane in prange(_LANES):
+    for first_row in prange(_STRIDE):
         gradient = np.empty(dim, np.float32)
-        for row in range(lane, len(mean), _LANES):
+        for row in range(first_row, len(momentum), _STRIDE):
             x = vectors[row]
             gradient[:] = 0
             for pair in range(starts[row], starts[row + 1]):
@@ -114,12 +103,12 @@ def _descend(
                 else:
                     for i in range(dim):
                         gradient[i] += slope * np.sign(x[i] - y[i]) * abs(x[i] - y[i]) ** (p - np.float32(1))
-            square = np.float32(0)
+            squared_norm = np.float32(0)
             for i in range(dim):
-                square += gradient[i] * gradient[i]
-            variance[row] += (1 - BETA2) * (square / dim - variance[row])
-            size = np.float32(rate / (np.sqrt(variance[row]) + EPSILON))
-            momentum, moved = mean[row], out[row]
+                squared_norm += gradient[i] * gradient[i]
+            variance[row] += (1 - BETA2) * (squared_norm / dim - variance[row])
+            step_size = np.float32(rate / (np.sqrt(variance[row]) + EPSILON))
+            row_momentum, new_vector = momentum[row], out[row]
             for i in range(dim):
-                momentum[i] += np.float32(1 - BETA1) * (gradient[i] - momentum[i])
-                moved[i] = x[i] - size * momentum[i]
+                row_momentum[i] += np.float32(1 - BETA1) * (gradient[i] - row_momentum[i])
+                new_vector[i] = x[i] - step_size * row_momentum[i]

@@ -34,15 +34,15 @@ class TrainSettings(Settings):
 
     def resolved(self, typical_distance: float, has_labels: bool) -> "TrainSettings":
         """Return a copy with a number for each setting that was left to the strength and the scale of the vectors."""
-        stiffest, steps = 14, 100
-        if has_labels:  # Stiff springs would close what the labels keep apart.
-            stiffest, steps = 7, 30
+        max_tension, steps = 14, 100
+        if has_labels:  # A high tension would close the gaps between words that the labels keep apart.
+            max_tension, steps = 7, 30
         elif self.keep_meaning:
-            stiffest, steps = 40, 30
+            max_tension, steps = 40, 30
         derived = {
             "alpha": (0.8 - 0.3 * self.strength) * typical_distance,
             "pull": 0.42 * (1 - self.strength) ** 2,
-            "tension": stiffest * self.strength**2,
+            "tension": max_tension * self.strength**2,
             "steps": steps,
         }
         return replace(self, **{name: value for name, value in derived.items() if getattr(self, name) is None})  # type: ignore[arg-type]

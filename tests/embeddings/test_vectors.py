@@ -44,7 +44,7 @@ import sys
 sys.modules.update(dict.fromkeys(["faiss", "gensim", "nltk", "polars", "platformdirs", "numba"]))
 import numpy, robustemb
 from robustemb.refinement import cuda, ftml
-ftml.make_kernel = cuda.CudaKernel
+ftml.make_optimizer = cuda.CudaAdam
 vectors = robustemb.Embeddings(list("abcdef"), numpy.eye(6))
 refined = robustemb.train(vectors, synonyms={"a": ["b"]}, device="cpu")
 assert (refined["a"] == refined["b"]).all()

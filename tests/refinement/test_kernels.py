@@ -4,20 +4,20 @@ import pytest
 import torch
 
 from robustemb.refinement import cuda
-from robustemb.refinement.cpu import CpuKernel
-from robustemb.refinement.cuda import CudaKernel
-from robustemb.refinement.ftml import Pairs, RandomNegatives
+from robustemb.refinement.cpu import CpuAdam
+from robustemb.refinement.cuda import CudaAdam
+from robustemb.refinement.ftml import Pairs, bias_corrected, random_negatives
 from robustemb.synonyms.table import mean_over_partners, non_synonyms
 
 
 @pytest.fixture(params=["numba", "torch on the cpu", "torch on cuda"])
-def make_kernel(request, monkeypatch):
+def make_optimizer(request, monkeypatch):
     if request.param == "numba":
-        return CpuKernel
+        return CpuAdam
     if request.param.endswith("cuda") and not torch.cuda.is_available():
         pytest.skip("no GPU")
     monkeypatch.setattr(cuda, "_CHUNK", 200)
-    return lambda *arguments: CudaKernel(*arguments, device=request.param.split()[-1])
+    return lambda *arguments: CudaAdam(*arguments, device=request.param.split()[-1])
 
 
 def problem(seed, rows=30, dim=7, pairs=150):
@@ -44,27 +44,25 @@ def by_autograd(vectors, pairs, moving, p, rates):
 
 @pytest.mark.parametrize("p", [1, 1.5, 2, 3])
 @pytest.mark.parametrize("seed", range(3))
-def test_steps_follow_autograd(make_kernel, p, seed):
+def test_steps_follow_autograd(make_optimizer, p, seed):
     vectors, pairs = problem(seed)
-    kernel, rates = make_kernel(vectors, 25, p), [0.1, 0.05, 0.02]
-    for rate in rates:
-        kernel.step(
-            [Pairs(*(kernel.put(column[part]) for column in pairs)) for part in (slice(60), slice(60, None))], rate
-        )
-    np.testing.assert_allclose(kernel.result(), by_autograd(vectors, pairs, 25, p, rates), atol=2e-4)
-    np.testing.assert_array_equal(kernel.result()[25:], vectors[25:])
+    optimizer, rates = make_optimizer(vectors, 25, p), [0.1, 0.05, 0.02]
+    for step, rate in enumerate(rates, 1):
+        optimizer.step(pairs, bias_corrected(rate, step))
+    np.testing.assert_allclose(optimizer.result(), by_autograd(vectors, pairs, 25, p, rates), atol=2e-4)
+    np.testing.assert_array_equal(optimizer.result()[25:], vectors[25:])
 
 
-def test_words_that_coincide_stay_put(make_kernel):
-    kernel = make_kernel(np.ones((2, 3), "f"), 2, 2)
-    kernel.step([Pairs(*map(kernel.put, Pairs.of(np.array([[0, 1]]), np.ones(1))))], 0.1)
-    np.testing.assert_array_equal(kernel.result(), 1)
+def test_words_that_coincide_stay_put(make_optimizer):
+    optimizer = make_optimizer(np.ones((2, 3), "f"), 2, 2)
+    optimizer.step(Pairs.of(np.array([[0, 1]]), np.ones(1)), 0.1)
+    np.testing.assert_array_equal(optimizer.result(), 1)
 
 
-def test_nearest_matches_brute_force(make_kernel):
+def test_nearest_matches_brute_force(make_optimizer):
     vectors, _ = problem(0)
     expected = np.linalg.norm(vectors[[3, 9], None] - vectors[:25], axis=2).argsort()[:, :5]
-    np.testing.assert_array_equal(make_kernel(vectors, 25, 2).nearest(np.array([3, 9]), 5), expected)
+    np.testing.assert_array_equal(make_optimizer(vectors, 25, 2).nearest(np.array([3, 9]), 5), expected)
 
 
 def test_the_number_of_threads_does_not_change_a_bit():
@@ -72,16 +70,15 @@ def test_the_number_of_threads_does_not_change_a_bit():
     results = []
     for threads in (1, numba.config.NUMBA_NUM_THREADS):
         numba.set_num_threads(threads)
-        kernel = CpuKernel(vectors, 500, 2)
-        kernel.step([pairs], 0.1)
-        results.append(kernel.result())
+        optimizer = CpuAdam(vectors, 500, 2)
+        optimizer.step(pairs, 0.1)
+        results.append(optimizer.result())
     np.testing.assert_array_equal(*results)
 
 
-def test_random_negatives_reach_all_but_the_word_and_its_synonyms(make_kernel):
-    kernel = make_kernel(np.zeros((5, 2), "f"), 5, 2)
-    negatives = RandomNegatives(kernel, np.ones(5), np.array([[0, 1], [4, 2]]), cap=1, seed=0)
-    drawn = (zip(*(column.tolist() for column in pairs[:3]), strict=True) for pairs in negatives.draw(100))
+def test_random_negatives_reach_all_but_the_word_and_its_synonyms():
+    terms = next(random_negatives(np.ones(5), np.array([[0, 1], [4, 2]]), count=100, cap=1, seed=0))
+    drawn = (zip(*(column.tolist() for column in pairs[:3]), strict=True) for pairs in terms)
     pushed = {frozenset((a, b)) for triples in drawn for a, b, weight in triples if weight < 0}
     everything = {frozenset((a, b)) for a in range(5) for b in range(a)}
     assert pushed == everything - {frozenset((0, 1)), frozenset((2, 4))}
@@ -89,8 +86,8 @@ def test_random_negatives_reach_all_but_the_word_and_its_synonyms(make_kernel):
 
 def test_random_negatives_weigh_what_the_words_weigh():
     weight = np.array([3.0, 1, 0, 2])
-    negatives = RandomNegatives(CpuKernel(np.zeros((4, 2), "f"), 4, 2), weight, np.empty((0, 2), int), cap=1, seed=0)
-    assert sum(pairs.weight.sum() for pairs in negatives.draw(8)) == pytest.approx(-6)
+    terms = next(random_negatives(weight, np.empty((0, 2), int), count=8, cap=1, seed=0))
+    assert sum(pairs.weight.sum() for pairs in terms) == pytest.approx(-6)
 
 
 def test_hard_negatives_skip_the_word_its_synonyms_and_gaps():

@@ -4,7 +4,7 @@ from scipy import sparse
 from robustemb.refinement.smoothing import laplacian_smooth, rebalance, swap_adjacency
 
 
-def test_springs_count_a_word_once_for_each_group_it_reaches():
+def test_the_adjacency_counts_a_word_once_for_each_group_it_reaches():
     pairs, group = np.array([[0, 1], [0, 2], [0, 3], [2, 1]]), np.array([0, 0, 1, 1])
     assert swap_adjacency(pairs, group, np.array([5.0, 1, 2, 1])).toarray().tolist() == [[0, 7], [7, 0]]
 

@@ -8,7 +8,7 @@ import robustemb
 from helpers import assert_same, random_vectors, triples
 from robustemb import Embeddings, RobustembError, RobustembWarning
 from robustemb.refinement import ftml
-from robustemb.refinement.cuda import CudaKernel
+from robustemb.refinement.cuda import CudaAdam
 
 SYNONYMS = triples(20)
 
@@ -37,7 +37,7 @@ def test_synonyms_fuse_and_strangers_stay_apart_at_any_scale(scale, dim, p, devi
 @pytest.mark.parametrize("keep_meaning", [True, False])
 def test_the_cuda_loop_agrees_with_the_cpu_loop(original, keep_meaning, monkeypatch):
     expected = robustemb.train(original, synonyms=SYNONYMS, keep_meaning=keep_meaning, device="cpu")
-    monkeypatch.setattr(ftml, "make_kernel", CudaKernel)
+    monkeypatch.setattr(ftml, "make_optimizer", CudaAdam)
     found = robustemb.train(original, synonyms=SYNONYMS, keep_meaning=keep_meaning, device="cpu")
     assert np.abs(found.vectors - expected.vectors).mean() < 0.02
 
