@@ -4,16 +4,15 @@ import math
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain, combinations
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from robustemb.data import Dataset
 from robustemb.data.word_counts import LabelContrast, WordLabels, most_significant, tokens_of
-from robustemb.diagnostics.distances import COMMON, ROWS_SHOWN, BeforeAfter, Comparison, VectorSpace
+from robustemb.diagnostics.distances import COMMON_WORDS, ROWS_SHOWN, BeforeAfter, Comparison, VectorSpace
 from robustemb.embeddings import Floats, Ints
 from robustemb.embeddings.geometry import FUSED_WITHIN, cosines
 from robustemb.errors import RobustembError, warn
@@ -22,17 +21,21 @@ from robustemb.synonyms.language import KINDS, NEGATIONS
 from robustemb.synonyms.table import undirected
 from robustemb.text.strings import lower_case
 
-WORDS = {*NEGATIONS, *(word for kind in KINDS.values() for word in kind)}
+CONTRAST_WORDS = set(NEGATIONS).union(*KINDS.values())
 
-_WORDS_SHOWN = 12
-_NEIGHBORHOOD, _SAMPLED = 10, 500
+Rating = tuple[str, str, float]  # It holds two words, and how alike people rated them.
+
+_GROUPS_SHOWN = 5
+_WORDS_SHOWN = 12  # The result names this many words of each group.
+_NEIGHBORS = 10
+_SAMPLED_WORDS = 500  # The neighbours of about this many words are compared.
 
 _MAX_TEXTS = 10_000
 _MIN_TEXTS = 30
 _FOLDS = 3
-_PENALTY = 0.01  # for each text; with it, the probe loses about what a CNN does on BANKING77 and IMDB
-_OWN_PART = 0.45  # of the typical distance: how far a word of GloVe lies from the centre of its synonyms
-_COMPARED = 6  # of the commonest words in a group
+_L2_PENALTY = 0.01  # This is per text. With it, the probe loses about what a CNN does on BANKING77 and IMDB.
+_SYNONYM_SPREAD = 0.45  # A word of GloVe lies this share of the typical distance from the centre of its synonyms.
+_COMPARED_WORDS = 6  # The labels of this many of the commonest words in a group are compared.
 
 
 @dataclass(frozen=True)
@@ -68,54 +71,53 @@ class Damage:
     moved_most: list[Move]
 
 
-def assess(comparison: Comparison, synonyms: Ints, antonyms: Ints) -> Damage:
-    """Find the words that should have stayed apart. The pairs are rows of the comparison."""
-    group = comparison.after.groups(synonyms)
-    fused = {"antonyms": _fused(comparison, undirected(antonyms)), "negations": _negations(comparison, group)}
-    for kind, words in KINDS.items():
-        rows = [comparison.index[word] for word in words if word in comparison.index]
-        fused[kind] = _fused(comparison, np.array(list(combinations(rows, 2)), np.int64).reshape(-1, 2))
-    sizes = np.bincount(group)
-    largest = [(group == n).nonzero()[0] for n in np.argsort(-sizes, kind="stable")[:5] if sizes[n] > 1]
-    return Damage(
-        {kind: FusedPairs(len(pairs), pairs[:ROWS_SHOWN]) for kind, pairs in fused.items()},
-        [Group(len(rows), [comparison.words[n] for n in rows[:_WORDS_SHOWN]]) for rows in largest],
-        _moved_most(comparison),
-    )
+def assess_damage(comparison: Comparison, group: Ints, antonyms: Ints) -> Damage:
+    """Find the words that should have stayed apart, given each word's group and the rows of the antonyms."""
+    words, index = comparison.words, comparison.index
+    fused_pairs = comparison.after.fused_pairs
+    by_kind = {"antonyms": fused_pairs(undirected(antonyms)), "negations": _fused_negations(comparison, group)}
+    for kind, members in KINDS.items():
+        pairs = list(combinations([index[word] for word in members if word in index], 2))
+        by_kind[kind] = fused_pairs(np.array(pairs, np.int64).reshape(-1, 2))
+    fused = {
+        kind: FusedPairs(len(pairs), [[words[a], words[b]] for a, b in pairs[:ROWS_SHOWN]])
+        for kind, pairs in by_kind.items()
+    }
+    largest = []
+    for group_id in np.argsort(-np.bincount(group), kind="stable")[:_GROUPS_SHOWN]:
+        rows = np.flatnonzero(group == group_id)
+        if len(rows) > 1:
+            largest.append(Group(len(rows), [words[row] for row in rows[:_WORDS_SHOWN]]))
+    return Damage(fused, largest, _largest_moves(comparison))
 
 
-def surviving_neighbors(comparison: Comparison) -> float | None:
+def neighbor_overlap(comparison: Comparison) -> float | None:
     """Return the mean share of a common word's ten nearest neighbours that it still has."""
     if comparison.before is None:
         return None
-    common = min(len(comparison.words), COMMON // 4)
-    rows = np.arange(0, common, max(1, common // _SAMPLED))
-    count = min(_NEIGHBORHOOD, len(comparison.words) - 1)
+    num_common = min(len(comparison.words), COMMON_WORDS // 4)
+    rows = np.arange(0, num_common, max(1, num_common // _SAMPLED_WORDS))
+    count = min(_NEIGHBORS, len(comparison.words) - 1)
     before, after = comparison.before.neighbors(rows, count), comparison.after.neighbors(rows, count)
     return float((before[:, :, None] == after[:, None]).any(axis=2).mean())
 
 
-def _fused(comparison: Comparison, pairs: Ints) -> list[list[str]]:
-    return [[comparison.words[a], comparison.words[b]] for a, b in pairs[comparison.after.fused(pairs)]]
-
-
-def _negations(comparison: Comparison, group: Ints) -> list[list[str]]:
-    """Return each negation with the commonest word of its group that is none."""
+def _fused_negations(comparison: Comparison, group: Ints) -> Ints:
+    """Pair the row of each negation with the commonest word in its group that is no negation, if there is one."""
+    negations = [comparison.index[word] for word in NEGATIONS if word in comparison.index]
     pairs = []
-    for word in filter(comparison.index.__contains__, NEGATIONS):
-        mates = (comparison.words[row] for row in (group == group[comparison.index[word]]).nonzero()[0])
-        if other := next((mate for mate in mates if mate not in NEGATIONS), None):
-            pairs.append([word, other])
-    return pairs
+    for row in negations:
+        others = np.setdiff1d(np.flatnonzero(group == group[row]), negations)
+        if len(others):
+            pairs.append((row, others[0]))
+    return np.array(pairs)
 
 
-def _moved_most(comparison: Comparison) -> list[Move]:
-    if comparison.before is None or comparison.before.vectors.shape != comparison.after.vectors.shape:
+def _largest_moves(comparison: Comparison) -> list[Move]:
+    before, after = comparison.before, comparison.after
+    if before is None or before.vectors.shape != after.vectors.shape:
         return []
-    moved = (
-        np.linalg.norm(comparison.after.vectors[:COMMON] - comparison.before.vectors[:COMMON], axis=1)
-        / comparison.before.scale
-    )
+    moved = np.linalg.norm(after.vectors[:COMMON_WORDS] - before.vectors[:COMMON_WORDS], axis=1) / before.scale
     rows = np.argsort(-moved, kind="stable")[:ROWS_SHOWN]
     return [Move(comparison.words[row], float(moved[row])) for row in rows if moved[row] >= FUSED_WITHIN]
 
@@ -129,56 +131,45 @@ class Correlation(BeforeAfter[float | None]):
     missing: int
 
 
-@dataclass(frozen=True)
-class Ratings:
-    """Pairs of words, each with a human rating of how alike they are."""
-
-    name: str
-    pairs: list[tuple[str, str, float]]
-
-    @classmethod
-    def read(cls, path: Path, encoding: str) -> "Ratings":
-        """Read the first two words and the first number of each row. A header has no number."""
-        pairs, unrated = [], 0
-        for row in read_rows(path, encoding):
-            scores = [score for score in map(_number, row) if math.isfinite(score)]
-            words = [cell for cell in row if cell and not math.isfinite(_number(cell))]
-            if len(words) < 2 < len(scores) + len(words):  # the pair holds a number, such as 1990
-                words, scores = row[:2], scores[2 - len(words) :]
-            if scores and len(words) > 1:
-                a, b = (re.sub(r"-[nvj]$", "", lower_case(word)) for word in words[:2])  # MEN may mark the word class
-                pairs.append((a, b, scores[0]))
-            elif pairs:
-                unrated += 1
-        if unrated:
-            warn(f"{path}: skipped {unrated:,} row(s) without two words and a number.")
-        if not pairs:
-            raise RobustembError(f"{path} holds no ratings. Expected two words and a number on each line.")
-        return cls(path.name, pairs)
-
-    def words(self) -> set[str]:
-        return {word for pair in self.pairs for word in pair[:2]}
-
-    def correlate(self, comparison: Comparison) -> Correlation:
-        """Return Spearman's correlation of the ratings with the cosines, over the pairs that have vectors."""
-        from scipy.stats import spearmanr
-
-        index = comparison.index
-        known = [pair for pair in self.pairs if pair[0] in index and pair[1] in index]
-        first, second = [index[a] for a, _, _ in known], [index[b] for _, b, _ in known]
-
-        def measure(space: VectorSpace) -> float | None:
-            # Rounded, so that fused pairs tie and are not ranked by float32's last digit.
-            found = cosines(space.vectors[first], space.vectors[second]).round(5)
-            with warnings.catch_warnings(action="ignore"):  # of figures that are all equal
-                statistic = float(spearmanr(found, [rating for _, _, rating in known]).statistic)
-            return None if math.isnan(statistic) else statistic
-
-        found = comparison.compare(measure)
-        return Correlation(found.before, found.after, self.name, len(known), len(self.pairs) - len(known))
+def read_ratings(path: Path, encoding: str) -> list[Rating]:
+    """Read the first two words and the first number of each row. A header has no number."""
+    ratings = []
+    skipped = 0
+    for row in read_rows(path, encoding):
+        scores = list(filter(math.isfinite, map(_to_number, row)))
+        words = [cell for cell in row if cell and not math.isfinite(_to_number(cell))]
+        if len(words) < 2 < len(scores) + len(words):  # One of the two words is a number, such as 1990.
+            words, scores = row[:2], scores[2 - len(words) :]
+        if scores and len(words) > 1:
+            a, b = (re.sub(r"-[nvj]$", "", lower_case(word)) for word in words[:2])  # MEN may mark the word class.
+            ratings.append((a, b, scores[0]))
+        elif ratings:
+            skipped += 1
+    if skipped:
+        warn(f"{path}: skipped {skipped:,} row(s) without two words and a number.")
+    if not ratings:
+        raise RobustembError(f"{path} holds no ratings. Expected two words and a number on each line.")
+    return ratings
 
 
-def _number(cell: str) -> float:
+def correlate(comparison: Comparison, name: str, ratings: list[Rating]) -> Correlation:
+    """Return Spearman's correlation of the ratings with the cosines, over the pairs that have vectors."""
+    from scipy.stats import spearmanr
+
+    index = comparison.index
+    known = [(index[a], index[b], score) for a, b, score in ratings if a in index and b in index]
+
+    def measure(space: VectorSpace) -> float | None:
+        # Rounding makes fused pairs tie, which float32's last digit would otherwise rank.
+        similarity = cosines(space.vectors[[a for a, _, _ in known]], space.vectors[[b for _, b, _ in known]]).round(5)
+        with warnings.catch_warnings(action="ignore"):  # SciPy warns if all the values are equal.
+            statistic = float(spearmanr(similarity, [score for _, _, score in known]).statistic)
+        return None if math.isnan(statistic) else statistic
+
+    return Correlation(*comparison.compare(measure), name, len(known), len(ratings) - len(known))
+
+
+def _to_number(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
@@ -205,58 +196,57 @@ def probe_sample(dataset: Dataset) -> Dataset:
     """Return few enough texts for a probe of some seconds, in a fixed random order."""
     if len(dataset) < _MIN_TEXTS or len(set(dataset.labels)) < 2:
         raise RobustembError(f"`data=` has {dataset}. A probe needs {_MIN_TEXTS} rows, in two or more classes.")
-    rows = np.random.default_rng(0).permutation(len(dataset))[:_MAX_TEXTS]
-    return dataset.subset(rows)
+    return dataset.subset(np.random.default_rng(0).permutation(len(dataset))[:_MAX_TEXTS])
 
 
-def task_cost(comparison: Comparison, synonyms: Ints, dataset: Dataset, labels: WordLabels) -> TaskCost:
+def task_cost(comparison: Comparison, group: Ints, dataset: Dataset, labels: WordLabels) -> TaskCost:
     """Probe the task on the vectors before and after, and name the fused words that its labels tell apart."""
-    words = sorted(word for word in labels.tallies if word in comparison.index)
+    words = sorted(labels.tallies.keys() & comparison.index)
     if not words:
         raise RobustembError("No word of `data=` has a vector. Check that it is text in the language of the vectors.")
-    rows, number = [comparison.index[word] for word in words], {word: n for n, word in enumerate(words)}
-    texts = [sorted({number[token] for token in tokens_of(text) if token in number}) for text in dataset.texts]
-    group = comparison.after.groups(synonyms)
-    after = _scaled(comparison.after, rows)
-    if comparison.before is None:
-        fused = np.bincount(group)[group[rows], None] > 1
-        before = after + fused * _OWN_PART * np.random.default_rng(0).standard_normal(after.shape, np.float32)
-    else:
-        before = _scaled(comparison.before, rows)
+    rows = [comparison.index[word] for word in words]
+    word_ids = {word: word_id for word_id, word in enumerate(words)}
+    texts = [sorted({word_ids[token] for token in tokens_of(text) if token in word_ids}) for text in dataset.texts]
+
+    def rescale(space: VectorSpace) -> Floats:
+        """Scale the vectors so that two random words differ by about 1 in each dimension, in any file."""
+        return space.vectors[rows] * (space.vectors.shape[1] ** 0.5 / space.scale)
+
+    before, after = comparison.compare(rescale)
+    if before is None:
+        is_fused = np.bincount(group)[group[rows], None] > 1
+        before = after + is_fused * _SYNONYM_SPREAD * np.random.default_rng(0).standard_normal(after.shape, np.float32)
     return TaskCost(
         texts=len(dataset),
         guess=max(Counter(dataset.labels).values()) / len(dataset),
-        before=_accuracy(before, texts, dataset.labels),
-        after=_accuracy(after, texts, dataset.labels),
+        before=_probe_accuracy(before, texts, dataset.labels),
+        after=_probe_accuracy(after, texts, dataset.labels),
         estimated=comparison.before is None,
-        fused=_told_apart({word: group[comparison.index[word]] for word in words}, labels),
+        fused=_label_contrasts(comparison, group, labels),
     )
 
 
-def _scaled(space: VectorSpace, rows: list[int]) -> Floats:
-    """Scale the vectors so that the numbers of two random words differ by about 1, in any file."""
-    return space.vectors[rows] * (space.vectors.shape[1] ** 0.5 / space.scale)
-
-
-def _accuracy(vectors: Floats, texts: list[list[int]], labels: list[str]) -> float:
+def _probe_accuracy(vectors: Floats, texts: list[list[int]], labels: list[str]) -> float:
     """Return the cross-validated accuracy of ridge regression. Like a short training, it misses small differences."""
     from sklearn.linear_model import RidgeClassifier
     from sklearn.model_selection import KFold, cross_val_score
 
-    features = [_pooled(vectors[words] if words else 0 * vectors[:1]) for words in texts]
-    with warnings.catch_warnings(action="ignore"):  # of many small classes
-        return float(cross_val_score(RidgeClassifier(_PENALTY * len(texts)), features, labels, cv=KFold(_FOLDS)).mean())
+    features = []
+    for word_ids in texts:
+        words = vectors[word_ids] if word_ids else np.zeros_like(vectors[:1])
+        features.append(np.concatenate([words.max(axis=0), words.min(axis=0), words.sum(axis=0) / len(words) ** 0.5]))
+    probe = RidgeClassifier(_L2_PENALTY * len(texts))
+    with warnings.catch_warnings(action="ignore"):  # scikit-learn warns if there are many small classes.
+        return float(cross_val_score(probe, features, labels, cv=KFold(_FOLDS)).mean())
 
 
-def _pooled(words: Floats) -> Floats:
-    return np.concatenate([words.max(axis=0), words.min(axis=0), words.sum(axis=0) / len(words) ** 0.5])
-
-
-def _told_apart(group: Mapping[str, int], labels: WordLabels) -> list[LabelContrast]:
+def _label_contrasts(comparison: Comparison, group: Ints, labels: WordLabels) -> list[LabelContrast]:
     """Return the two words of each group whose labels differ most, if that is more than chance."""
     members = defaultdict(list)
-    for word in labels.commonest_first(group):
-        members[group[word]].append(word)
-    pairs = (combinations(words[:_COMPARED], 2) for words in members.values())
-    of_groups = (most_significant((labels.contrast([a], [b]) for a, b in each), 1) for each in pairs)
-    return most_significant(chain.from_iterable(of_groups), ROWS_SHOWN)
+    for word in labels.commonest_first(comparison.words):
+        members[group[comparison.index[word]]].append(word)
+    contrasts = []
+    for words in members.values():
+        pairs = combinations(words[:_COMPARED_WORDS], 2)
+        contrasts += most_significant((labels.contrast([a], [b]) for a, b in pairs), 1)
+    return most_significant(contrasts, ROWS_SHOWN)

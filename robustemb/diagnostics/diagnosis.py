@@ -13,10 +13,9 @@ from robustemb._utils.progress import progress_stage
 from robustemb.data import DataSource, as_dataset
 from robustemb.data.word_counts import WordLabels
 from robustemb.diagnostics import damage, distances
-from robustemb.diagnostics import words as single
-from robustemb.diagnostics.damage import Correlation, Damage, Ratings, TaskCost
+from robustemb.diagnostics.damage import Correlation, Damage, TaskCost
 from robustemb.diagnostics.distances import BeforeAfter, Comparison, DistanceStats, SetDistances, VectorSpace
-from robustemb.diagnostics.words import Point, Word
+from robustemb.diagnostics.words import Point, Word, describe_word, map_words
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError, preview, warn
@@ -26,15 +25,17 @@ from robustemb.text.strings import lower_case
 
 Level = Literal["good", "fair", "poor"]
 
-# By the share of swaps that are fused, by frequency. At 0.3, attacks still break everything.
+# Each verdict needs this share of the swaps to be fused, by frequency. At 0.3, attacks still break everything.
 _RESISTANCE: tuple[tuple[float, Level, str], ...] = (
     (0.75, "good", "Resists"),
     (0.5, "fair", "Partly resists"),
     (0, "poor", "Open to"),
 )
-_LITTLE, _MUCH = 1.0, 3.0  # points of the probe's accuracy
-_FEW_COVERED = 0.05
-_HUGE_GROUP = 500
+_SMALL_LOSS = 1.0  # The probe's accuracy counts as kept if it loses fewer points than this.
+_LARGE_LOSS = 3.0  # From this many points on, the verdict is poor.
+_MIN_TEXT_SHARE = 0.05  # The verdict notes a set that covers a smaller share of running text.
+_MAX_GROUP_SIZE = 500  # Much meaning is lost if more words than this share a vector.
+_MAX_FUSED_ANTONYMS = 0.25  # It also is if a larger share of the antonyms is fused.
 
 
 @dataclass(frozen=True)
@@ -46,28 +47,32 @@ class Finding:
     text: str
 
 
-def _set_finding(found: SetDistances) -> Finding:
-    name = found.name + {True: " (trained on)", False: " (not trained on)", None: ""}[found.seen]
-    if not found.after:
+def _set_finding(stats: SetDistances) -> Finding:
+    """Judge how well the vectors resist one synonym set."""
+    name = stats.name + {True: " (trained on)", False: " (not trained on)", None: ""}[stats.seen]
+    if not stats.after:
         return Finding("poor", f"No pair of {name} is in the vocabulary", "Check its language.")
-    fused = found.after.weighted_fused
-    level, verb = next((level, verb) for least, level, verb in _RESISTANCE if fused >= least)
-    earlier = f", against {found.before.weighted_fused:.0%} before" if found.before else ""
+    fused = stats.after.weighted_fused
+    level, verb = next((level, verb) for minimum, level, verb in _RESISTANCE if fused >= minimum)
+    earlier = f", against {stats.before.weighted_fused:.0%} before" if stats.before else ""
     text = f"{fused:.0%} of its swaps leave the vector as it is, weighted by frequency{earlier}."
-    if found.text_share < _FEW_COVERED:
-        text += f" It touches only {found.text_share:.1%} of running text."
+    if stats.text_share < _MIN_TEXT_SHARE:
+        text += f" It touches only {stats.text_share:.1%} of running text."
     return Finding(level, f"{verb} {name}", text)
 
 
 def _task_finding(task: TaskCost) -> Finding:
+    """Judge what the fused words cost the user's task."""
     lost = 100 * (task.before - task.after)
     earlier = "with the fused words parted at random" if task.estimated else "on the original vectors"
     text = f"A linear probe gets {task.after:.1%} of your texts right, and {task.before:.1%} {earlier}."
-    if 100 * (max(task.before, task.after) - task.guess) < _LITTLE:
+    if 100 * (max(task.before, task.after) - task.guess) < _SMALL_LOSS:
         return Finding("fair", "The cost to your task is unknown", f"{text} Guessing gets {task.guess:.1%}.")
-    if lost >= _LITTLE:
+    if lost >= _SMALL_LOSS:
         advice = "`robustemb train --data`, on the original vectors, keeps apart what your labels need."
-        return Finding("fair" if lost < _MUCH else "poor", f"Your task loses {lost:.0f} point(s)", f"{text} {advice}")
+        return Finding(
+            "fair" if lost < _LARGE_LOSS else "poor", f"Your task loses {lost:.0f} point(s)", f"{text} {advice}"
+        )
     if task.estimated and task.before != task.after:
         return Finding("fair", "No loss was found", f"{text} Only `--before`, the original, can show all of it.")
     return Finding("good", "Your task keeps its accuracy", text)
@@ -75,12 +80,13 @@ def _task_finding(task: TaskCost) -> Finding:
 
 def _meaning_finding(damage: Damage, antonyms: DistanceStats | None) -> Finding:
     """Judge the lost meaning where there is no task. A few fused words may still be those that a task needs."""
-    largest, opposed = max((group.size for group in damage.largest_groups), default=1), antonyms and antonyms.fused
-    if largest == 1 and not opposed:
+    largest = max((group.size for group in damage.largest_groups), default=1)
+    fused_antonyms = antonyms.fused if antonyms else 0
+    if largest == 1 and not fused_antonyms:
         return Finding("good", "No words are merged", "No two of the words studied share a vector.")
     text = f"The largest group of words with one vector has {largest:,}"
-    text += f", and {opposed:.1%} of antonym pairs are fused." if antonyms else "."
-    if largest > _HUGE_GROUP or (opposed or 0) > 0.25:
+    text += f", and {fused_antonyms:.1%} of antonym pairs are fused." if antonyms else "."
+    if largest > _MAX_GROUP_SIZE or fused_antonyms > _MAX_FUSED_ANTONYMS:
         return Finding("poor", "Much meaning is lost", f"{text} Use it for classifiers only.")
     return Finding("fair", "Some words are merged", f"{text} `diagnose --data` shows what that costs your task.")
 
@@ -122,43 +128,53 @@ def measure_vectors(
     encoding: str,
 ) -> Diagnosis:
     """Return the diagnosis. The arguments are those of `robustemb.diagnose`."""
-    ratings = [Ratings.read(Path(file), encoding) for file in similarity]
+    ratings = [(Path(file).name, damage.read_ratings(Path(file), encoding)) for file in similarity]
     dataset = None if data is None else damage.probe_sample(as_dataset(data, "train"))
     sets = synonym_sets.load_all(synonyms, encoding)
-    now = vector_sources.load(vectors, encoding=encoding)
-    earlier = None if before is None else vector_sources.load(before, encoding=encoding)
-    sets = sets or _default_sets(now)
-    warn_of_foreign(sets, now)
-    asked = list(dict.fromkeys(lower_case(word) for word in ([words] if isinstance(words, str) else words)))
+    embeddings = vector_sources.load(vectors, encoding=encoding)
+    original = None if before is None else vector_sources.load(before, encoding=encoding)
+    sets = sets or _default_sets(embeddings)
+    warn_of_foreign(sets, embeddings)
+    words = list(dict.fromkeys(map(lower_case, [words] if isinstance(words, str) else words)))
 
     with progress_stage("Measuring"):
-        table, opposites, labels = union(sets), synonym_sets.antonyms().table, dataset and WordLabels(dataset)
-        wanted = words_of(table).union(words_of(opposites), damage.WORDS, asked, *(each.words() for each in ratings))
-        comparison = Comparison.of(now, earlier, wanted.union(labels.tallies if labels else ()))
-        if unknown := [word for word in asked if word not in comparison.index]:
+        synonym_table = union(sets)
+        antonym_table = synonym_sets.antonyms().table
+        labels = dataset and WordLabels(dataset)
+        rated = [word for _, rows in ratings for rating in rows for word in rating[:2]]
+        wanted = damage.CONTRAST_WORDS.union(
+            words_of(synonym_table), words_of(antonym_table), words, rated, labels.tallies if labels else ()
+        )
+        comparison = Comparison.of(embeddings, original, wanted)
+        if unknown := [word for word in words if word not in comparison.index]:
             raise RobustembError(f"There is no vector for {preview(unknown)}, in any letter case.")
-        pairs, antonyms = edges(table, comparison.index), edges(opposites, comparison.index)
-        apart = distances.contrasts(comparison, pairs, antonyms)
+        synonym_pairs = edges(synonym_table, comparison.index)
+        antonym_pairs = edges(antonym_table, comparison.index)
+        contrast_pairs = distances.contrast_pairs(comparison, synonym_pairs, antonym_pairs)
         contrasts = {
-            kind: comparison.compare(partial(distances.distance_stats, comparison, rows))
-            for kind, rows in apart.items()
+            kind: BeforeAfter(*comparison.compare(partial(distances.distance_stats, comparison, pairs)))
+            for kind, pairs in contrast_pairs.items()
         }
-        set_distances = [distances.set_distances(comparison, each, apart["near"], _seen(each, now)) for each in sets]
-        harm = damage.assess(comparison, pairs, antonyms)
-        task = damage.task_cost(comparison, pairs, dataset, labels) if dataset and labels else None
-        cost = _task_finding(task) if task else _meaning_finding(harm, contrasts["antonyms"].after)
+        by_set = [
+            distances.set_distances(comparison, synonym_set, contrast_pairs["near"], _was_seen(synonym_set, embeddings))
+            for synonym_set in sets
+        ]
+        group = comparison.after.groups(synonym_pairs)
+        lost = damage.assess_damage(comparison, group, antonym_pairs)
+        task = damage.task_cost(comparison, group, dataset, labels) if dataset and labels else None
+        cost = _task_finding(task) if task else _meaning_finding(lost, contrasts["antonyms"].after)
         return Diagnosis(
-            verdict=[*map(_set_finding, set_distances), cost],
-            vectors=_describe(vectors, now, comparison.after),
-            before=_describe(before, earlier, comparison.original) if earlier else None,
+            verdict=[*map(_set_finding, by_set), cost],
+            vectors=_describe_file(vectors, embeddings, comparison.after),
+            before=_describe_file(before, original, comparison.original) if original else None,
             task=task,
-            synonyms=set_distances,
+            synonyms=by_set,
             contrasts=contrasts,
-            damage=harm,
-            similarity=[each.correlate(comparison) for each in ratings],
-            neighbors_kept=damage.surviving_neighbors(comparison),
-            words=[single.describe(comparison, word, table) for word in asked],
-            map=single.chart(comparison, asked, sets[0].table),
+            damage=lost,
+            similarity=[damage.correlate(comparison, name, rows) for name, rows in ratings],
+            neighbors_kept=damage.neighbor_overlap(comparison),
+            words=[describe_word(comparison, word, synonym_table) for word in words],
+            map=map_words(comparison, words, sets[0].table),
         )
 
 
@@ -167,8 +183,8 @@ def _default_sets(embeddings: Embeddings) -> list[SynonymSet]:
     sets = {}
     for identity in embeddings.record.get("synonyms") or synonym_sets.DEFAULT:
         try:
-            found = synonym_sets.find_again(identity)
-            sets[found.sha256] = found
+            synonym_set = synonym_sets.find_again(identity)
+            sets[synonym_set.sha256] = synonym_set
         except RobustembError as error:
             warn(f"Leaving out {identity['name']}. {error}")
     widest = synonym_sets.load_synonyms(synonym_sets.WIDEST_FIRST[0])
@@ -177,11 +193,12 @@ def _default_sets(embeddings: Embeddings) -> list[SynonymSet]:
     return list(sets.values())
 
 
-def _seen(synonyms: SynonymSet, embeddings: Embeddings) -> bool | None:
+def _was_seen(synonyms: SynonymSet, embeddings: Embeddings) -> bool | None:
+    """Return whether the vectors were refined on this set, or None if they have no record of a refinement."""
     recorded = embeddings.record.get("synonyms")
-    return any(synonyms.sha256 == each["sha256"] for each in recorded) if recorded else None
+    return any(synonyms.sha256 == identity["sha256"] for identity in recorded) if recorded else None
 
 
-def _describe(source: object, embeddings: Embeddings, space: VectorSpace) -> VectorFile:
+def _describe_file(source: object, embeddings: Embeddings, space: VectorSpace) -> VectorFile:
     name = Path(source).name if isinstance(source, str | os.PathLike) else "Vectors"
     return VectorFile(name, len(embeddings), embeddings.dim, space.scale)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -21,15 +20,14 @@ from robustemb.errors import RobustembError, warn
 from robustemb.synonyms.table import SynonymSet, edges, mean_over_partners, non_synonyms, undirected, words_of
 from robustemb.text.strings import lower_case
 
-COMMON = 20_000  # words among which neighbours are sought, so that time does not grow with the file
-
 T = TypeVar("T")
 
-BINS = np.linspace(0, 1.5, 31)  # the first holds the fused pairs, and the last all that is further still
-ROWS_SHOWN = 15
+COMMON_WORDS = 20_000  # Neighbours are sought among this many words, so that the time does not grow with the file.
+BINS = np.linspace(0, 1.5, 31)  # The first bin holds the fused pairs, and the last also all that are further still.
+ROWS_SHOWN = 15  # Each ranking in the result has at most this many entries.
 
-_ANCHORS = 1000  # frequent words whose near non-synonyms are looked up
-_DEPTH = 40
+_ANCHORS = 1000  # This many of the commonest words are paired with their nearest non-synonym.
+_NEIGHBORS_SEARCHED = 40  # That non-synonym is sought among this many neighbours.
 
 
 @dataclass(frozen=True)
@@ -55,67 +53,67 @@ class VectorSpace:
     def distances(self, pairs: Ints) -> Floats:
         return distances(self.vectors, pairs) / self.scale
 
-    def fused(self, pairs: Ints) -> np.ndarray:
-        return self.distances(pairs) < FUSED_WITHIN
+    def fused_pairs(self, pairs: Ints) -> Ints:
+        """Return those of the pairs that are fused."""
+        return pairs[self.distances(pairs) < FUSED_WITHIN]
 
     def groups(self, synonyms: Ints) -> Ints:
-        """Words are in one group if their vectors are equal, or a chain of fused synonyms joins them."""
-        first: dict[bytes, int] = {}
-        twins = [(first.setdefault(vector.tobytes(), row), row) for row, vector in enumerate(self.vectors)]
-        pairs = undirected(synonyms)
-        return groups_of(np.concatenate([twins, pairs[self.fused(pairs)]]), len(self.vectors))
+        """Return each word's group. Words share one if their vectors are equal, or fused synonyms chain them."""
+        first_row: dict[bytes, int] = {}
+        equal = [(first_row.setdefault(vector.tobytes(), row), row) for row, vector in enumerate(self.vectors)]
+        return groups_of(np.concatenate([equal, self.fused_pairs(undirected(synonyms))]), len(self.vectors))
 
     def neighbors(self, rows: Ints, count: int) -> Ints:
-        """Return each row's nearest other common words by cosine, shaped [rows, count]. -1 fills up too few."""
-        _, found = nearest(self._directions, unit(self.vectors[rows]), count + 1)
-        itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")
-        return np.take_along_axis(found, itself_last, axis=1)[:, :count]
-
-    @cached_property
-    def _directions(self) -> Floats:
-        return unit(self.vectors[:COMMON])
+        """Return each row's nearest other common words by cosine, shaped [rows, count] and padded with -1."""
+        _, neighbors = nearest(unit(self.vectors[:COMMON_WORDS]), unit(self.vectors[rows]), count + 1)
+        itself_last = np.argsort(neighbors == rows[:, None], axis=1, kind="stable")
+        return np.take_along_axis(neighbors, itself_last, axis=1)[:, :count]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The words that are compared, in lower case and commonest first, with their vectors before and after."""
+    """The words that are compared, in lower case and commonest first, with their vectors before and after.
+
+    Attributes:
+        frequency: Each word's share of running text, by Zipf's law.
+    """
 
     index: dict[str, int]
     words: list[str]
-    frequency: np.ndarray  # as a share of running text, by Zipf's law
+    frequency: np.ndarray
     after: VectorSpace
     before: VectorSpace | None
 
     @classmethod
     def of(cls, after: Embeddings, before: Embeddings | None, wanted: set[str]) -> "Comparison":
-        rows = rows_by_lower_case(after.words, wanted | {lower_case(word) for word in after.words[: 2 * COMMON]})
-        kept = sorted(row for row in rows.values() if before is None or after.words[row] in before)
-        if len(kept) < 2:
+        """Compare the commonest words and the `wanted` ones, as far as both files have them."""
+        rows = rows_by_lower_case(after.words, wanted.union(map(lower_case, after.words[: 2 * COMMON_WORDS])))
+        shared = sorted(row for row in rows.values() if before is None or after.words[row] in before)
+        if len(shared) < 2:
             raise RobustembError("There must be two or more words to compare, and with `before=`, in both files.")
-        if len(kept) < 0.9 * len(rows):
-            warn(f"`before=` lacks {1 - len(kept) / len(rows):.0%} of the words studied, and those are left out.")
-        spelled = [after.words[row] for row in kept]
+        if len(shared) < 0.9 * len(rows):
+            warn(f"`before=` lacks {1 - len(shared) / len(rows):.0%} of the words studied, and those are left out.")
+        spellings = [after.words[row] for row in shared]
 
-        def space(embeddings: Embeddings) -> VectorSpace:
-            return VectorSpace(embeddings.vectors[[embeddings.index[word] for word in spelled]], _scale(embeddings))
+        def space_of(embeddings: Embeddings) -> VectorSpace:
+            scale = typical_distance(embeddings.vectors)
+            if not scale:
+                raise RobustembError("All the vectors are equal, so there is nothing to measure.")
+            return VectorSpace(embeddings.vectors[[embeddings.index[word] for word in spellings]], scale)
 
-        words = [lower_case(word) for word in spelled]
-        frequency = zipf(kept) / zipf(range(len(after))).sum()
-        index = {word: n for n, word in enumerate(words)}
-        return cls(index, words, frequency, space(after), None if before is None else space(before))
+        words = list(map(lower_case, spellings))
+        frequency = zipf(shared) / zipf(range(len(after))).sum()
+        index = {word: row for row, word in enumerate(words)}
+        return cls(index, words, frequency, space_of(after), space_of(before) if before else None)
 
-    def compare(self, measure: Callable[[VectorSpace], T]) -> BeforeAfter[T]:
-        return BeforeAfter(None if self.before is None else measure(self.before), measure(self.after))
+    def compare(self, measure: Callable[[VectorSpace], T]) -> tuple[T | None, T]:
+        """Return a measure of the original vectors, or None if there are none, and of those that are studied."""
+        return measure(self.before) if self.before else None, measure(self.after)
 
     @property
     def original(self) -> VectorSpace:
+        """The original vectors, or those that are studied if there are no others."""
         return self.before or self.after
-
-
-def _scale(embeddings: Embeddings) -> float:
-    if not (scale := typical_distance(embeddings.vectors)):
-        raise RobustembError("All the vectors are equal, so there is nothing to measure.")
-    return scale
 
 
 @dataclass(frozen=True)
@@ -148,11 +146,15 @@ class WeakSpot:
 
 @dataclass(frozen=True)
 class SetDistances(BeforeAfter[SynonymStats | None]):
-    """How close the pairs of one synonym set are, and how much of the vocabulary the set covers."""
+    """How close the pairs of one synonym set are, and how much of the vocabulary the set covers.
+
+    Attributes:
+        seen: Whether the vectors were refined on this set, or None if they have no record of a refinement.
+    """
 
     name: str
     sha256: str
-    seen: bool | None  # in the refinement, if the vectors have a record of it
+    seen: bool | None
     words: int
     pairs: int
     in_vocabulary: float
@@ -160,19 +162,21 @@ class SetDistances(BeforeAfter[SynonymStats | None]):
     weak_spots: list[WeakSpot]
 
 
-def contrasts(comparison: Comparison, synonyms: Ints, antonyms: Ints) -> dict[str, Ints]:
+def contrast_pairs(comparison: Comparison, synonyms: Ints, antonyms: Ints) -> dict[str, Ints]:
     """Return the pairs that should stay apart. The near ones are frequent words with their nearest non-synonyms."""
     anchors = np.unique(synonyms[:, 0])[:_ANCHORS]
-    near = non_synonyms(anchors, comparison.original.neighbors(anchors, _DEPTH), synonyms, 1)
-    return {"antonyms": antonyms, "near": near, "random": random_pairs(min(len(comparison.words), COMMON))}
+    near = non_synonyms(anchors, comparison.original.neighbors(anchors, _NEIGHBORS_SEARCHED), synonyms, 1)
+    return {"antonyms": antonyms, "near": near, "random": random_pairs(min(len(comparison.words), COMMON_WORDS))}
 
 
 def distance_stats(comparison: Comparison, pairs: Ints, space: VectorSpace) -> DistanceStats | None:
     """Return how far apart these pairs are in one space, or None if there are none."""
     if not len(pairs):
         return None
-    gaps, weights = space.distances(pairs), mean_over_partners(pairs, comparison.frequency)
-    weights, fused = weights / weights.sum(), gaps < FUSED_WITHIN
+    gaps = space.distances(pairs)
+    fused = gaps < FUSED_WITHIN
+    weights = mean_over_partners(pairs, comparison.frequency)
+    weights /= weights.sum()
     return DistanceStats(
         distance=float(gaps.mean()),
         weighted_distance=float(gaps @ weights),
@@ -185,19 +189,23 @@ def distance_stats(comparison: Comparison, pairs: Ints, space: VectorSpace) -> D
 def set_distances(comparison: Comparison, synonyms: SynonymSet, near: Ints, seen: bool | None) -> SetDistances:
     """Measure one synonym set. `near` pairs frequent words with their nearest non-synonyms."""
     pairs = edges(synonyms.table, comparison.index)
-    covered, size = np.unique(pairs[:, 0]), len(comparison.words)
-    random_words = np.stack(
-        [covered, (covered + np.random.default_rng(0).integers(1, size, len(covered))) % size], axis=1
-    )
+    covered = np.unique(pairs[:, 0])
+    size = len(comparison.words)
+    shifts = np.random.default_rng(0).integers(1, size, len(covered))
+    random = np.column_stack([covered, (covered + shifts) % size])
 
     def measure(space: VectorSpace) -> SynonymStats | None:
-        if not (stats := distance_stats(comparison, pairs, space)):
+        stats = distance_stats(comparison, pairs, space)
+        if stats is None:
             return None
-        random, close = (_violations(space, pairs, negatives) for negatives in (random_words, near))
-        return SynonymStats(**vars(stats), random_violations=random, near_violations=close)
+        return SynonymStats(
+            **vars(stats),
+            random_violations=_violation_rate(space, pairs, random),
+            near_violations=_violation_rate(space, pairs, near),
+        )
 
     return SetDistances(
-        **vars(comparison.compare(measure)),
+        *comparison.compare(measure),
         name=synonyms.name,
         sha256=synonyms.sha256,
         seen=seen,
@@ -209,7 +217,8 @@ def set_distances(comparison: Comparison, synonyms: SynonymSet, near: Ints, seen
     )
 
 
-def _violations(space: VectorSpace, pairs: Ints, negatives: Ints) -> float | None:
+def _violation_rate(space: VectorSpace, pairs: Ints, negatives: Ints) -> float | None:
+    """Return the share of the pairs whose first word is closer to its negative, among those that have one."""
     to_negative = np.full(len(space.vectors), np.nan)
     to_negative[negatives[:, 0]] = space.distances(negatives)
     margins = space.distances(pairs) - to_negative[pairs[:, 0]]
@@ -222,5 +231,9 @@ def _weak_spots(comparison: Comparison, pairs: Ints) -> list[WeakSpot]:
     gaps = comparison.after.distances(pairs)
     risk = np.where(gaps < FUSED_WITHIN, 0, comparison.frequency[pairs[:, 0]] * gaps**2)
     order = np.argsort(-risk, kind="stable")[: np.count_nonzero(risk)]
-    worst = order[np.sort(np.unique(pairs[order, 0], return_index=True)[1])[:ROWS_SHOWN]]
-    return [WeakSpot(comparison.words[pairs[n, 0]], comparison.words[pairs[n, 1]], float(gaps[n])) for n in worst]
+    first_of_each_word = np.sort(np.unique(pairs[order, 0], return_index=True)[1])
+    worst = order[first_of_each_word[:ROWS_SHOWN]]
+    return [
+        WeakSpot(comparison.words[word], comparison.words[synonym], gap)
+        for (word, synonym), gap in zip(pairs[worst], gaps[worst].tolist(), strict=True)
+    ]

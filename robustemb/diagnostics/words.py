@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
@@ -10,10 +10,10 @@ from scipy.linalg import orthogonal_procrustes
 from robustemb.diagnostics.distances import BeforeAfter, Comparison, VectorSpace
 from robustemb.synonyms.table import Replacements
 
-SHOWCASE = ("good", "bad", "movie", "love", "hate", "funny")
-
+_DEFAULT_WORDS = ("good", "bad", "movie", "love", "hate", "funny")  # The map shows these unless the user names others.
 _NEIGHBORS = 10
-_MAPPED_WORDS, _MAPPED_SYNONYMS = 8, 5
+_MAPPED_WORDS = 8
+_MAPPED_SYNONYMS = 5  # The map shows this many of each word's synonyms.
 
 
 @dataclass(frozen=True)
@@ -33,51 +33,53 @@ class Word(BeforeAfter[Neighborhood]):
 
 @dataclass(frozen=True)
 class Point(BeforeAfter[list[float]]):
-    """Where a word lies on the map."""
+    """Where a word lies on the map. `of` is the word whose synonym it is, or else the word itself."""
 
     word: str
-    of: str  # the word whose synonym it is, or itself
+    of: str
 
 
-def describe(comparison: Comparison, word: str, table: Replacements) -> Word:
+def describe_word(comparison: Comparison, word: str, table: Replacements) -> Word:
     """Return a word's synonyms and nearest neighbours, before and after."""
-    row, others = comparison.index[word], _synonyms(comparison, word, table)
-    pairs = np.array([(row, comparison.index[other]) for other in others], np.int64).reshape(-1, 2)
+    row = comparison.index[word]
+    synonyms = _known_synonyms(comparison, word, table)
+    pairs = np.array([(row, comparison.index[synonym]) for synonym in synonyms], np.int64).reshape(-1, 2)
 
     def neighborhood(space: VectorSpace) -> Neighborhood:
-        neighbors = [comparison.words[n] for n in space.neighbors(np.array([row]), _NEIGHBORS)[0] if n >= 0]
-        return Neighborhood(dict(zip(others, space.distances(pairs).tolist(), strict=True)), neighbors)
+        nearest = space.neighbors(np.array([row]), _NEIGHBORS)
+        neighbors = [comparison.words[neighbor] for neighbor in nearest[nearest >= 0]]
+        return Neighborhood(dict(zip(synonyms, space.distances(pairs).tolist(), strict=True)), neighbors)
 
-    found = comparison.compare(neighborhood)
-    return Word(found.before, found.after, word)
+    return Word(*comparison.compare(neighborhood), word)
 
 
-def chart(comparison: Comparison, words: Sequence[str], table: Replacements) -> list[Point]:
+def map_words(comparison: Comparison, words: Sequence[str], table: Replacements) -> list[Point]:
     """Return points for some words and their synonyms, on each space's two principal axes."""
-    chosen = words
+    index = comparison.index
     if not words:
-        candidates = dict.fromkeys([*SHOWCASE, *comparison.words])
-        mappable = (word for word in candidates if word in comparison.index and _synonyms(comparison, word, table))
-        chosen = list(islice(mappable, len(SHOWCASE)))
-    owners = {word: word for word in chosen[:_MAPPED_WORDS]}
-    for word in list(owners):
-        for other in sorted(_synonyms(comparison, word, table), key=comparison.index.__getitem__)[:_MAPPED_SYNONYMS]:
-            owners.setdefault(other, word)
-    if not owners:
+        candidates = dict.fromkeys([*_DEFAULT_WORDS, *comparison.words])
+        mappable = (word for word in candidates if word in index and _known_synonyms(comparison, word, table))
+        words = list(islice(mappable, len(_DEFAULT_WORDS)))
+    synonym_of = {word: word for word in words[:_MAPPED_WORDS]}
+    for word in words[:_MAPPED_WORDS]:
+        for synonym in sorted(_known_synonyms(comparison, word, table), key=index.__getitem__)[:_MAPPED_SYNONYMS]:
+            synonym_of.setdefault(synonym, word)
+    if not synonym_of:
         return []
-    flat = comparison.compare(
-        lambda space: _flatten(space.vectors[[comparison.index[word] for word in owners]] / space.scale)
-    )
-    before, after = [None] * len(owners), flat.after
-    if flat.before is not None:  # turn the second map to face as the first does
-        before, after = flat.before.tolist(), after @ orthogonal_procrustes(after, flat.before)[0]
-    return list(map(Point, before, after.tolist(), owners, owners.values()))
+    rows = [index[word] for word in synonym_of]
+    before, after = comparison.compare(lambda space: _project(space.vectors[rows] / space.scale))
+    if before is None:
+        return list(map(Point, repeat(None), after.tolist(), synonym_of, synonym_of.values()))
+    after = after @ orthogonal_procrustes(after, before)[0]  # This rotates the second map to match the first.
+    return list(map(Point, before.tolist(), after.tolist(), synonym_of, synonym_of.values()))
 
 
-def _flatten(vectors: np.ndarray) -> np.ndarray:
-    centered = np.pad(vectors - vectors.mean(axis=0), ((0, 1), (0, 1)))  # so that there are always two axes
-    return (centered @ np.linalg.svd(centered, full_matrices=False)[2][:2].T)[:-1]
+def _project(vectors: np.ndarray) -> np.ndarray:
+    """Return the vectors on their first two principal axes. A row and a column of zeros ensure that there are two."""
+    centered = np.pad(vectors - vectors.mean(axis=0), (0, 1))
+    axes = np.linalg.svd(centered, full_matrices=False)[2][:2]
+    return (centered @ axes.T)[:-1]
 
 
-def _synonyms(comparison: Comparison, word: str, table: Replacements) -> list[str]:
-    return [other for other in table.get(word, ()) if other in comparison.index]
+def _known_synonyms(comparison: Comparison, word: str, table: Replacements) -> list[str]:
+    return [synonym for synonym in table.get(word, ()) if synonym in comparison.index]
