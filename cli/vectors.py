@@ -23,10 +23,9 @@ from robustemb.synonyms.files import read_words
 from . import options
 from .terminal import as_flags, echo, echo_json, echo_section, echo_table, loading_line, plain
 
-_SHOWN = 20  # The record of an .h5 file has more.
-
 _COLORS = {"good": "green", "fair": "yellow", "poor": "red"}
-_MAX_TABLE_ROWS = 8  # of a long table; the page and the JSON have them all
+_MAX_KEPT_APART = 20  # `train` prints this many pairs. The record of an .h5 file has more.
+_MAX_TABLE_ROWS = 8  # `diagnose` prints this many rows of a ranking. The page and the JSON have them all.
 
 
 @click.command()
@@ -46,15 +45,15 @@ def train(glove: str, output: Path | None, format: str | None, protect: tuple[st
     The result has the same words, order and format. Retrain your classifier on it, and keep the vectors frozen.
     """
     output = output or options.default_output(f"{stem(Path(glove))}.robust", format)
+    # The library is given the data and the sets already loaded, so it cannot tell that the output is one of them.
     inputs = vector_sources.locate(glove), rest["data"], *rest["synonyms"], *protect
     format = formats.check_target(output, format, *inputs)
     data = options.take_data(rest)
     sets = options.take_synonyms(rest, rest["encoding"])
-    words = [word for each in protect for word in _protected(each, rest["encoding"])]
+    words = [word for argument in protect for word in _read_protected(argument, rest["encoding"])]
     result = robustemb.train(glove, output, synonyms=sets, data=data, protect=words, format=format, **rest)
 
     summary = result.record["summary"]
-    names = " and ".join(each["name"] for each in result.record["synonyms"])
     echo(
         f"Wrote {output}: {len(result):,} words, {result.dim} dimensions",
         f"  Covered   {summary['words']:,} words (about {summary['text_share']:.0%} of running text) "
@@ -63,28 +62,31 @@ def train(glove: str, output: Path | None, format: str | None, protect: tuple[st
         f"{summary['largest_group']:,} words",
         "  Distance  to synonyms {:.2f} -> {:.2f}, ".format(*summary["synonym_distance"])
         + "to random words {:.2f} -> {:.2f}".format(*summary["random_distance"]),
-        f"  Resists   swaps from {names}, and no others",
+        _resists_line(result.record["synonyms"]),
         f"  Load it   {loading_line(output, format)}",
     )
     if summary["shortfall"]:
         echo(f"  Warning   {as_flags(summary['shortfall'])}")
     if data:
-        _echo_kept_apart(summary["kept_apart"])
+        _echo_kept_apart(summary["kept_apart"][:_MAX_KEPT_APART])
 
 
-def _echo_kept_apart(found: list[dict[str, Any]]) -> None:
-    if not found:
+def _resists_line(sets: list[dict[str, str]]) -> str:
+    names = " and ".join(identity["name"] for identity in sets)
+    return f"  Resists   swaps from {names}, and no others"
+
+
+def _echo_kept_apart(pairs: list[dict[str, Any]]) -> None:
+    if not pairs:
         echo("", "The labels tell no fused words apart, so none were kept apart.")
         return
-    echo("", f"Kept apart, since they go with different labels (the clearest {len(found[:_SHOWN])}):")
-    rows = [
-        [LabelProfile(**each["one"]), LabelProfile(**each["other"]), f"{each['evidence']:.0f}"]
-        for each in found[:_SHOWN]
-    ]
+    echo("", f"Kept apart, since they go with different labels (the clearest {len(pairs)}):")
+    rows = [[LabelProfile(**pair["one"]), LabelProfile(**pair["other"]), f"{pair['evidence']:.0f}"] for pair in pairs]
     echo_table(["Words", "From", "Evidence"], rows, left=2)
 
 
-def _protected(argument: str, encoding: str) -> list[str]:
+def _read_protected(argument: str, encoding: str) -> list[str]:
+    """Return the words of one `--protect`, which is a file or a list of words."""
     if Path(argument).is_file() or re.search(r"/|\.(txt|csv|tsv)$", argument):
         return read_words(Path(argument), encoding)
     return argument.replace(",", " ").split()
@@ -110,7 +112,8 @@ def download(name: str | None, output: Path | None, format: str | None, as_json:
     if name is None:
         if output or format or rest["onto"]:
             raise click.UsageError("Name the vectors to write. `robustemb download` alone lists them.")
-        (echo_json if as_json else _list)(robustemb.available(rest["source"]))
+        show = echo_json if as_json else _echo_entries
+        show(robustemb.available(rest["source"]))
         return
     output = output or options.default_output(Path(name).name, format)
     result = robustemb.download(name, output, format=format, **rest)
@@ -120,23 +123,23 @@ def download(name: str | None, output: Path | None, format: str | None, as_json:
     echo(f"Wrote {output}: {len(result):,} words, {result.dim} dimensions")
     if rest["onto"]:
         echo("  Refined   {words:,} words and {case_variants:,} case variant(s)".format(**result.record["onto"]))
-    if sets := [each["name"] for each in result.record.get("synonyms", [])]:
-        echo(f"  Resists   swaps from {' and '.join(sets)}, and no others")
+    if sets := result.record.get("synonyms"):
+        echo(_resists_line(sets))
     echo(f"  Load it   {loading_line(output, formats.format_of(output, format))}")
 
 
-def _list(entries: list[dict[str, Any]]) -> None:
+def _echo_entries(entries: list[dict[str, Any]]) -> None:
     rows = [
         [
-            each["name"] + (" (encoder)" if each["kind"] == ENCODER else ""),
-            ", ".join(each["synonyms"]) or "nothing",
-            f"{each['words']:,}",
-            f"{each['bytes'] / 1e6:.1f}",
+            entry["name"] + (" (encoder)" if entry["kind"] == ENCODER else ""),
+            ", ".join(entry["synonyms"]) or "nothing",
+            f"{entry['words']:,}",
+            f"{entry['bytes'] / 1e6:.1f}",
         ]
-        for each in entries
+        for entry in entries
     ]
     echo_table(["Name", "Refined on", "Words", "MB"], rows, left=2)
-    echo("", "Cards:", *(f"  {each['card']}" for each in entries))
+    echo("", "Cards:", *(f"  {entry['card']}" for entry in entries))
 
 
 @click.command()
@@ -211,17 +214,16 @@ def publish(vectors: tuple[str, ...], folder: Path, licence: str | None, encodin
 @options.encoding
 @options.settings_of(HardenSettings)
 @options.as_json
-def harden(encoder: str, output: Path, data: Path | None, as_json: bool, **rest: Any) -> None:
+def harden(encoder: str, output: Path, as_json: bool, **rest: Any) -> None:
     """Make an encoder read a text and its swapped or disguised twin alike.
 
     ENCODER is the folder or hub name of a sentence-transformers model, a model2vec model or a Hugging Face text
     classifier. The same library loads the result, with nothing of robustemb. No labels are needed.
     """
-    check_output(output, [data, *rest["synonyms"]], marker=RECORD)
-    columns = {name: rest.pop(name) for name in ("text_column", "label_column")}
+    check_output(output, [rest["data"], *rest["synonyms"]], marker=RECORD)
+    data = options.take_data(rest)
     sets = options.take_synonyms(rest, rest["encoding"])
-    dataset = data and robustemb.read_dataset(data, split="train", encoding=rest["encoding"], **columns)
-    result = robustemb.harden(encoder, output, synonyms=sets, data=dataset, **rest)
+    result = robustemb.harden(encoder, output, synonyms=sets, data=data, **rest)
     if as_json:
         echo_json(asdict(result))
         return
@@ -229,7 +231,7 @@ def harden(encoder: str, output: Path, data: Path | None, as_json: bool, **rest:
         f"Wrote {output}, with its card in README.md",
         f"  Fused     {result.words:,} words into {result.groups:,} vectors",
         f"  Closed    every swap of {result.closed_share:.0%} of these words, by frequency",
-        f"  Resists   swaps from {' and '.join(each['name'] for each in result.synonyms)}, and no others",
+        _resists_line(result.synonyms),
         f"  Load it   {result.loading_line(output)}",
         "",
     )

@@ -24,7 +24,14 @@ from robustemb.embeddings.geometry import unit
 from robustemb.embeddings.sources import DEFAULT_VECTORS, load
 from robustemb.errors import RobustembError, preview, require
 from robustemb.hardening.encoders import Encoder, locate, open_encoder
-from robustemb.hardening.results import Hardened, PerturbedTexts, attack, compare, hold_out, random_texts
+from robustemb.hardening.results import (
+    Hardened,
+    PerturbedTexts,
+    hold_out,
+    measure_similarity,
+    measure_under_attack,
+    random_texts,
+)
 from robustemb.hardening.settings import HardenSettings
 from robustemb.hardening.tokenizing import (
     Tokenizer,
@@ -39,9 +46,11 @@ from robustemb.refinement.groups import WordGraph, coarseness_at, merge, open_sw
 from robustemb.refinement.smoothing import group_means, laplacian_smooth, swap_adjacency
 from robustemb.synonyms.table import Replacements, edges, union, words_of
 
-_RARE = 200_000  # The rank of a word that no vocabulary has.
-_TENSION = 0.2
-_FINER_WITH_LABELS = 0.25  # Labels lower the price of meaning, which suits only a model that is trained again.
+_UNKNOWN_RANK = 200_000  # A word that no vocabulary has gets this rank.
+_TENSION = 0.2  # This is the weight of the adjacency in smoothing, as `--tension` of `train` is.
+# With labels, `merge` weighs meaning less, which suits only a model that is trained again. This factor on the
+# coarseness makes up for that.
+_FINER_WITH_LABELS = 0.25
 
 
 @dataclass(frozen=True)
@@ -92,39 +101,40 @@ def harden(
         >>> result = harden("sentence-transformers/all-MiniLM-L6-v2", "hard-minilm", data="train.csv")
         >>> print(result.after.attacked.certified)
     """
-    chosen = HardenSettings.of(settings)
+    config = HardenSettings.of(settings)
     check_output(Path(output), [encoder, corpus, data, *synonym_sets.as_list(synonyms)], marker=RECORD)
     require("transformers", "encoders")
     sets = synonym_sets.load_all(synonyms, encoding) or synonym_sets.default_sets()[0]
 
-    parts = None if data is None else hold_out(as_dataset(data, "train"), chosen.seed)
-    counts = WordCounts.of(corpus, parts and parts[0], encoding)
+    splits = None if data is None else hold_out(as_dataset(data, "train"), config.seed)
+    counts = WordCounts.of(corpus, splits and splits[0], encoding)
     if is_hardened(source := locate(encoder)):
         raise RobustembError(f"{encoder} is hardened already. Start from the original, with all the synonym sets.")
 
     with huggingface.quiet_transformers(), atomic_write_encoder(Path(output)) as folder:
         with progress_stage(f"Loading {encoder}"):
             original = open_encoder(source)
-        attacked = attack(original, parts, sets, chosen, prove=False)
+        attacked = measure_under_attack(original, splits, sets, config, certify=False)
         with progress_stage("Fusing synonyms"):
             normalize_case_and_spacing(original.tokenizer)
-            if chosen.disguises:
+            if config.disguises:
                 normalize_homoglyphs(original.tokenizer)
-            fused = fuse_table(original, union(sets), counts, coarseness_at(chosen.strength))
-        texts: Any = parts[1].texts if parts else random_texts(fused.frequency, chosen.seed)
-        twins = PerturbedTexts.of(texts, sets, chosen.seed)
+            fused = fuse_table(original, union(sets), counts, coarseness_at(config.strength))
+        texts: Any = splits[1].texts if splits else random_texts(fused.frequency, config.seed)
+        twins = PerturbedTexts.of(texts, sets, config.seed)
         reference = original.encode(twins.plain)
-        before = compare(original, twins, reference, attacked)
+        before = measure_similarity(original, twins, reference, attacked)
         original.save_with(fused.tokenizer, fused.table, folder)
 
         saved = open_encoder(folder)
         _check_tokenizer(saved, fused, twins, encoder)
+        attacked = measure_under_attack(saved, splits, sets, config, certify=True)
         result = Hardened(
             package=__version__,
             source=Path(encoder).resolve().name if source == Path(encoder).expanduser() else str(encoder),
             library=saved.library,
-            synonyms=[each.identity() for each in sets],
-            settings=chosen,
+            synonyms=[synonym_set.identity() for synonym_set in sets],
+            settings=config,
             corpus_sha256=counts.sha256,
             words=len(fused.frequency),
             groups=fused.groups,
@@ -133,7 +143,7 @@ def harden(
             dim=reference.shape[1],
             texts=len(twins.plain),
             before=before,
-            after=compare(saved, twins, reference, attack(saved, parts, sets, chosen, prove=True)),
+            after=measure_similarity(saved, twins, reference, attacked),
         )
         result.write(folder)
     return result
@@ -142,52 +152,55 @@ def harden(
 def _check_tokenizer(saved: Encoder, fused: FusedTable, twins: PerturbedTexts, name: StrPath) -> None:
     """Refuse a model for which transformers overrules the saved tokenizer, which would silently undo the work."""
     texts = [text[:100] for text in twins.swapped + twins.disguised]
-    read, meant = (each.tokenizer.encode_batch(texts, add_special_tokens=False) for each in (saved, fused))
-    if [each.ids for each in read] != [each.ids for each in meant]:
+    loaded = saved.tokenizer.encode_batch(texts, add_special_tokens=False)
+    expected = fused.tokenizer.encode_batch(texts, add_special_tokens=False)
+    if [tokens.ids for tokens in loaded] != [tokens.ids for tokens in expected]:
         raise RobustembError(f"{name} cannot be hardened: {saved.library} does not load a changed tokenizer for it.")
 
 
 def fuse_table(encoder: Encoder, synonyms: Replacements, counts: WordCounts, coarseness: float) -> FusedTable:
     """Form the groups from the encoder's own rows and from the counts of words in the user's texts."""
-    tokenizer, unknown = encoder.tokenizer, unknown_id(encoder.tokenizer)
+    tokenizer = encoder.tokenizer
+    unknown = unknown_id(tokenizer)
+    # A word's form is the token that it would be, such as `Ġgood`. Its pieces are the tokens that spell it now.
     forms = token_forms(tokenizer, sorted(words_of(synonyms)))
     pieces = {form: [piece.id for piece in tokenizer.model.tokenize(form)] for form in forms.values()}
     # Words that the tokenizer reads alike, such as `café` and `cafe`, go by the first of them.
-    named = {form: word for word, form in reversed(forms.items()) if pieces[form] and unknown not in pieces[form]}
-    number = {form: n for n, form in enumerate(named)}
-    numbers = {word: number[form] for word, form in forms.items() if form in number}
-    swaps = edges(synonyms, numbers)
+    word_of = {form: word for word, form in reversed(forms.items()) if pieces[form] and unknown not in pieces[form]}
+    form_index = {form: row for row, form in enumerate(word_of)}
+    word_index = {word: form_index[form] for word, form in forms.items() if form in form_index}
+    swaps = edges(synonyms, word_index)
     if not len(swaps):
         raise RobustembError(
             f"The tokenizer can take no pair of these synonyms as single words: {preview(synonyms)}. "
             "Pass `synonyms=` with a list of single words in the encoder's language."
         )
 
-    rows = np.stack([_as_one_row(encoder.table[pieces[form]], encoder.static) for form in named])
-    graph = WordGraph.of(list(named.values()), rows, _ranks(named, tokenizer), swaps, counts)
+    rows = np.stack([_join_pieces(encoder.table[pieces[form]], encoder.static) for form in word_of])
+    graph = WordGraph.of(list(word_of.values()), rows, _estimate_ranks(word_of, tokenizer), swaps, counts)
     if graph.has_labels:
         coarseness *= _FINER_WITH_LABELS
     group = merge(graph, coarseness)
-    vectors = dict(zip(named, _group_vectors(graph, group), strict=True))
+    vectors = dict(zip(word_of, _group_vectors(graph, group), strict=True))
     # A word that the tokenizer cannot spell has no row to start from, and takes that of a synonym.
     for word, others in synonyms.items():
         for other in others:
-            for one, two in (word, other), (other, word):
-                if one in forms and two in numbers:
-                    vectors.setdefault(forms[one], vectors[forms[two]])
+            for target, source in (word, other), (other, word):
+                if target in forms and source in word_index:
+                    vectors.setdefault(forms[target], vectors[forms[source]])
 
-    new = {form: pieces[form] for form in vectors if tokenizer.token_to_id(form) is None}
-    extended = with_tokens(tokenizer, new)
-    table = np.pad(encoder.table[: tokenizer.get_vocab_size()], [(0, len(new)), (0, 0)])
+    new_tokens = {form: pieces[form] for form in vectors if tokenizer.token_to_id(form) is None}
+    extended = with_tokens(tokenizer, new_tokens)
+    table = np.pad(encoder.table[: tokenizer.get_vocab_size()], [(0, len(new_tokens)), (0, 0)])
     table[list(map(extended.token_to_id, vectors))] = list(vectors.values())
-    exposed = np.unique(open_swaps(graph.swaps, group)[0])
-    closed_share = 1 - graph.frequency[exposed].sum() / graph.frequency.sum()
+    open_words = np.unique(open_swaps(graph.swaps, group)[0])
+    closed_share = 1 - graph.frequency[open_words].sum() / graph.frequency.sum()
     frequency = dict(zip(graph.words, graph.frequency.tolist(), strict=True))
     return FusedTable(extended, table, frequency, int(group.max()) + 1, float(closed_share))
 
 
 def _group_vectors(graph: WordGraph, group: Ints) -> Floats:
-    """Return each word's new vector: its group's mean, drawn a little towards the groups that a swap still reaches.
+    """Return each word's new vector: its group's mean, moved a little towards the groups that a swap still reaches.
 
     Directions and lengths are averaged apart, since a static model keeps a word's weight in its length.
     """
@@ -198,7 +211,7 @@ def _group_vectors(graph: WordGraph, group: Ints) -> Floats:
     return (unit(centers[:, :-1]) * np.exp(centers[:, -1:]))[group]
 
 
-def _as_one_row(pieces: Floats, static: bool) -> Floats:
+def _join_pieces(pieces: Floats, static: bool) -> Floats:
     """Return the sum of a word's pieces. A transformer gets it at their usual length, as its layers expect."""
     total = pieces.sum(axis=0)
     if static:
@@ -206,8 +219,8 @@ def _as_one_row(pieces: Floats, static: bool) -> Floats:
     return unit(total) * np.linalg.norm(pieces, axis=1).mean()
 
 
-def _ranks(words: Mapping[str, str], tokenizer: Tokenizer) -> Ints:
+def _estimate_ranks(words: Mapping[str, str], tokenizer: Tokenizer) -> Ints:
     """Estimate how common the word of each token is, by its rank in English or else in the tokenizer."""
     english = rows_by_lower_case(load(DEFAULT_VECTORS).words, set(words.values()))
     vocabulary = tokenizer.get_vocab()
-    return np.array([english.get(word, vocabulary.get(form, _RARE)) for form, word in words.items()])
+    return np.array([english.get(word, vocabulary.get(form, _UNKNOWN_RANK)) for form, word in words.items()])

@@ -1,10 +1,10 @@
-"""What hardening cost and bought, measured on the saved folder, and the record and card that say so."""
+"""Measures an encoder before and after hardening, and writes the record and the card with those figures."""
 
 import json
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from robustemb.data import Dataset
 from robustemb.embeddings.geometry import unit
 from robustemb.errors import RobustembError
 from robustemb.evaluation import evaluating
-from robustemb.hardening.encoders import LIBRARIES, Encoder, TextClassifier
+from robustemb.hardening.encoders import Encoder, TextClassifier
 from robustemb.hardening.settings import HardenSettings
 from robustemb.hardening.tokenizing import unknown_id
 from robustemb.hub.cards import code, escape
@@ -27,13 +27,23 @@ from robustemb.text import Edit, Text, splice
 from robustemb.text.tokenizer import editable_words
 from robustemb.threats import Synonyms, ThreatConfig
 
-_TEXTS, _WORDS = 200, 12
+_TEXTS = 200  # Similarity is measured on this many texts.
+_WORDS_PER_TEXT = 12  # A random text has this many words.
 
-_HELD_OUT, _MAX_HELD_OUT, _MAX_FITTED = 0.25, 1250, 3750
+_HELD_OUT_SHARE = 0.25
+_MAX_HELD_OUT = 1250
+_MAX_FITTED = 3750  # The probe is fitted to at most this many texts.
 
+_LOADING_LINES = {
+    "sentence-transformers": "sentence_transformers.SentenceTransformer({!r})",
+    "model2vec": "model2vec.StaticModel.from_pretrained({!r})",
+    "transformers": "transformers.pipeline('text-classification', {!r})",
+}
+
+# They write a word with Cyrillic letters, with full-width letters, and with zero-width spaces.
 _DISGUISES: list[Callable[[str], str]] = [
-    lambda word: word.translate(str.maketrans("aceop", "\u0430\u0441\u0435\u043e\u0440")),  # Cyrillic
-    lambda word: word.translate({code: code + 0xFEE0 for code in range(ord("A"), ord("z") + 1)}),  # full-width
+    lambda word: word.translate(str.maketrans("aceop", "\u0430\u0441\u0435\u043e\u0440")),
+    lambda word: word.translate({code: code + 0xFEE0 for code in range(ord("A"), ord("z") + 1)}),
     "\u200b".join,
 ]
 
@@ -55,18 +65,21 @@ class PerturbedTexts:
     @classmethod
     def of(cls, texts: Sequence[str], sets: Sequence[SynonymSet], seed: int) -> "PerturbedTexts":
         """Draw some of the texts, and make a swapped and a disguised twin of each."""
-        random, threat = np.random.default_rng(seed), Synonyms(ThreatConfig(sets))
+        random = np.random.default_rng(seed)
+        threat = Synonyms(ThreatConfig(sets))
 
-        def twin(text: str, replacements: Callable[[str], Sequence[str]]) -> str:
+        def perturb(text: str, replacements: Callable[[str], Sequence[str]]) -> str:
             words = editable_words(text)
             slots = [(word, options) for _, word in words if (options := replacements(word[0]))]
-            chosen = [slots[n] for n in random.permutation(len(slots))[: threat.budget(len(words))]]
-            edits = [Edit(word.start(), word.end(), options[random.integers(len(options))]) for word, options in chosen]
+            random.shuffle(slots)
+            del slots[threat.budget(len(words)) :]
+            edits = [Edit(word.start(), word.end(), options[random.integers(len(options))]) for word, options in slots]
             return splice(text, edits)
 
-        plain = [texts[n] for n in random.permutation(len(texts))[:_TEXTS]]
-        disguised = [twin(text, lambda word: [disguise(word) for disguise in _DISGUISES]) for text in plain]
-        return cls(plain, [twin(text, threat.replacements) for text in plain], disguised)
+        plain = [texts[row] for row in random.permutation(len(texts))[:_TEXTS].tolist()]
+        disguised = [perturb(text, lambda word: [disguise(word) for disguise in _DISGUISES]) for text in plain]
+        swapped = [perturb(text, threat.replacements) for text in plain]
+        return cls(plain, swapped, disguised)
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,7 @@ class Attacked:
     Attributes:
         texts: The number of texts on which `clean` accuracy was measured.
         sample: The number of texts that were attacked, and that were certified.
-        success_rate: The share of right answers that PWWS turned.
+        success_rate: The share of right answers that PWWS made wrong.
         certified: The share that is right and proved against any number of swaps. The original has no such figure.
     """
 
@@ -107,9 +120,10 @@ class Probe(ModelWrapper):
         self._same_row: np.ndarray = np.array(first_equal_rows(encoder.table, {unknown_id(encoder.tokenizer)}))
 
     def input_keys(self, texts: list[Text]) -> Sequence[Hashable]:
-        return [self._same_row[each.ids].tobytes() for each in self.encoder.tokenizer.encode_batch(texts)]
+        return [self._same_row[tokens.ids].tobytes() for tokens in self.encoder.tokenizer.encode_batch(texts)]
 
     def _answer(self, texts: list[Text], approximate: bool) -> Answers:
+        # Texts with the same rows are encoded once, so that they get exactly the same scores.
         keys = self.input_keys(texts)
         distinct = dict(zip(keys, texts, strict=True))
         scores = dict(zip(distinct, self.head.predict_log_proba(self._encode(distinct.values())), strict=True))
@@ -122,7 +136,7 @@ class Probe(ModelWrapper):
 def random_texts(frequency: Mapping[str, float], seed: int) -> list[str]:
     """Return strings of listed words, drawn by their frequency, for when the user gave no texts."""
     shares = np.fromiter(frequency.values(), np.float64)
-    drawn = np.random.default_rng(seed).choice(list(frequency), (_TEXTS, _WORDS), p=shares / shares.sum())
+    drawn = np.random.default_rng(seed).choice(list(frequency), (_TEXTS, _WORDS_PER_TEXT), p=shares / shares.sum())
     return [" ".join(words) for words in drawn]
 
 
@@ -132,27 +146,33 @@ def hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
         raise RobustembError("`data=` must hold single texts, not pairs. Name one column with `text_column=`.")
     distinct = list({text: row for row, text in enumerate(data.texts)}.values())
     rows = np.random.default_rng(seed).permutation(distinct).tolist()
-    count = min(max(1, int(_HELD_OUT * len(rows))), _MAX_HELD_OUT)
-    known = {data.labels[row] for row in rows[count:]}
-    held_out = [row for row in rows[:count] if data.labels[row] in known]
-    if not held_out or len(known) < 2:
+    count = min(max(1, int(_HELD_OUT_SHARE * len(rows))), _MAX_HELD_OUT)
+    training_labels = {data.labels[row] for row in rows[count:]}
+    held_out = [row for row in rows[:count] if data.labels[row] in training_labels]
+    if not held_out or len(training_labels) < 2:
         raise RobustembError("`data=` needs several texts for each of two or more labels. Add more, or drop it.")
     return data.subset(rows[count:]), data.subset(held_out)
 
 
-def compare(encoder: Encoder, twins: PerturbedTexts, original: np.ndarray, attacked: Attacked | None) -> Figures:
+def measure_similarity(
+    encoder: Encoder, twins: PerturbedTexts, original: np.ndarray, attacked: Attacked | None
+) -> Figures:
     """Compare the encoder's results for the plain texts with the `original` results, and with those for the twins."""
-    plain, swapped, disguised = map(encoder.encode, (twins.plain, twins.swapped, twins.disguised))
-    to = partial(encoder.similarity, plain)
-    return Figures(to(original), to(swapped), to(disguised), attacked)
+    plain = encoder.encode(twins.plain)
+    return Figures(
+        to_original=encoder.similarity(plain, original),
+        to_swapped=encoder.similarity(plain, encoder.encode(twins.swapped)),
+        to_disguised=encoder.similarity(plain, encoder.encode(twins.disguised)),
+        attacked=attacked,
+    )
 
 
-def attack(
+def measure_under_attack(
     encoder: Encoder,
     data: tuple[Dataset, Dataset] | None,
     sets: Sequence[SynonymSet],
     settings: HardenSettings,
-    prove: bool,
+    certify: bool,
 ) -> Attacked | None:
     """Measure a classifier as it is, and any other encoder under a probe, on the two parts that `hold_out` gave."""
     if data is None:
@@ -167,10 +187,10 @@ def attack(
 
     sample = held_out.subset(range(len(held_out))[: settings.sample])
     with warnings.catch_warnings():
-        if isinstance(model, Probe):  # Its classes are the data's own, however badly it does.
+        if isinstance(model, Probe):  # A low accuracy does not mean that its classes are mixed up.
             warnings.filterwarnings("ignore", ".*`labels=`")
         result = evaluating.measure(
-            model, sample, synonyms=sets, sample=len(sample), seed=settings.seed, certify=prove, held_out=False
+            model, sample, synonyms=sets, sample=len(sample), seed=settings.seed, certify=certify, held_out=False
         )
     success_rate = result.attacks["pwws"].success_rate.value
     return Attacked(len(held_out), float(clean), len(sample), success_rate, result.certified.value)
@@ -213,24 +233,27 @@ class Hardened:
 
     def loading_line(self, folder: object) -> str:
         """Return the line of Python that opens the folder."""
-        return LIBRARIES[self.library].loading.format(str(folder))
+        return _LOADING_LINES[self.library].format(str(folder))
 
-    def rows(self) -> list[tuple[str, str, str]]:
+    def rows(self) -> list[list[str]]:
         """Return what was measured, for the original and for the hardened encoder."""
         alike, style = ("Same answer as", ".1%") if self.library == TextClassifier.library else ("Cosine to", ".3f")
         names = {"to_original": "the original", "to_swapped": "a swapped twin", "to_disguised": "a disguised twin"}
-        rows = [
-            (f"{alike} {name}", format(getattr(self.before, key), style), format(getattr(self.after, key), style))
-            for key, name in names.items()
-        ]
-        if (before := self.before.attacked) and (after := self.after.attacked):
-            rows.append((f"Clean accuracy on {before.texts:,} texts", f"{before.clean:.1%}", f"{after.clean:.1%}"))
-            for name, key in ("PWWS's success", "success_rate"), ("Right and certified", "certified"):
-                shares = _percent(getattr(before, key)), _percent(getattr(after, key))
-                rows.append((f"{name}, in a sample of {before.sample:,}", *shares))
+        rows = [self._row(f"{alike} {name}", key, style) for key, name in names.items()]
+        if attacked := self.before.attacked:
+            in_sample = f"in a sample of {attacked.sample:,}"
+            rows += [
+                self._row(f"Clean accuracy on {attacked.texts:,} texts", "attacked.clean", ".1%"),
+                self._row(f"PWWS's success, {in_sample}", "attacked.success_rate", ".1%"),
+                self._row(f"Right and certified, {in_sample}", "attacked.certified", ".1%"),
+            ]
         return rows
 
-    def _method(self) -> str:
+    def _row(self, title: str, field: str, style: str) -> list[str]:
+        values = map(attrgetter(field), (self.before, self.after))
+        return [title, *("-" if value is None else format(value, style) for value in values)]
+
+    def _describe_measurement(self) -> str:
         texts = "texts of the data" if self.before.attacked else "random strings of listed words"
         twins = (
             f"The first three rows are means over {self.texts} {texts}. A twin has a quarter of its words swapped at "
@@ -246,7 +269,7 @@ class Hardened:
         return f"{twins} {'' if self.library == TextClassifier.library else probe}{attack}"
 
     def _card(self) -> str:
-        sets = [f"- {code(each['name'])}, SHA-256 {code(each['sha256'])}" for each in self.synonyms]
+        sets = [f"- {code(identity['name'])}, SHA-256 {code(identity['sha256'])}" for identity in self.synonyms]
         table = ["| | Original | Hardened |", "|---|---|---|", *(f"| {' | '.join(row)} |" for row in self.rows())]
         disguises = "" if self.settings.disguises else "- Look-alike, full-width and invisible characters.\n"
         sections = [
@@ -262,11 +285,7 @@ class Hardened:
             f"Settings: {code(json.dumps(asdict(self.settings)))}",
             "## Measured",
             "\n".join(table),
-            self._method(),
+            self._describe_measurement(),
             f"## What it does not protect against\n\n{_LIMITS}{disguises}",
         ]
         return "\n\n".join(sections)
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
