@@ -19,24 +19,32 @@ SIZES = ("smoke", "cpu", "paper")
 _FOLDER = Path(__file__).parent
 
 FORMAT = StoredFormat("robustemb-result", version=2)
-WORST = "worst"  # The measure of all attacks together.
-TRANSFERRED = "_from_standard_"  # It stands between an attack and the model that it was run on.
+WORST = "worst"  # This measure is the accuracy under all attacks together.
+TRANSFERRED = "_from_standard_"  # In a measure's name, it stands between an attack and the model that was attacked.
+# These keys of a plan describe the run. Its other keys are options of `fit`.
 PLAN_KEYS = "data", "model", "defense", "vectors", "synonyms", "sample", "train", "test", "encoder", "attacks"
 
 _RENAMED_IN_VERSION_2 = {("ibp", "beta"): "worst_case_weight", ("adv", "alpha"): "epsilon"}
 
 
 class Run(NamedTuple):
+    """One classifier to train and measure.
+
+    Attributes:
+        variant: The vectors or the settings of `fit` that set it apart from other runs of its defense.
+        ours: Whether it is a recipe of ours, and not a setup of the papers.
+    """
+
     data: str
     model: str
     defense: str
-    variant: tuple[tuple[str, Any], ...] = ()  # Settings of `fit`, or the vectors.
-    ours: bool = False  # Whether it is a recipe of ours, and not a setup of the papers.
+    variant: tuple[tuple[str, Any], ...] = ()
+    ours: bool = False
 
     @property
     def name(self) -> str:
-        variant = (f"{key}={value}" for key, value in self.variant)
-        return "-".join(["ours"] * self.ours + [self.data, self.model, self.defense, *variant])
+        name = "-".join([self.data, self.model, self.defense, *(f"{key}={value}" for key, value in self.variant)])
+        return f"ours-{name}" if self.ours else name
 
     @property
     def prefixes(self) -> list[str]:
@@ -46,7 +54,7 @@ class Run(NamedTuple):
     def plan(self, size: str) -> Json | None:
         """Return all that decides the run's result, as sizes.toml explains it, or None if this size skips the run."""
         plan: Json = {"data": self.data, "model": self.model, "defense": self.defense}
-        for rule in _read("sizes.toml")["every"] + _read("sizes.toml")[size]:
+        for rule in _read_toml("sizes.toml")["every"] + _read_toml("sizes.toml")[size]:
             if any(fnmatchcase(self.name, pattern) for pattern in rule["runs"]):
                 plan |= rule
         del plan["runs"]
@@ -63,6 +71,8 @@ class Cell(NamedTuple):
 
 
 class _Rows(msgspec.Struct):
+    """An entry of `rows` in catalog.toml, which explains the fields."""
+
     defenses: str
     measures: str = "clean pwws"
     data: str = "imdb"
@@ -76,12 +86,11 @@ class _Rows(msgspec.Struct):
         """Yield the labels and the runs of each row."""
         setup = self.data, self.model, defense
         if self.vectors:
-            flags = (
-                f"--{key.replace('_', '-')} {value}" for key, value in ({"defense": defense} | self.options).items()
-            )
+            options = {"defense": defense} | self.options
+            flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
             variant = ("vectors", self.vectors), *self.options.items()
             runs = tuple(Run(*setup, (*variant, ("seed", seed)), ours=True) for seed in range(self.seeds))
-            yield (self.vectors, f"`{' '.join(flags)}`"), runs
+            yield (self.vectors, f"`{flags}`"), runs
         elif not self.sweep:
             yield setup, (Run(*setup),)
         for setting, values in self.sweep.items():
@@ -90,6 +99,8 @@ class _Rows(msgspec.Struct):
 
 
 class Experiment(msgspec.Struct):
+    """A table of catalog.toml, which is a section of the page."""
+
     title: str
     about: str
     headings: tuple[str, ...] = ("Data", "Model", "Defense")
@@ -100,7 +111,8 @@ class Experiment(msgspec.Struct):
 
     @property
     def cells(self) -> list[Cell]:
-        cells = [cell for table in self.tables for cell in _published()[table]]
+        """Its figures, with one for each row and measure."""
+        cells = [cell for table in self.tables for cell in _published_cells()[table]]
         if self.with_clean:
             cells = [Cell(cell.row, "clean", cell.runs) for cell in cells] + cells
         for rows in self.rows:
@@ -111,33 +123,41 @@ class Experiment(msgspec.Struct):
 
 
 def experiments() -> dict[str, Experiment]:
-    return msgspec.convert(_read("catalog.toml"), dict[str, Experiment])
+    """Return the experiments by name, in the order of the page."""
+    return msgspec.convert(_read_toml("catalog.toml"), dict[str, Experiment])
 
 
-def runs_of(chosen: str | Sequence[str]) -> list[Run]:
+def runs_of(names: str | Sequence[str]) -> list[Run]:
     """Return the runs of the experiments with these names, or of `all`."""
-    known, names = experiments(), [chosen] if isinstance(chosen, str) else chosen
-    for name in set(names) - {"all", *known}:
-        raise RobustembError(f"No experiment {name!r}. Use all, or any of {', '.join(known)}.")
+    known = experiments()
+    if isinstance(names, str):
+        names = [names]
+    for name in names:
+        if name != "all" and name not in known:
+            raise RobustembError(f"No experiment {name!r}. Use all, or any of {', '.join(known)}.")
     cells = (cell for name in (known if "all" in names else names) for cell in known[name].cells)
     return list(dict.fromkeys(run for cell in cells for run in cell.runs))
 
 
 def measures_of(run: Run) -> list[str]:
     """Return what all the experiments together ask of a run."""
-    return sorted({cell.measure for each in experiments().values() for cell in each.cells if run in cell.runs})
+    cells = (cell for experiment in experiments().values() for cell in experiment.cells)
+    return sorted({cell.measure for cell in cells if run in cell.runs})
 
 
 @cache
-def _read(name: str) -> Json:
+def _read_toml(name: str) -> Json:
     return tomllib.loads((_FOLDER / name).read_text(encoding="utf-8"))
 
 
 @cache
-def _published() -> dict[tuple[str, str], list[Cell]]:
+def _published_cells() -> dict[tuple[str, str], list[Cell]]:
+    """Return the cells of published.csv, by paper and table."""
     tables: dict[tuple[str, str], list[Cell]] = {}
-    for paper, table, *row, measure, value in csv.reader((_FOLDER / "published.csv").read_text().splitlines()[1:]):
-        tables.setdefault((paper, table), []).append(Cell(tuple(row), measure, (Run(row[0], row[1], row[2]),), value))
+    lines = (_FOLDER / "published.csv").read_text().splitlines()
+    for paper, table, data, model, defense, measure, value in csv.reader(lines[1:]):
+        cell = Cell((data, model, defense), measure, (Run(data, model, defense),), value)
+        tables.setdefault((paper, table), []).append(cell)
     return tables
 
 
@@ -149,7 +169,13 @@ class Measured(NamedTuple):
 
 
 class RunResult(msgspec.Struct):
-    """The fields that are `Json` are kept whole, as the classifier's record and `evaluate` gave them."""
+    """What a run's JSON file holds. The `Json` fields are as the classifier's record and `evaluate` gave them.
+
+    Attributes:
+        evaluations: The result of `evaluate` for each synonym set.
+        transfer: The figures on the texts made against another model, by that model and then by attack.
+        tsne: The x and the y of each class's points.
+    """
 
     plan: Json
     measures: list[str]
@@ -159,11 +185,11 @@ class RunResult(msgspec.Struct):
     data: Json
     history: list[Json]
     minutes_per_epoch: float
-    evaluations: dict[str, Json]  # The keys are the synonym sets.
-    transfer: dict[str, dict[str, Json]]  # The keys are the attacked model, and then the attack.
+    evaluations: dict[str, Json]
+    transfer: dict[str, dict[str, Json]]
     intra_class: float | None = None
     inter_class: float | None = None
-    tsne: dict[str, list[list[float]]] = {}  # It holds the x and the y of each class's points.
+    tsne: dict[str, list[list[float]]] = {}
     version: int = FORMAT.version
 
     def figure(self, measure: str) -> Measured | None:
@@ -178,16 +204,18 @@ class RunResult(msgspec.Struct):
         attacks = figures.get("attacks", {}) | {WORST: figures.get("worst_case")}
         if source:
             attacks = self.transfer.get(source, {})
-        if found := attacks.get(name.removesuffix("_success_rate")):
-            figures, name = found, "accuracy" if name in attacks else "success_rate"
+        if attack := attacks.get(name.removesuffix("_success_rate")):
+            figures = attack
+            name = "accuracy" if name in attacks else "success_rate"
         return None if figures.get(name) is None else Measured(figures[name], figures.get(f"{name}_interval"))
 
     def save(self, path: Path) -> None:
-        with atomic_write(path, parents=True) as new:
-            new.write_text(json.dumps(FORMAT.header | msgspec.to_builtins(self), indent=1) + "\n")
+        with atomic_write(path, parents=True) as temporary:
+            temporary.write_text(json.dumps(FORMAT.header | msgspec.to_builtins(self), indent=1) + "\n")
 
     @classmethod
     def load(cls, path: Path) -> "RunResult | None":
+        """Return the result in a file of any version, or None if there is no such file."""
         if not path.exists():
             return None
         try:

@@ -5,12 +5,11 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from robustemb._utils.files import atomic_write
-from robustemb.errors import require
 from robustemb.experiments.catalog import (
     FORMAT,
     TRANSFERRED,
@@ -23,11 +22,8 @@ from robustemb.experiments.catalog import (
     experiments,
     runs_of,
 )
+from robustemb.hub.cards import escape
 from robustemb.reporting import format_cell
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 SIGNATURE = rb"`robustemb reproduce` wrote this page"
 
@@ -57,10 +53,10 @@ _HEADINGS = {"pwws": "PWWS", "textfooler": "TextFooler", "ga": "GA", "pso": "PSO
 
 def write_page(output: Path, size: str) -> Path:
     """Write `results.md` and its plots from the results of this size in `output`, and return its path."""
-
     folder = output / "results" / size
     results = {run: result for run in runs_of("all") if (result := RunResult.load(folder / f"{run.name}.json"))}
-    parts, not_run = [_OPENING.format(size=size)], []
+    parts = [_OPENING.format(size=size)]
+    not_run = []
     if size == "smoke":
         parts.append(_SMOKE)
     if earlier := sum(result.version < FORMAT.version for result in results.values()):
@@ -71,89 +67,92 @@ def write_page(output: Path, size: str) -> Path:
             continue
         parts += [f"## {experiment.title}", f"{experiment.about} (`{name}`)"]
         if experiment.plot:
-            with atomic_write(folder / f"{name}.png") as new:
-                PLOTS[experiment.plot](experiment, results).savefig(new, format="png", dpi=110)
+            with atomic_write(folder / f"{name}.png") as temporary:
+                PLOTS[experiment.plot](experiment, results).savefig(temporary, format="png", dpi=110)
             parts.append(f"![{experiment.title}](results/{size}/{name}.png)")
         if experiment.tables or not experiment.plot:
             parts.append(table_of(experiment, results))
-    parts += [_SETUP, _setups(results)]
-    parts.append(f"Not run: {', '.join([*not_run, *_missing(results)]) or 'nothing'}.")
-    with atomic_write(output / "results.md", parents=True) as new:
-        new.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    parts += [_SETUP, _setup_table(results)]
+    parts.append(f"Not run: {', '.join([*not_run, *_missing_runs(results)]) or 'nothing'}.")
+    with atomic_write(output / "results.md", parents=True) as temporary:
+        temporary.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
     return output / "results.md"
 
 
 def figures_of(cell: Cell, results: Results) -> list[Measured]:
     """Return the cell's figure from each of its runs that was done."""
-    return [found for run in cell.runs if run in results and (found := results[run].figure(cell.measure))]
+    return [figure for run in cell.runs if run in results and (figure := results[run].figure(cell.measure))]
 
 
-def heading(measure: str) -> str:
+def heading_of(measure: str) -> str:
     """Return a measure's name as a heading."""
-    return " ".join(
-        _HEADINGS.get(word, word)
-        for word in re.split("_| ", measure.replace("@", " with ").replace(TRANSFERRED, " of "))
-    )
+    words = re.split("_| ", measure.replace("@", " with ").replace(TRANSFERRED, " of "))
+    return " ".join(_HEADINGS.get(word, word) for word in words)
 
 
 def table_of(experiment: Experiment, results: Results) -> str:
     """Return the rows and columns that have a figure of ours, with each model's defenses together."""
-    texts = {(cell.row, cell.measure): _text(cell, results) for cell in experiment.cells if figures_of(cell, results)}
-    rows, columns = (list(dict.fromkeys(each)) for each in zip(*texts, strict=True))
+    texts = {
+        (cell.row, cell.measure): _format_figures(figures, cell.published)
+        for cell in experiment.cells
+        if (figures := figures_of(cell, results))
+    }
+    rows = list(dict.fromkeys(row for row, _ in texts))
+    columns = list(dict.fromkeys(measure for _, measure in texts))
     setups = [row[:2] for row in rows]
     rows.sort(key=lambda row: setups.index(row[:2]))
     lines = ([*row, *(texts.get((row, column), "") for column in columns)] for row in rows)
-    return _markdown([*experiment.headings, *map(heading, columns)], lines)
+    return _markdown_table([*experiment.headings, *map(heading_of, columns)], lines)
 
 
-def _text(cell: Cell, results: Results) -> str:
-    (first, interval), *others = found = figures_of(cell, results)
-    text = f"{100 * first:.1f}" if interval else f"{first:.3f}"
-    if others:
-        values = [100 * each.value for each in found]
-        text = f"{statistics.fmean(values):.1f} ± {statistics.stdev(values):.1f} over {len(found)} seeds"
-    return f"{text} / *{cell.published}*" if cell.published else text
+def _format_figures(figures: list[Measured], published: str | None) -> str:
+    """Return the text of a cell: our figure, or its mean over seeds, and then the published one."""
+    if len(figures) > 1:
+        values = [100 * figure.value for figure in figures]
+        text = f"{statistics.fmean(values):.1f} ± {statistics.stdev(values):.1f} over {len(values)} seeds"
+    else:
+        value, interval = figures[0]
+        text = f"{100 * value:.1f}" if interval else f"{value:.3f}"
+    return f"{text} / *{published}*" if published else text
 
 
-def _setups(results: Results) -> str:
+def _setup_table(results: Results) -> str:
+    """Return the table of the runs' sizes, and the machines that they ran on."""
     rows = set()
     for run, result in results.items():
         tested = result.evaluations[result.plan["synonyms"]]
-        name = f"{run.data}: {run.model}" + ", sweeps" * bool(run.variant and not run.ours)
-        vectors = "as shown" if run.ours else _literal(result.vectors["name"])
+        name = f"{run.data}: {run.model}"
+        if run.variant and not run.ours:
+            name += ", sweeps"
+        vectors = "as shown" if run.ours else escape(result.vectors["name"])
         counts = map(format_cell, [result.data["training"], tested["texts"], tested["sample"]])
         rows.add((name, vectors, *counts))
-    machines = "; ".join(sorted({_literal(result.machine) for result in results.values()}))
-    table = _markdown(["Runs", "Vectors", "Trained on", "Tested", "Attacked"], sorted(rows))
+    machines = "; ".join(sorted({escape(result.machine) for result in results.values()}))
+    table = _markdown_table(["Runs", "Vectors", "Trained on", "Tested", "Attacked"], sorted(rows))
     return f"{table}\n\nRun on: {machines}."
 
 
-def _missing(results: Results) -> list[str]:
+def _missing_runs(results: Results) -> list[str]:
     """Name the papers' runs that were not done, each by as little as sets it apart from those that were."""
     done = {name for run in results for name in run.prefixes}
     missing = ([name for name in run.prefixes if name not in done] for run in runs_of("all") if not run.ours)
     return list(dict.fromkeys(names[0] for names in missing if names))
 
 
-def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    first, *others = (f"| {' | '.join(line)} |" for line in [headings, *rows])
-    return "\n".join([first, "|-" * len(headings) + "|", *others])
+def _markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    header, *body = (f"| {' | '.join(line)} |" for line in [headings, *rows])
+    return "\n".join([header, "|-" * len(headings) + "|", *body])
 
 
-def _literal(text: str) -> str:
-    """Escape text from a result, such as a file's name, so that it is not taken for Markdown or HTML."""
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(text.split()))
-
-
-def plot_sweep(experiment: Experiment, results: Results) -> "Figure":
+def plot_sweep(experiment: Experiment, results: Results) -> Figure:
     """Plot each measure against one setting, with its interval. Each defense has lines of its own."""
     lines = defaultdict(list)
     for cell in experiment.cells:
         *defense, setting = cell.row
         for value, interval in figures_of(cell, results):
-            lines[", ".join([*defense, heading(cell.measure)])].append((setting, [value, *(interval or ())]))
-    picture = require("matplotlib.figure", "report").Figure(figsize=(5.5, 3.4), layout="constrained")
-    axes = picture.subplots()
+            lines[", ".join([*defense, heading_of(cell.measure)])].append((setting, [value, *(interval or ())]))
+    figure = Figure(figsize=(5.5, 3.4), layout="constrained")
+    axes = figure.subplots()
     for label, points in lines.items():
         settings, shares = zip(*points, strict=True)
         middle, low, high = 100 * np.transpose(shares)
@@ -161,19 +160,19 @@ def plot_sweep(experiment: Experiment, results: Results) -> "Figure":
         axes.fill_between(settings, low, high, alpha=0.15)
     axes.set(xlabel=experiment.headings[-1], ylabel="%")
     axes.legend(frameon=False)
-    return picture
+    return figure
 
 
-def plot_classes(experiment: Experiment, results: Results) -> "Figure":
+def plot_classes(experiment: Experiment, results: Results) -> Figure:
     """Plot a t-SNE of the layer before the output, for each defense."""
     layouts = {run: results[run].tsne for cell in experiment.cells for run in cell.runs if run in results}
-    picture = require("matplotlib.figure", "report").Figure(figsize=(3.2 * len(layouts), 3.5), layout="constrained")
-    for run, axes in zip(layouts, picture.subplots(1, len(layouts), squeeze=False)[0], strict=True):
+    figure = Figure(figsize=(3.2 * len(layouts), 3.5), layout="constrained")
+    for run, axes in zip(layouts, figure.subplots(1, len(layouts), squeeze=False)[0], strict=True):
         for label, (x, y) in layouts[run].items():
             axes.scatter(x, y, s=7, label=label.replace("$", r"\$"), linewidths=0)
         axes.set(title=run.defense, xticks=[], yticks=[])
-    picture.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, markerscale=2)
-    return picture
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, markerscale=2)
+    return figure
 
 
 PLOTS = {"sweep": plot_sweep, "classes": plot_classes}

@@ -26,7 +26,6 @@ from robustemb.embeddings.geometry import cosines, unit
 from robustemb.errors import RobustembError, require, warn
 from robustemb.experiments.catalog import PLAN_KEYS, SIZES, TRANSFERRED, WORST, Run, RunResult, measures_of, runs_of
 from robustemb.experiments.inputs import GeneratedInputs, Inputs, NoDatasetError
-from robustemb.experiments.page import SIGNATURE, write_page
 from robustemb.inference import Classifier
 from robustemb.training.fitting import fit
 from robustemb.training.presets import defaults
@@ -69,15 +68,19 @@ def reproduce(
     if size not in SIZES:
         raise RobustembError(f"size must be one of {', '.join(SIZES)}, not {size!r}.")
     require("matplotlib", "report")
-    output, device = Path(output), resolve_device(device)
+    from robustemb.experiments import page
+
+    output = Path(output)
+    device = resolve_device(device)
     runs = [run for run in runs_of(experiments) if fnmatchcase(run.name, only) and run.plan(size)]
-    processes, work = ProcessGroup.initialize(device, distributed=True), output / "work" / size
+    processes = ProcessGroup.initialize(device, distributed=True)
+    work = output / "work" / size
     if output.is_dir():
-        check_output(output / "results.md", signature=SIGNATURE)
+        check_output(output / "results.md", signature=page.SIGNATURE)
     if not report_only:
         if not runs:
             raise RobustembError(f"No run of these experiments at the size {size} is named like {only!r}.")
-        runner = Runner(size, _inputs(size, data, glove, work), work, output / "results" / size, device, processes)
+        runner = Runner(size, _open_inputs(size, data, glove, work), work, output / "results" / size, device, processes)
         missing = set()
         for run in runs:
             try:
@@ -86,10 +89,10 @@ def reproduce(
             except NoDatasetError as error:
                 missing.add(run.data)
                 warn(f"{error}. The runs on {run.data} are left out.")
-    return processes.broadcast(lambda: write_page(output, size))
+    return processes.broadcast(lambda: page.write_page(output, size))
 
 
-def _inputs(size: str, data: StrPath | None, glove: StrPath | None, work: Path) -> Inputs:
+def _open_inputs(size: str, data: StrPath | None, glove: StrPath | None, work: Path) -> Inputs:
     inputs: Inputs
     if size == "smoke":
         inputs = GeneratedInputs(work)
@@ -120,45 +123,47 @@ class Runner:
 
     def finish(self, run: Run) -> None:
         """Do the run, unless its result is there."""
-        measures, path = measures_of(run), self.results / f"{run.name}.json"
-        found = RunResult.load(path)
-        if not (found and found.plan == run.plan(self.size) and set(measures) <= set(found.measures)):
-            log.info("Run %s", run.name)
-            result = self._measure(run, measures)
-            self.processes.broadcast(partial(result.save, path))
-
-    def _measure(self, run: Run, measures: list[str]) -> RunResult:
-        plan, _ = self._plan(run)
-        test, model = self.inputs.dataset(plan, "test"), self._trained(run)
+        plan = run.plan(self.size) or {}
+        measures = measures_of(run)
+        path = self.results / f"{run.name}.json"
+        stored = RunResult.load(path)
+        if stored and stored.plan == plan and set(measures) <= set(stored.measures):
+            return
+        log.info("Run %s", run.name)
+        test = self.inputs.dataset(plan, "test")
+        model = self._fit_or_load(run)
         sources = sorted({name.partition(TRANSFERRED)[2] for name in measures if TRANSFERRED in name})
-        return RunResult(
+        result = RunResult(
             plan=plan,
             measures=measures,
-            machine=machine(self.device, self.processes.size),
+            machine=describe_machine(self.device, self.processes.size),
             vectors=self.inputs.source(plan)[1],
             settings=model.record["settings"],
             data=model.record["data"],
             history=model.record["history"],
             minutes_per_epoch=statistics.median(epoch["seconds"] for epoch in model.record["history"]) / 60,
-            evaluations=self._evaluations(run, model),
+            evaluations=self._evaluate_on_each_set(run, model),
             transfer={kind: self._transfer(model, Run(run.data, kind, "standard")) for kind in sources},
             **class_layout(model, test) if "inter_class" in measures else {},
         )
+        self.processes.broadcast(partial(result.save, path))
 
-    def _trained(self, run: Run) -> Classifier:
-        plan, folder = self._plan(run)
+    def _fit_or_load(self, run: Run) -> Classifier:
+        plan, folder = self._plan_and_folder(run)
         if folder.exists():
             return Classifier.load(folder, device=self.device)
-        data, synonyms = self.inputs.dataset(plan, "train"), self.inputs.synonyms(plan["synonyms"])
+        data = self.inputs.dataset(plan, "train")
+        synonyms = self.inputs.synonyms(plan["synonyms"])
         options = self.inputs.source(plan)[0] | fit_options(plan)
         return fit(data, output=folder, synonyms=synonyms, device=self.device, **options)
 
-    def _evaluations(self, run: Run, model: Classifier) -> dict[str, Json]:
-        plan, folder = self._plan(run)
-        asked = defaultdict[str, set[str]](set, {plan["synonyms"]: set()})
+    def _evaluate_on_each_set(self, run: Run, model: Classifier) -> dict[str, Json]:
+        """Evaluate the model with each synonym set that the run's measures name, under the attacks that they name."""
+        plan, folder = self._plan_and_folder(run)
+        measures_by_set = defaultdict[str, set[str]](set, {plan["synonyms"]: set()})
         for measure in measures_of(run):
             name, _, synonyms = measure.partition("@")
-            asked[synonyms or plan["synonyms"]].add(name.partition("_")[0])
+            measures_by_set[synonyms or plan["synonyms"]].add(name.partition("_")[0])
         return {
             synonyms: self._evaluate(
                 model,
@@ -169,32 +174,32 @@ class Runner:
                 attack_certified=False,
                 held_out=False,
             )
-            for synonyms, measures in asked.items()
+            for synonyms, measures in measures_by_set.items()
         }
 
     def _transfer(self, model: Classifier, source: Run) -> dict[str, Json]:
         """Return, for each attack on `source`, how `model` does on the texts that it made."""
         if source.plan(self.size) is None:
             return {}
-        plan, folder = self._plan(source)
+        plan, folder = self._plan_and_folder(source)
         path = folder / f"{plan['synonyms']}.jsonl"
         if not path.exists():
-            self._evaluations(source, self._trained(source))
-        found = self._evaluate(model, plan, attacks="none", certify=False, transfer=path)
+            self._evaluate_on_each_set(source, self._fit_or_load(source))
+        result = self._evaluate(model, plan, attacks="none", certify=False, transfer=path)
         # An attack that broke no text left the sample as it was.
-        unharmed = {"accuracy": found["sample_clean"], "accuracy_interval": found["sample_clean_interval"]}
-        attacks = dict.fromkeys((name for name in ATTACKS if name in measures_of(source)), unharmed)
-        return attacks | {each["attack"]: each for each in found["transfer"]}
+        unchanged = {"accuracy": result["sample_clean"], "accuracy_interval": result["sample_clean_interval"]}
+        attacks = dict.fromkeys((name for name in ATTACKS if name in measures_of(source)), unchanged)
+        return attacks | {figures["attack"]: figures for figures in result["transfer"]}
 
     def _evaluate(self, model: Classifier, plan: Json, **options: object) -> Json:
         test = self.inputs.dataset(plan, "test")
         return evaluate(model, test, sample=plan["sample"], device=self.device, distributed=True, **options)  # type: ignore[arg-type]
 
-    def _plan(self, run: Run) -> tuple[Json, Path]:
-        """Return a run's plan and its model's folder, which is another if anything that it is trained on changes."""
+    def _plan_and_folder(self, run: Run) -> tuple[Json, Path]:
+        """Return a run's plan and its model's folder, whose name changes if anything that it is trained on changes."""
         plan = run.plan(self.size) or {}
-        trained = {key: value for key, value in plan.items() if key not in ("test", "sample", "attacks")}
-        return plan, self.work / f"{run.name}.{digest(trained, self.inputs.source(plan)[1])[:8]}"
+        for_training = {key: value for key, value in plan.items() if key not in ("test", "sample", "attacks")}
+        return plan, self.work / f"{run.name}.{digest(for_training, self.inputs.source(plan)[1])[:8]}"
 
 
 def fit_options(plan: Json) -> Json:
@@ -205,28 +210,31 @@ def fit_options(plan: Json) -> Json:
 
 
 def class_layout(classifier: Classifier, data: Dataset) -> Json:
-    """Return how the classes lie in the layer before the output."""
+    """Return the distances of the classes in the layer before the output, and a t-SNE of some texts there."""
     from sklearn.manifold import TSNE
 
     features = unit(classifier.torch_model.features(classifier.normalize(data.texts)).astype(np.float32))
     targets = np.array(data.targets(classifier.labels))
     shown = np.random.default_rng(0).permutation(len(data))[:_PLOTTED_TEXTS]
     points = TSNE(perplexity=min(30, len(shown) / 4), random_state=0).fit_transform(features[shown]).astype(float)
-    by_class = {label: points[targets[shown] == n].round(1).T.tolist() for n, label in enumerate(classifier.labels)}
+    tsne = {
+        label: points[targets[shown] == target].round(1).T.tolist() for target, label in enumerate(classifier.labels)
+    }
     intra_class, inter_class = class_distances(features, targets)
-    return {"intra_class": intra_class, "inter_class": inter_class, "tsne": by_class}
+    return {"intra_class": intra_class, "inter_class": inter_class, "tsne": tsne}
 
 
 def class_distances(features: np.ndarray, targets: Ints) -> tuple[float, float]:
     """Return the mean cosine distance from a text to the centre of its class, and between two centres."""
-    classes, own = np.unique(targets, return_inverse=True)
-    centers = np.array([features[targets == each].mean(axis=0) for each in classes])
-    one, other = np.triu_indices(len(classes), 1)
-    within, between = cosines(features, centers[own]), cosines(centers[one], centers[other])
+    classes, class_index = np.unique(targets, return_inverse=True)
+    centers = np.array([features[targets == target].mean(axis=0) for target in classes])
+    first, second = np.triu_indices(len(classes), 1)
+    within = cosines(features, centers[class_index])
+    between = cosines(centers[first], centers[second])
     return 1 - float(within.mean()), 1 - float(between.mean())
 
 
-def machine(device: str, processes: int) -> str:
+def describe_machine(device: str, processes: int) -> str:
     """Describe the hardware that a run used."""
     if device != "cpu":
         return f"{processes} × {torch.cuda.get_device_name(device)}"
