@@ -83,7 +83,8 @@ def _coarseness_factor(graph: WordGraph) -> float:
 
 def _are_unrelated(problem: TripletProblem, pairs: Ints) -> np.ndarray:
     """Return whether each two words are everyday words with next to nothing in common, such as `card` and `chart`."""
-    unrelated = np.isin(problem.ranks, _EVERYDAY_RANKS)[pairs].all(axis=1)
+    is_everyday = np.isin(problem.ranks[pairs], _EVERYDAY_RANKS)
+    unrelated = is_everyday[:, 0] & is_everyday[:, 1]
     unrelated[unrelated] = cosines(*problem.vectors[pairs[unrelated].T]) < _UNRELATED_COSINE
     return unrelated
 
