@@ -111,7 +111,7 @@ class Experiment(msgspec.Struct):
 
     @property
     def cells(self) -> list[Cell]:
-        """Its figures, with one for each row and measure."""
+        """The experiment's cells, of which each row has one for each measure."""
         cells = [cell for table in self.tables for cell in _published_cells()[table]]
         if self.with_clean:
             cells = [Cell(cell.row, "clean", cell.runs) for cell in cells] + cells

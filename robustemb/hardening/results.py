@@ -40,7 +40,7 @@ _LOADING_LINES = {
     "transformers": "transformers.pipeline('text-classification', {!r})",
 }
 
-# They write a word with Cyrillic letters, with full-width letters, and with zero-width spaces.
+# These functions write a word with Cyrillic letters, with full-width letters, and with zero-width spaces.
 _DISGUISES: list[Callable[[str], str]] = [
     lambda word: word.translate(str.maketrans("aceop", "\u0430\u0441\u0435\u043e\u0440")),
     lambda word: word.translate({code: code + 0xFEE0 for code in range(ord("A"), ord("z") + 1)}),
@@ -72,11 +72,13 @@ class PerturbedTexts:
             words = editable_words(text)
             slots = [(word, options) for _, word in words if (options := replacements(word[0]))]
             random.shuffle(slots)
-            del slots[threat.budget(len(words)) :]
-            edits = [Edit(word.start(), word.end(), options[random.integers(len(options))]) for word, options in slots]
+            edits = [
+                Edit(word.start(), word.end(), options[int(random.integers(len(options)))])
+                for word, options in slots[: threat.budget(len(words))]
+            ]
             return splice(text, edits)
 
-        plain = [texts[row] for row in random.permutation(len(texts))[:_TEXTS].tolist()]
+        plain = [texts[row] for row in random.permutation(len(texts))[:_TEXTS]]
         disguised = [perturb(text, lambda word: [disguise(word) for disguise in _DISGUISES]) for text in plain]
         swapped = [perturb(text, threat.replacements) for text in plain]
         return cls(plain, swapped, disguised)
