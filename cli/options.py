@@ -9,7 +9,7 @@ import click
 
 import robustemb
 from robustemb import synonyms as synonym_sets
-from robustemb._utils.settings import Settings, kind
+from robustemb._utils.settings import Settings, field_type
 from robustemb.embeddings import formats
 from robustemb.threats import THREATS
 
@@ -48,9 +48,9 @@ def _option(field: dataclasses.Field[Any]) -> Decorator:
     common = {"default": field.default, "help": field.metadata["help"]}
     if field.name == "target_class":
         return target_class(field.metadata["help"])
-    if kind(field) is bool:
+    if field_type(field) is bool:
         return click.option(f"--{flag}" if field.default is False else f"--{flag}/--no-{flag}", is_flag=True, **common)
-    parser = click.Choice(choices, case_sensitive=False) if choices else kind(field)
+    parser = click.Choice(choices, case_sensitive=False) if choices else field_type(field)
     return click.option(f"--{flag}", type=parser, show_default=field.default is not None, **common)
 
 

@@ -42,7 +42,7 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def kind(field: dataclasses.Field[Any]) -> type:
+def field_type(field: dataclasses.Field[Any]) -> type:
     """Return the field's type, without `| None`."""
     return getattr(field.type, "__args__", [field.type])[0]
 
@@ -105,7 +105,7 @@ def _validate(field: dataclasses.Field[Any], value: Any) -> Any:
         if isinstance(value, list | tuple | set | np.ndarray):
             raise RobustembError(f"`{field.name}=` takes one class, not {value!r:.60}.")
         return str(value)
-    value_type = kind(field)
+    value_type = field_type(field)
     is_valid = isinstance(value, Real if value_type is float else value_type)
     expected = _TYPE_NAMES[value_type]
     if choices := field.metadata["choices"]:

@@ -19,7 +19,7 @@ from robustemb.diagnostics.words import Point, Word, describe_word, map_words
 from robustemb.embeddings import Embeddings
 from robustemb.embeddings import sources as vector_sources
 from robustemb.errors import RobustembError, preview, warn
-from robustemb.synonyms.language import is_foreign, warn_of_foreign
+from robustemb.synonyms.language import is_foreign, warn_if_foreign
 from robustemb.synonyms.table import SynonymSet, edges, union, words_of
 from robustemb.text.strings import lower_case
 
@@ -134,7 +134,7 @@ def measure_vectors(
     embeddings = vector_sources.load(vectors, encoding=encoding)
     original = None if before is None else vector_sources.load(before, encoding=encoding)
     sets = sets or _default_sets(embeddings)
-    warn_of_foreign(sets, embeddings)
+    warn_if_foreign(sets, embeddings)
     words = list(dict.fromkeys(map(lower_case, [words] if isinstance(words, str) else words)))
 
     with progress_stage("Measuring"):
@@ -183,7 +183,7 @@ def _default_sets(embeddings: Embeddings) -> list[SynonymSet]:
     sets = {}
     for identity in embeddings.record.get("synonyms") or synonym_sets.DEFAULT:
         try:
-            synonym_set = synonym_sets.find_again(identity)
+            synonym_set = synonym_sets.load_recorded(identity)
             sets[synonym_set.sha256] = synonym_set
         except RobustembError as error:
             warn(f"Leaving out {identity['name']}. {error}")

@@ -73,7 +73,7 @@ def _trained_sets(classifier: Classifier) -> list[SynonymSet]:
     for identity in (classifier.record.get("vectors") or {}).get("record", {}).get("synonyms", []):
         if identity.get("sha256") not in _hashes(sets):
             with suppress(RobustembError):
-                sets.append(synonym_sets.find_again(identity))
+                sets.append(synonym_sets.load_recorded(identity))
     return sets
 
 

@@ -27,7 +27,7 @@ from robustemb.refinement.ftml import TripletProblem, build_problem, words_neede
 from robustemb.refinement.fusing import fuse_groups, fuse_words
 from robustemb.refinement.groups import WordGraph
 from robustemb.refinement.settings import TrainSettings
-from robustemb.synonyms.language import warn_of_foreign
+from robustemb.synonyms.language import warn_if_foreign
 from robustemb.synonyms.table import mean_over_partners, undirected
 from robustemb.text import lower_case
 
@@ -95,7 +95,7 @@ def train(
         warn("These vectors were refined before, and `data=` cannot part words that fused then. Pass the originals.")
     if corpus is None and not dataset:
         _warn_if_alphabetical(embeddings)
-    warn_of_foreign(sets, embeddings)
+    warn_if_foreign(sets, embeddings)
     problem = build_problem(subset, sets, antonym_set.table, protected, counts)
     paired = slice(problem.num_paired)
     words = problem.words[paired]

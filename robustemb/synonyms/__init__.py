@@ -12,9 +12,9 @@ from robustemb.synonyms.sources import (
     antonyms,
     as_list,
     default_sets,
-    find_again,
     load_all,
     load_antonyms,
+    load_recorded,
     load_synonyms,
 )
 from robustemb.synonyms.table import SynonymSet
@@ -32,8 +32,8 @@ __all__ = [
     "antonyms",
     "as_list",
     "default_sets",
-    "find_again",
     "load_all",
     "load_antonyms",
+    "load_recorded",
     "load_synonyms",
 ]

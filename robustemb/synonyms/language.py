@@ -33,7 +33,7 @@ _STRICT_LIMIT = 1.15
 _LENIENT_LIMIT = 1.38
 
 
-def warn_of_foreign(sets: Iterable[SynonymSet], embeddings: Embeddings) -> None:
+def warn_if_foreign(sets: Iterable[SynonymSet], embeddings: Embeddings) -> None:
     """Warn of each set that seems to be in another language than the vectors."""
     for synonyms in sets:
         if is_foreign(synonyms, embeddings):

@@ -161,7 +161,7 @@ def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[Synon
     failure = None
     for identity in recorded or DEFAULT:
         try:
-            sets.append(find_again(identity))
+            sets.append(load_recorded(identity))
         except DownloadError as error:
             failure = error
     if failure is None:
@@ -174,7 +174,7 @@ def default_sets(recorded: Sequence[Mapping[str, str]] = ()) -> tuple[list[Synon
     return sets, message
 
 
-def find_again(identity: Mapping[str, str]) -> SynonymSet:
+def load_recorded(identity: Mapping[str, str]) -> SynonymSet:
     """Return the set that a record names: from the cache, or else by its name if it still has the recorded hash."""
     name = identity["name"]
     with suppress(OSError, ValueError):

@@ -32,7 +32,7 @@ from robustemb.inference.storage import MANIFEST
 from robustemb.models import ADDITIVE_MODELS
 from robustemb.normalizer import TextNormalizer
 from robustemb.refinement.groups import form_groups
-from robustemb.synonyms.language import warn_of_foreign
+from robustemb.synonyms.language import warn_if_foreign
 from robustemb.synonyms.table import union, words_of
 from robustemb.threats import ThreatConfig, Threats
 from robustemb.threats.base import (
@@ -144,7 +144,7 @@ def _plan(
         sets = synonym_sets.default_sets(refined_on)[0]
         config = replace(config, sets=sets[: presets.MAX_DEFAULT_SETS.get(settings.defense)])
     if embeddings:
-        warn_of_foreign(config.sets, embeddings)
+        warn_if_foreign(config.sets, embeddings)
 
     threats = Threats.of(names, config)
     settings = presets.resolve(options, threats, dataset, plain_vectors=bool(embeddings and not refined_on))

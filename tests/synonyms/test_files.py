@@ -8,7 +8,7 @@ import robustemb
 from helpers import random_vectors
 from robustemb import RobustembError
 from robustemb.synonyms.files import read_words
-from robustemb.synonyms.sources import find_again, load_antonyms
+from robustemb.synonyms.sources import load_antonyms, load_recorded
 
 PAIRS = {"big": ("large",), "large": ("big",), "schön": ("hübsch",), "hübsch": ("schön",)}
 
@@ -112,16 +112,16 @@ def test_a_set_is_named_without_its_folder_and_found_again_whatever_its_options(
     robustemb.save(random_vectors(50, dim=4), "private/fitted.txt")
     found = robustemb.load_synonyms(Path("private/fitted.txt").resolve(), neighbors=4, min_cosine=0)
     assert found.identity()["name"] == "fitted.txt"
-    assert find_again(found.identity()) == found
+    assert load_recorded(found.identity()) == found
     with pytest.raises(RobustembError, match="gone or has changed"):
-        find_again({"name": "fitted.txt", "sha256": "0" * 64})
+        load_recorded({"name": "fitted.txt", "sha256": "0" * 64})
 
 
 def test_a_record_with_a_path_still_finds_its_file():
     Path("private").mkdir()
     Path("private/s.txt").write_bytes(b"big large")
     identity = {"name": "private/s.txt", "sha256": hashlib.sha256(b"big large").hexdigest()}
-    assert find_again(identity).table == {"big": ("large",), "large": ("big",)}
+    assert load_recorded(identity).table == {"big": ("large",), "large": ("big",)}
 
 
 def test_a_list_of_words():

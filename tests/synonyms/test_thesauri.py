@@ -79,7 +79,7 @@ def test_an_installed_wordnet_is_inflected_and_found_again(install):
     found = robustemb.load_synonyms("wn:tiny-fr")
     assert (found.table["voiture"], found.table["voitures"]) == (("automobile",), ("automobiles",))
     assert found.name == "wn:tiny-fr:1"
-    assert synonym_sets.find_again(found.identity()).table == found.table
+    assert synonym_sets.load_recorded(found.identity()).table == found.table
     with pytest.raises(RobustembError, match=r"Installed: 'wn:tiny-fr:1'.*wn download"):
         robustemb.load_synonyms("wn:omw-es")
 
