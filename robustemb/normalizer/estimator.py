@@ -140,7 +140,8 @@ class Normalizer(TransformerMixin, BaseEstimator):
         return tags
 
     def _learn(self, texts: Sequence[Text], labels: Sequence[object] | None) -> TextNormalizer:
-        sets, groups = load_all(self.synonyms), {}
+        sets = load_all(self.synonyms)
+        groups = {}
         if sets or self.vectors is not None:
             vectors = load(next(iter(PRETRAINED)) if self.vectors is None else self.vectors)
             sets = sets or default_sets(vectors.record.get("synonyms", ()))[0]
@@ -149,11 +150,14 @@ class Normalizer(TransformerMixin, BaseEstimator):
         return TextNormalizer.learn(texts, labels, known=known, groups=groups, disguises=self.disguises)
 
 
-def _classes(labels: Iterable[Any] | None, texts: int) -> list[str] | None:
-    """A pipeline passes on whatever its last step predicts, which may be amounts or rows of several labels."""
+def _classes(labels: Iterable[Any] | None, count: int) -> list[str] | None:
+    """Return the labels as strings, or None if they are not classes.
+
+    A pipeline passes on whatever its last step predicts, which may be amounts or rows of several labels.
+    """
     if labels is None or len(getattr(labels, "shape", ())) > 1:
         return None
     classes = list(map(str, labels))
-    if len(classes) != texts:
-        raise RobustembError(f"There are {texts:,} texts and {len(classes):,} labels. Give one label for each text.")
-    return classes if len(set(classes)) <= max(2, texts // 3) else None
+    if len(classes) != count:
+        raise RobustembError(f"There are {count:,} texts and {len(classes):,} labels. Give one label for each text.")
+    return classes if len(set(classes)) <= max(2, count // 3) else None

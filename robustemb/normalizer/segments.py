@@ -1,24 +1,47 @@
-"""Everything that a normalizer can make of a text under attack, in independent parts. Certificates rest on this."""
+"""Everything that a normalizer can make of a text under attack, in independent parts. Certificates rest on this.
+
+A text has too many attacked versions to normalize each one. But the normalizer reads most words without a look at their
+neighbours, so the text is cut into *segments* that it reads independently, and only each segment's versions are listed.
+An attacked version of a segment is a *variant*, and what the normalizer makes of it is a *reading*.
+
+Take "big fr ee", where an attacker may swap big for large or small, and ee for to. The normalizer writes large as big.
+
+1. The text is cut into *cells*, which each hold one editable word: "big ", "fr " and "ee". Each variant of a cell is
+   normalized alone, so the first cell has three variants and the two readings "big " and "small ".
+2. The normalizer can join pieces of a word across cells. So each cell lists its *heads* and *tails*: the pieces that
+   its variants begin and end with. The tail fr and the head ee spell free, which *links* those two cells.
+3. Linked cells become one segment, and every combination of their variants is normalized. That gives the readings
+   "free" and "fr to". Every other cell is a segment by itself.
+
+The parts of an address or of source code are linked too, since the normalizer leaves those alone only as a whole.
+
+A word has hundreds of typos. Where the model corrects them itself, a typo that the normalizer leaves alone is
+*unlisted*: the reading holds the word, and the caller adds the word's typos.
+"""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice, pairwise, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import regex
 
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.normalizer.disguises import MAX_CACHED, NO_PIECE, Span, gain_of, is_word
+from robustemb.normalizer.disguises import MAX_CACHED, Span, join_gain
 from robustemb.text import Edit, splice
+from robustemb.text.lexicon import group_by_key
 
-Choices = Mapping[Span, Sequence[str]]
+Options = Callable[[str], Mapping[Span, Sequence[str]]]
+Item = TypeVar("Item")
 
-MAX_VARIANTS = 20_000
+MAX_VARIANTS = 20_000  # No more variants of one word or segment are listed.
 
-_CHUNK = re.compile(r"(?:[^\s<]+|<br />|<)+\s*|\s+")
+_CHUNK = re.compile(r"(?:[^\s<]+|<br />|<)+\s*|\s+")  # A chunk is a run without spaces, and the spaces after it.
 _LETTERS = regex.compile(r"\w+")
 _PLAIN_WORD = re.compile(r"""["']*([A-Za-z]+)[!"'),.:;?\s]*""")
 
@@ -48,26 +71,50 @@ class Segment:
     at_edge: bool = False
 
 
+class _Word(NamedTuple):
+    """An editable word's span in its cell, and the strings that may go there."""
+
+    start: int
+    end: int
+    replacements: Sequence[str]
+    typos: Sequence[str]
+
+
 class _Run(NamedTuple):
-    """Units that may be part of a joined word, and the variant that each cell must take for it."""
+    """Consecutive units that may be part of a joined word.
+
+    Attributes:
+        letters: What the units spell.
+        units: The units as they are written.
+        variants: The variant that holds these units, for each cell that the run crosses.
+        is_open: Whether the run reaches the end of its last cell, so that it can go on in the next.
+    """
 
     letters: str
     units: list[str]
     variants: tuple[Variant, ...]
-    is_open: bool = True  # it reaches the end of its last cell
+    is_open: bool = True
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class _Cell:
-    """A word that can be edited, with the fixed text around it. It is a segment unless it is linked to another."""
+    """An editable word with the fixed text around it, or several words that are not separate units.
+
+    Attributes:
+        segment: The cell as a segment, which it is unless it is linked to another.
+        variants: The variants that are listed.
+        stand_ins: The variants that stand for their own unlisted typos.
+        heads: The runs that the variants begin with, by their letters.
+        tails: The runs that the variants end with.
+        continues_code: Whether the cell is part of the same address or source code as the one before it.
+    """
 
     segment: Segment
     variants: list[Variant]
-    misspelt: list[Variant]  # each stands for those of its typos that the normalizer leaves alone
-    heads: dict[str, list[_Run]]  # by their letters
+    stand_ins: list[Variant]
+    heads: dict[str, tuple[_Run, ...]]
     tails: list[_Run]
-    is_glued: bool  # to the cell before it, as part of an address or of code
-    may_link: bool
+    continues_code: bool
 
 
 class Segmenter:
@@ -76,184 +123,214 @@ class Segmenter:
     Args:
         normalizer: The normalizer in front of the model.
         options: Gives the replacements at each span of a run of characters without white space. A replacement must
-            keep the punctuation around it as it is. Of spans that overlap, one at most is replaced.
+            keep the punctuation around it as it is. Spans must neither overlap nor touch.
         typos: Gives the inner typos of each word and of its replacements, for a model with its own speller. Those that
             the normalizer leaves alone are not listed, so each word of a reading then stands for its typos too.
         padded: Whether text may be added before and after, parted by white space.
     """
 
     def __init__(
-        self,
-        normalizer: TextNormalizer,
-        options: Callable[[str], Choices],
-        typos: Callable[[str], Choices] | None = None,
-        *,
-        padded: bool = False,
+        self, normalizer: TextNormalizer, options: Options, typos: Options | None = None, *, padded: bool = False
     ) -> None:
-        self._normalizer, self._disguises, self._lexicon = normalizer, normalizer.finder, normalizer.lexicon
+        self._normalizer, self._finder, self._lexicon = normalizer, normalizer.finder, normalizer.lexicon
         self._options, self._typos, self._padded = options, typos, padded
-        self._cached_cells = lru_cache(MAX_CACHED)(self._cells)
-        self._continuations = lru_cache(MAX_CACHED)(self._lexicon.continuations)
-        self._cached_together = lru_cache(MAX_CACHED // 10)(self._together)
+        self._cells_of = lru_cache(MAX_CACHED)(self._cut_into_cells)
+        self._segment_of = lru_cache(MAX_CACHED // 10)(self._merge_cells)
 
     def segments(self, text: str) -> list[Segment]:
         """Return the segments of one text."""
-        cells = list(chain.from_iterable(map(self._cached_cells, _CHUNK.findall(text))))
-        if not self._padded and not any([cell.may_link for cell in cells]):  # noqa: C419 (a list is quicker)
-            return [cell.segment for cell in cells]
-        linked, joining, open_runs = self._links(cells)
-        leading, trailing = 0, 0
+        cells = list(chain.from_iterable(map(self._cells_of, _CHUNK.findall(text))))
+        linked, joinable, open_runs = self._find_links(cells)
+        inner_start, inner_stop = 0, len(cells)  # Added text cannot change the cells in this range.
         if self._padded:
-            leading, trailing = self._leading(cells), max((len(run.variants) for run in open_runs), default=0)
+            inner_start = self._count_leading_cells(cells)
+            inner_stop -= max((len(run.variants) for run in open_runs), default=0)
         segments = []
-        for first, stop in pairwise([n for n in range(len(cells) + 1) if n not in linked]):
-            segment = cells[first].segment
-            if stop > first + 1:
-                joined = (tuple(sorted(set(joining.get(n, ())))) for n in range(first, stop))
-                segment = self._cached_together(*zip(cells[first:stop], joined, strict=True))
-            if segment.complete and (first < leading or stop > len(cells) - trailing):
+        for start, stop in pairwise([index for index in range(len(cells) + 1) if index not in linked]):
+            segment = cells[start].segment
+            if stop > start + 1:
+                variants = tuple(tuple(sorted(joinable[index])) for index in range(start, stop))
+                segment = self._segment_of(tuple(cells[start:stop]), variants)
+            if segment.complete and (start < inner_start or stop > inner_stop):
                 segment = replace(segment, at_edge=True)
             segments.append(segment)
         return segments
 
-    def _links(self, cells: Sequence[_Cell]) -> tuple[set[int], dict[int, list[Variant]], list[_Run]]:
-        """Find the cells that depend on the one before, the variants that can be joined, and the runs left open."""
-        linked = {place for place, cell in enumerate(cells) if cell.is_glued}
-        joining: dict[int, list[Variant]] = {}
-        runs: list[_Run] = []
-        lexicon = self._lexicon
-        for place, cell in enumerate(cells):
-            earlier, runs = runs, cell.tails
-            if not (earlier and cell.heads):
-                continue
-            starts, runs = set(cell.heads), list(runs)
-            pairs = [(run, start) for run in earlier for start in starts & self._continuations(run.letters)]
-            for run, head in [(run, head) for run, start in pairs for head in cell.heads[start]]:
-                longer = _Run(run.letters + head.letters, run.units + head.units, run.variants + head.variants)
-                if head.is_open:
-                    runs.append(longer)
-                if longer.letters not in lexicon.joinable:
-                    continue
-                if head.units and gain_of(longer.units, self._disguises.pieces(longer.units), lexicon) > 0:
-                    first = place + 1 - len(longer.variants)
-                    linked.update(range(first + 1, place + 1))
-                    for n, variant in enumerate(longer.variants, first):
-                        joining.setdefault(n, []).append(variant)
-        return linked, joining, runs
+    def _find_links(self, cells: Sequence[_Cell]) -> tuple[set[int], dict[int, set[Variant]], list[_Run]]:
+        """Extend runs from cell to cell for as long as they begin a word, and link the cells of each that is joined.
 
-    def _leading(self, cells: Sequence[_Cell]) -> int:
+        Returns:
+            The indices of the cells that are linked to the one before, each cell's variants that take part in a join,
+            and the runs that are still open at the end of the text.
+        """
+        linked = {index for index, cell in enumerate(cells) if cell.continues_code}
+        joinable: dict[int, set[Variant]] = defaultdict(set)
+        open_runs: list[_Run] = []
+        for index, cell in enumerate(cells):
+            if not (open_runs and cell.heads):
+                open_runs = cell.tails
+                continue
+            runs = self._extend_runs(open_runs, cell)
+            open_runs = cell.tails + [run for run in runs if run.is_open]
+            for run in filter(self._is_joined, runs):
+                first = index + 1 - len(run.variants)
+                linked.update(range(first + 1, index + 1))
+                for member, variant in enumerate(run.variants, first):
+                    joinable[member].add(variant)
+        return linked, joinable, open_runs
+
+    def _extend_runs(self, runs: list[_Run], cell: _Cell) -> list[_Run]:
+        """Return each run with each of a cell's heads after it, where the two still begin a word."""
+        prefixes = self._lexicon.prefixes
+        return [
+            _Run(run.letters + letters, run.units + head.units, run.variants + head.variants, head.is_open)
+            for run in runs
+            for letters in cell.heads
+            if run.letters + letters in prefixes
+            for head in cell.heads[letters]
+        ]
+
+    def _is_joined(self, run: _Run) -> bool:
+        """Return whether the normalizer may write a run as one word that ends in the run's last cell."""
+        if run.letters not in self._lexicon.joinable or not self._finder.units(run.variants[-1].text):
+            return False
+        return join_gain(run.units, self._finder.pieces(run.units), self._lexicon) > 0
+
+    def _count_leading_cells(self, cells: Sequence[_Cell]) -> int:
         """Count the cells at the start that could continue a word from added text."""
-        runs, infixes = {""}, self._lexicon.infixes
-        for place, cell in enumerate(cells):
-            longer = [(run + head.letters, head.is_open) for run in runs for head in chain(*cell.heads.values())]
-            longer = [(letters, is_open) for letters, is_open in longer if not letters or letters in infixes]
-            if not longer:
-                return place
-            runs = {letters for letters, is_open in longer if is_open}
+        open_letters = {""}
+        for index, cell in enumerate(cells):
+            heads = product(open_letters, chain(*cell.heads.values()))
+            runs = [(letters + head.letters, head.is_open) for letters, head in heads]
+            runs = [(letters, is_open) for letters, is_open in runs if not letters or letters in self._lexicon.infixes]
+            if not runs:
+                return index
+            open_letters = {letters for letters, is_open in runs if is_open}
         return len(cells)
 
-    def _together(self, *cells: tuple[_Cell, tuple[Variant, ...]]) -> Segment:
-        """Return one segment for linked cells, each of which comes with the variants that can be joined."""
-        text = "".join(cell.segment.text for cell, _ in cells)
-        number = "9" * (50 + len(text))  # it is too long to be in the text, and is read as a typo that is left alone
+    def _merge_cells(self, cells: Sequence[_Cell], joinable: Sequence[Sequence[Variant]]) -> Segment:
+        """Return one segment for linked cells. `joinable` has each cell's variants that take part in a join."""
+        text = "".join(cell.segment.text for cell in cells)
+        # The normalizer neither changes nor joins an unlisted typo, and the same holds for a number. So this one, which
+        # is too long to occur in the text, takes the place of a stand-in's words while the text is normalized.
+        mask = "9" * (50 + len(text))
         choices = []
-        for cell, joining in cells:
-            variants = dict.fromkeys([*cell.variants, *joining])
-            choices.append([(variant, False) for variant in variants] + [(each, True) for each in cell.misspelt])
-        complete = all(cell.segment.complete for cell, _ in cells) and _are_few(choices)
+        for cell, more_variants in zip(cells, joinable, strict=True):
+            listed = [(variant, False) for variant in dict.fromkeys([*cell.variants, *more_variants])]
+            choices.append(listed + [(variant, True) for variant in cell.stand_ins])
+        combinations, complete = _list_combinations(choices, all(cell.segment.complete for cell in cells))
         readings: dict[str, Variant] = {}
-        for chosen in islice(product(*choices), None if complete else 1):
-            written = [_LETTERS.sub(number, variant.text) if hidden else variant.text for variant, hidden in chosen]
-            reading = self._normalizer.normalize("".join(written))
-            for word in _LETTERS.findall(" ".join(variant.text for variant, hidden in chosen if hidden)):
-                reading = reading.replace(number, word, 1)
-            texts, edits = zip(*(variant for variant, _ in chosen), strict=True)
-            if reading not in readings or sum(edits) < readings[reading].edits:
-                readings[reading] = Variant("".join(texts), sum(edits))
+        for parts in combinations:
+            masked = [_LETTERS.sub(mask, part.text) if is_stand_in else part.text for part, is_stand_in in parts]
+            reading = self._normalizer.normalize("".join(masked))
+            for word in _LETTERS.findall(" ".join(part.text for part, is_stand_in in parts if is_stand_in)):
+                reading = reading.replace(mask, word, 1)
+            variant = _concatenate_variants(part for part, _ in parts)
+            if reading not in readings or variant.edits < readings[reading].edits:
+                readings[reading] = variant
         return Segment(text, readings, complete)
 
-    def _cells(self, chunk: str) -> list[_Cell]:
-        """Cut a chunk before each word that can be edited, where that is also the start of a unit."""
-        options, typos = self._options(chunk), self._typos(chunk) if self._typos else {}
-        if len(spans := sorted({*options, *typos})) < 2:
-            return [self._cell(chunk, options, typos, is_glued=False)]
-        units = self._disguises.spans(chunk)
-        starts = {start for start, _ in units}
-        cuts, reached = [0], 0
-        for start, end in spans:
-            if 0 < reached < start and start in starts and chunk[start - 1] not in "'’":
-                cuts.append(start)
-            reached = max(reached, end)
-        is_code = bool(self._disguises.protected(chunk, units))
-        cells, remaining = [], spans[::-1]
-        for start, end in pairwise([*cuts, len(chunk)]):
-            own = []
-            while remaining and remaining[-1][0] < end:
-                own.append(remaining.pop())
-            moved = [{(a - start, b - start): each.get((a, b), ()) for a, b in own} for each in (options, typos)]
-            cells.append(self._cell(chunk[start:end], *moved, is_glued=is_code and start > 0))
+    def _cut_into_cells(self, chunk: str) -> list[_Cell]:
+        """Cut a chunk before each editable word but the first, where that is also the start of a unit."""
+        options = self._options(chunk)
+        typos = self._typos(chunk) if self._typos else {}
+        spans = sorted({*options, *typos})
+        units = self._finder.spans(chunk)
+        is_code = bool(self._finder.protected(chunk, units))
+        unit_starts = {start for start, _ in units}
+        cuts = [start for start, _ in spans[1:] if start in unit_starts and chunk[start - 1] not in "'’"]
+        cells = []
+        for start, end in pairwise([0, *cuts, len(chunk)]):
+            words = [
+                _Word(span[0] - start, span[1] - start, options.get(span, ()), typos.get(span, ()))
+                for span in spans[bisect_left(spans, (start,)) : bisect_left(spans, (end,))]
+            ]
+            cells.append(self._make_cell(chunk[start:end], words, continues_code=is_code and start > 0))
         return cells
 
-    def _cell(self, text: str, options: Choices, typos: Choices, *, is_glued: bool) -> _Cell:
-        slots: list[list[Edit | None]] = []  # the edits of each word, of which one at most is made
-        reached = 0
-        for start, end in sorted({*options, *typos}):
-            if start >= reached:
-                slots.append([None])
-            reached = max(reached, end)
-            words = [*options.get((start, end), ()), *self._telling(text, (start, end), options, typos)]
-            slots[-1] += [Edit(start, end, word) for word in words]
-        complete, has_typos = _are_few(slots), any(typos.values())
-        listed, misspelt = [], []
+    def _make_cell(self, text: str, words: list[_Word], continues_code: bool) -> _Cell:
+        """List the variants of a cell, their readings, and the runs at their ends."""
+        choices = []
+        for word in words:
+            options = chain(word.replacements, self._typos_to_try(text, word))
+            choices.append([None, *(Edit(word.start, word.end, option) for option in options)])
+        combinations, complete = _list_combinations(choices)
+        has_typos = any(word.typos for word in words)
+        variants, stand_ins = [], []
         heads: list[_Run] = []
         tails: list[_Run] = []
-        for chosen in islice(product(*slots), None if complete else 1):
-            edits = [edit for edit in chosen if edit]
+        for combination in combinations:
+            edits = list(filter(None, combination))
             variant = Variant(splice(text, edits), len(edits))
-            is_typo = has_typos and any(new not in options.get((start, end), ()) for start, end, new in edits)
+            is_typo = has_typos and any(
+                edit and edit.new not in word.replacements for word, edit in zip(words, combination, strict=True)
+            )
             if not is_typo or self._normalizer.changes(variant.text):
-                listed.append(variant)
+                variants.append(variant)
             if has_typos and not is_typo:
-                misspelt.append(Variant(variant.text, max(1, variant.edits)))
-            units = self._disguises.units(variant.text) if self._disguises.boundaries else [""]
-            if self._disguises.pieces(units) != [NO_PIECE]:
-                heads += self._runs(variant, units, from_end=False)
-                tails += self._runs(variant, units, from_end=True)
-        readings: dict[str, Variant] = {}
-        for variant in sorted(listed, key=lambda variant: variant.edits):
-            readings.setdefault(self._normalizer.normalize(variant.text), variant)
-        for variant in misspelt:
-            readings.setdefault(variant.text, variant)
-        tails = [run for run in tails if run.letters in self._lexicon.prefixes]
-        pieces = self._disguises.pieces([unit for run in heads + tails for unit in run.units])
-        may_link = is_glued or not all(is_word(piece, self._lexicon) for piece in pieces)
-        by_letters: dict[str, list[_Run]] = {}
-        for head in heads:
-            by_letters.setdefault(head.letters, []).append(head)
-        return _Cell(Segment(text, readings, complete), listed, misspelt, by_letters, tails, is_glued, may_link)
+                stand_ins.append(Variant(variant.text, max(1, variant.edits)))
+            if self._finder.boundaries:
+                units = self._finder.units(variant.text)
+                heads += self._end_runs(variant, units, from_end=False)
+                tails += self._end_runs(variant, units, from_end=True)
 
-    def _runs(self, variant: Variant, units: list[str], *, from_end: bool) -> Iterator[_Run]:
-        """Yield the units at one end of a variant, and ever more of them while they may be part of a word."""
-        if not units:
+        readings: dict[str, Variant] = {}
+        for variant in sorted(variants, key=lambda variant: variant.edits):
+            readings.setdefault(self._normalizer.normalize(variant.text), variant)
+        for variant in stand_ins:
+            readings.setdefault(variant.text, variant)
+        by_letters = group_by_key((head.letters, head) for head in heads)
+        tails = [tail for tail in tails if tail.letters in self._lexicon.prefixes]
+        return _Cell(Segment(text, readings, complete), variants, stand_ins, by_letters, tails, continues_code)
+
+    def _end_runs(self, variant: Variant, units: list[str], *, from_end: bool) -> Iterator[_Run]:
+        """Yield the unit at one end of a variant, and ever more units for as long as they may be part of a word."""
+        if not units:  # A word can go on across a cell that has no unit.
             yield _Run("", [], (variant,))
         for count in range(1, len(units) + 1):
-            part = units[-count:] if from_end else units[:count]
-            if (letters := "".join(self._disguises.pieces(part))) not in self._lexicon.infixes:
+            end_units = units[-count:] if from_end else units[:count]
+            letters = "".join(self._finder.pieces(end_units))
+            if letters not in self._lexicon.infixes:
                 return
-            yield _Run(letters, part, (variant,), from_end or count == len(units))
+            yield _Run(letters, end_units, (variant,), from_end or count == len(units))
 
-    def _telling(self, text: str, span: Span, options: Choices, every_typo: Choices) -> Sequence[str]:
-        """Leave out typos that are sure to be neither changed nor joined, as most of those of known words are."""
-        if not (typos := every_typo.get(span, ())):
-            return ()
-        plain, words = _PLAIN_WORD.fullmatch(text), [text[span[0] : span[1]], *options.get(span, ())]
-        are_known = all(word.isascii() and word.isalpha() and word.lower() in self._lexicon for word in words)
-        if self._normalizer.typos or not plain or plain.span(1) != span or not are_known:
-            return typos
-        infixes, groups, is_plain = self._lexicon.infixes, self._normalizer.groups, self._disguises.speller.is_plain
-        pairs = zip(typos, map(str.lower, typos), strict=True)
-        return [typo for typo, low in pairs if low in infixes or low in groups or not is_plain(typo)]
+    def _typos_to_try(self, text: str, word: _Word) -> Sequence[str]:
+        """Return a word's typos, less those that the normalizer is sure to neither change nor join.
+
+        That is most typos of a known word that has only ordinary punctuation around it.
+        """
+        if self._normalizer.typos or not word.typos:
+            return word.typos
+        plain = _PLAIN_WORD.fullmatch(text)
+        if not plain or plain.span(1) != (word.start, word.end):
+            return word.typos
+        for version in plain[1], *word.replacements:
+            if not (version.isascii() and version.isalpha() and version.lower() in self._lexicon):
+                return word.typos
+        infixes, groups, is_plain = self._lexicon.infixes, self._normalizer.groups, self._finder.speller.is_plain
+        return [typo for typo in word.typos if typo.lower() in infixes or typo.lower() in groups or not is_plain(typo)]
 
 
-def _are_few(choices: Sequence[Sequence[object]]) -> bool:
-    return math.prod(float(len(each)) for each in choices) <= MAX_VARIANTS
+def concatenate_segments(left: Segment, right: Segment) -> Segment:
+    """Return one segment for two in a row."""
+    pairs, complete = _list_combinations([left.readings, right.readings], left.complete and right.complete)
+    readings: dict[str, Variant] = {}
+    for first, second in pairs:
+        readings.setdefault(first + second, _concatenate_variants([left.readings[first], right.readings[second]]))
+    return Segment(left.text + right.text, readings, complete, left.at_edge or right.at_edge)
+
+
+def _concatenate_variants(variants: Iterable[Variant]) -> Variant:
+    texts, edits = zip(*variants, strict=True)
+    return Variant("".join(texts), sum(edits))
+
+
+def _list_combinations(
+    choices: Sequence[Collection[Item]], complete: bool = True
+) -> tuple[Iterator[tuple[Item, ...]], bool]:
+    """Return every combination of one item of each choice, and True.
+
+    If there are too many, or the choices are not `complete` themselves, return only the first combination, and False.
+    """
+    complete = complete and math.prod(float(len(choice)) for choice in choices) <= MAX_VARIANTS
+    return islice(product(*choices), None if complete else 1), complete

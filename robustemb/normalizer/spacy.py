@@ -38,17 +38,19 @@ class NormalizerComponent:
 
     @property
     def normalizer(self) -> TextNormalizer:
-        """It is loaded on first use, since a saved pipeline brings its own and `path` may be gone."""
+        """The normalizer. It is loaded on first use, since a saved pipeline brings its own and `path` may be gone."""
         if self._normalizer is None:
             self._normalizer = TextNormalizer.load(Path(self._path)) if self._path else TextNormalizer.learn()
         return self._normalizer
 
     def __call__(self, doc: Doc) -> Doc:
-        original, changes = doc.text, self.normalizer.changes(doc.text)
+        original = doc
+        changes = self.normalizer.changes(doc.text)
         if changes:
-            written, doc = doc, self._nlp.make_doc(splice(original, changes))
-            doc.cats, doc.user_data, doc._context = written.cats, written.user_data, written._context
-        doc._.original, doc._.changes = original, [tuple(change) for change in changes]
+            doc = self._nlp.make_doc(splice(original.text, changes))
+            doc.cats, doc.user_data, doc._context = original.cats, original.user_data, original._context
+        doc._.original = original.text
+        doc._.changes = list(map(tuple, changes))
         return doc
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:

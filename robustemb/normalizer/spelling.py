@@ -11,18 +11,27 @@ from rapidfuzz.distance import OSA, Levenshtein
 
 from robustemb.normalizer.lexicon import Lexicon
 
-Reading = tuple[float, str]  # a cost, and words in lower case
+Reading = tuple[float, str]  # A reading is a cost, and one or more lower-case words.
 
-MAX_WORD_LENGTH = 40  # characters of a word
-STRETCH = re.compile(r"([^\d*])\1\1+")
+MAX_WORD_LENGTH = 40  # No symbols are decoded in a string of more characters than this.
+STRETCH = re.compile(r"([^\d*])\1\1+")  # This finds a character that comes three or more times, as in freeee.
 
-_DOUBLING, _SIMILAR_LETTER, _LOST_VOWEL, _SWAP, _LOST_CONSONANT, _OTHER_TYPO = 2.5, 3.5, 3.5, 4.0, 5.5, 7.0
-_FIRST_LETTER, _MISSING_SPACE = 1.5, 3.0
-_NEW_WORD, _NAME_DISCOUNT = 12.0, 2.0
-_DOUBLED_RARE_WORD = 21.0  # with the word's own cost. Many names differ in one doubled letter
-_LONG_WORD = 14  # letters. Few new words have more
+# These are the costs of edits.
+_DOUBLING = 2.5
+_SIMILAR_LETTER = 3.5
+_LOST_VOWEL = 3.5
+_SWAP = 4.0
+_LOST_CONSONANT = 5.5
+_OTHER_TYPO = 7.0
+_FIRST_LETTER = 1.5  # This is added if the first letter differs.
+_MISSING_SPACE = 3.0
 
-_SIMILAR = {"zs", "vu", "kc", "ck", "qk", "qg", "yi", "iy", "li", "il"}  # as written, then as meant
+_NEW_WORD = 12.0  # A word that the lexicon lacks costs this much, and 1 more for each letter.
+_NAME_DISCOUNT = 2.0  # It costs this much less if it has a capital.
+_DOUBLED_RARE_WORD = 21.0  # A rare word with a doubled letter costs much, since many names differ in just that.
+_LONG_WORD = 14  # Few new words have more letters than this, so a longer string is likelier to be several words.
+
+_SIMILAR = {"zs", "vu", "kc", "ck", "qk", "qg", "yi", "iy", "li", "il"}  # Each is the written and the meant letter.
 _RESPELLINGS = {"ph": "f", "vv": "w", "rn": "m", "x": "ck", "k": "c", "z": "s"}
 _DOUBLED = re.compile(r"(.)\1")
 _OTHER_SOUND = re.compile("ph|vv|rn|x")
@@ -53,9 +62,11 @@ class Speller:
         for written in _OTHER_SOUND.findall(letters)[:3]:
             respelt = letters.replace(written, _RESPELLINGS[written])
             best = self._nearest(respelt, lexicon.sounding_like(respelt), _SIMILAR_LETTER, best)
-        for doubled in _DOUBLED.finditer(letters) if best[0] > _DOUBLED_RARE_WORD else ():
-            if (word := letters[: doubled.start()] + letters[doubled.start() + 1 :]) in lexicon.rare:
-                best = _DOUBLED_RARE_WORD, word
+        if best[0] > _DOUBLED_RARE_WORD:
+            for doubled in _DOUBLED.finditer(letters):
+                word = letters[: doubled.start()] + letters[doubled.start() + 1 :]
+                if word in lexicon.rare:
+                    best = _DOUBLED_RARE_WORD, word
         if self.splits and len(letters) > (3 if lexicon.is_eager else 5):
             return self._split(letters, best)
         return best
@@ -65,39 +76,39 @@ class Speller:
         lower = word.lower()
         if not (word.isascii() and word.isalpha() and has_usual_case(word)) or STRETCH.search(lower):
             return False
-        respelt = _RESPELT_END.sub(lambda found: _RESPELLINGS[found[0]], lower)
+        respelt = _RESPELT_END.sub(lambda match: _RESPELLINGS[match[0]], lower)
         return respelt == lower or respelt not in self.lexicon.costs
 
-    def _nearest(self, letters: str, words: tuple[str, ...], spent: float, best: Reading) -> Reading:
-        """A short string is one edit from many words, and an ordinary word is seldom disguised. Both cost extra."""
+    def _nearest(self, letters: str, words: tuple[str, ...], respelling_cost: float, best: Reading) -> Reading:
+        """Return the cheapest of these words as a correction of the letters, or `best` if that is cheaper.
+
+        A short string is one edit from many words, and an ordinary word is seldom disguised. Both cost extra.
+        """
         costs, sensitive = self.lexicon.costs, self.lexicon.sensitive
         shortness = max(0, 5 - len(letters))
-        doubt = 0.5 + 3 * max(0, shortness - 1)
+        ordinary_penalty = 0.5 + 3 * max(0, shortness - 1)
         for word in words:
-            cost = spent + (sensitive.get(word) or max(costs[word], 6) + doubt)
-            if (
-                cost + _DOUBLING * OSA.distance(word, letters) < best[0]
-                and (spent or word != letters)
-                and len(word) > 1
-            ):
+            cost = respelling_cost + (sensitive.get(word) or max(costs[word], 6) + ordinary_penalty)
+            lower_bound = cost + _DOUBLING * OSA.distance(word, letters)
+            if lower_bound < best[0] and (respelling_cost or word != letters) and len(word) > 1:
                 best = min(best, (cost + _edit_cost(word, letters, _OTHER_TYPO + shortness), word))
         return best
 
     def _split(self, letters: str, best: Reading) -> Reading:
         """Return two or more words that were run together, by Viterbi's algorithm, if they are cheaper than `best`."""
         targets, prefixes = self.lexicon.targets, self.lexicon.prefixes
-        dearest_short_word = 10 if self.lexicon.is_eager else 7
+        max_short_word_cost = 10 if self.lexicon.is_eager else 7
         bonus = 0 if best[1] else 2 * max(0, len(letters) - _LONG_WORD) - min(0, self.lexicon.margin)
-        paths = {0: (-_MISSING_SPACE - bonus, "")}
+        paths = {0: (-_MISSING_SPACE - bonus, "")}  # This holds the cheapest reading of each prefix, by its length.
         for start in range(len(letters)):
             if start not in paths:
                 continue
-            spent, words = paths[start]
-            for end in range(start + 1, len(letters) + (start > 0)):
+            path_cost, words = paths[start]
+            for end in range(start + 1, len(letters) + (start > 0)):  # The first word cannot be the whole string.
                 if (word := letters[start:end]) not in prefixes:
                     break
-                if word in targets and (len(word) > 2 or targets[word] < dearest_short_word):
-                    cost = spent + _MISSING_SPACE * (1 + (len(word) == 1)) + targets[word]
+                if word in targets and (len(word) > 2 or targets[word] < max_short_word_cost):
+                    cost = path_cost + _MISSING_SPACE * (1 + (len(word) == 1)) + targets[word]
                     if cost < paths.get(end, best)[0]:
                         paths[end] = cost, f"{words} {word}".lstrip()
         return paths.get(len(letters), best)
@@ -109,28 +120,31 @@ def new_word_cost(word: str) -> float:
 
 
 def has_usual_case(word: str) -> bool:
+    """Return whether a word is in lower case, in capitals, or capitalized."""
     return word[1:].islower() or word.isupper() or len(word) == 1
 
 
-def _edit_cost(word: str, written: str, other_typo: float) -> float:
+def _edit_cost(word: str, written: str, typo_cost: float) -> float:
+    """Return the cost of the edits that turn a word into what was written."""
     edits = Levenshtein.editops(word, written)
     if len(edits) == 2 and OSA.distance(word, written) == 1:
         return _SWAP
     cost = _FIRST_LETTER * (word[0] != written[0] and written[0] + word[0] not in _SIMILAR)
-    similar = _SIMILAR_LETTER
-    for kind, meant, place, *_ in edits.as_list():
-        if kind == "replace" and written[place] + word[meant] in _SIMILAR:
-            cost, similar = cost + similar, _DOUBLING  # whoever respells one letter is likely to respell more
+    similar_cost = _SIMILAR_LETTER
+    for kind, word_index, written_index, *_ in edits.as_list():
+        if kind == "replace" and written[written_index] + word[word_index] in _SIMILAR:
+            cost += similar_cost
+            similar_cost = _DOUBLING  # Whoever respells one letter is likely to respell more.
         elif kind == "replace":
-            cost += other_typo
+            cost += typo_cost
         elif kind == "insert":
-            cost += _DOUBLING if _is_doubled(written, place) else other_typo
-        elif _is_doubled(word, meant) or word.startswith("ck", meant):
+            cost += _DOUBLING if _is_doubled(written, written_index) else typo_cost
+        elif _is_doubled(word, word_index) or word.startswith("ck", word_index):
             cost += _DOUBLING
         else:
-            cost += _LOST_VOWEL if word[meant] in "aeiouy" else _LOST_CONSONANT
+            cost += _LOST_VOWEL if word[word_index] in "aeiouy" else _LOST_CONSONANT
     return cost
 
 
-def _is_doubled(word: str, place: int) -> bool:
-    return word[place] * 2 in word[max(0, place - 1) : place + 2]
+def _is_doubled(word: str, index: int) -> bool:
+    return word[index] * 2 in word[max(0, index - 1) : index + 2]

@@ -12,11 +12,18 @@ from robustemb.text.lexicon import ModelLexicon
 from robustemb.text.strings import FORMS, composed
 from robustemb.text.tokenizer import CONTEXTUAL, Text, body_of, tokenize
 
-NO_TRUNCATION = 10_000_000  # as `max_tokens`: no text is cut, and a longer one is refused
+NO_TRUNCATION = 10_000_000  # With this as `max_tokens`, no text is cut, and a longer one is refused.
 
 
 class Tokens(NamedTuple):
-    """The tokens that a model reads. Older models read the words that lone letters spell, `joined`, after the rest."""
+    """The tokens that a model reads.
+
+    Attributes:
+        premise: The tokens of a pair's first sentence.
+        body: The tokens of a single text, or of a pair's second sentence.
+        joined: The words that runs of lone letters spell. Only older models have these, and read them last.
+        truncated: Whether some tokens were cut off.
+    """
 
     premise: list[str]
     body: list[str]
@@ -26,11 +33,11 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Puts a string in a form of Unicode, cuts it into tokens, and takes each token for a word.
+    """Normalizes a string's Unicode, cuts it into tokens, and maps each token to the word that the model reads.
 
     Attributes:
         max_tokens: The most tokens that are read.
-        form: One of `FORMS`.
+        form: The name of a Unicode normalization in `FORMS`.
         lexicon: The known words, if the model reads other tokens as one of them or as a shape.
     """
 
@@ -72,13 +79,13 @@ class Preprocessor:
         return form(text[0]), form(text[1])
 
     def tokens(self, text: Text) -> Tokens:
-        """Return the tokens that are read. A premise gets at most half of the room."""
+        """Return the tokens that are read. A premise gets at most half of `max_tokens`."""
         text = self.normalize_unicode(text)
         premise = [] if isinstance(text, str) else tokenize(text[0], self.max_tokens + 1)
         body = tokenize(body_of(text), self.max_tokens + 1)
-        kept = premise[: self.max_tokens // 2]
-        room = self.max_tokens - len(kept)
-        truncated = len(kept) < len(premise) or len(body) > room
+        kept_premise = premise[: self.max_tokens // 2]
+        body_limit = self.max_tokens - len(kept_premise)
+        truncated = len(kept_premise) < len(premise) or len(body) > body_limit
         if truncated and self.reads_whole_text:
             raise RobustembError(
                 f"A text has over {NO_TRUNCATION:,} tokens. This model cuts no text short, so split it."
@@ -86,10 +93,10 @@ class Preprocessor:
         joined = []
         if self.lexicon and self.joins_letters and not truncated:
             joined = self.lexicon.joined_words(body_of(text))
-        return Tokens(kept, body[:room], joined, truncated)
+        return Tokens(kept_premise, body[:body_limit], joined, truncated)
 
     def word(self, token: str) -> str:
-        """Return the word that a lower-case token is taken for."""
+        """Return the word that the model reads for a lower-case token."""
         if not token.isascii():
             token = FORMS[self.form](token).lower()
         if self.lexicon and token:
@@ -105,6 +112,4 @@ class Preprocessor:
         """Rebuild a preprocessor from the fields of `stored`."""
         if form not in FORMS:
             raise ValueError(f"it has no form {form!r} of Unicode")
-        if lexicon is None:
-            return cls(max_tokens, form)
-        return cls(max_tokens, form, msgspec.convert(lexicon, ModelLexicon))
+        return cls(max_tokens, form, msgspec.convert(lexicon, ModelLexicon | None))

@@ -1,7 +1,8 @@
 """Which words a model may learn from users' texts, and the shapes by which it reads the others.
 
 Prices, codes, keys and account numbers seldom come twice, and a saved model must not give them away. A model reads
-such a token as its shape. An address keeps its skeleton: `jo@acme.com` is two unknown words around `@`, and `.com`.
+such a token as its *shape*, such as `<3 digits+>` for `150p`. Of an address, only the standard parts are learnt:
+`jo@acme.com` is two unknown words around `@`, and `.com`.
 """
 
 import re
@@ -11,16 +12,20 @@ from collections.abc import Iterable
 from robustemb.text.strings import composed
 from robustemb.text.tokenizer import Text, full_text, tokenize, without_addresses
 
-MIN_TEXTS = 3  # distinct texts in which a word must occur to be learnt
+MIN_TEXTS = 3  # A word is learnt only if it occurs in this many distinct texts.
 KEY = "<key>"
 
 _DIGITS = re.compile(r"\d+")
-_GROUPED_NUMBER = re.compile(r"\d(?:[ ./-]?\d){5,}")  # as in a card or phone number
-_LENGTHS = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5", 6: "6-8", 7: "6-8", 8: "6-8"}
-_LONGER = "9+"
-_MAX_WORD_LENGTH, _MIN_KEY_LENGTH, _MIN_PASSWORD_LENGTH, _MIN_PIN_LENGTH = 30, 16, 6, 4
+_GROUPED_NUMBER = re.compile(r"\d(?:[ ./-]?\d){5,}")  # This finds card and phone numbers.
+_LENGTH_NAMES = ["1", "2", "3", "4", "5", "6-8", "6-8", "6-8", "9+"]  # A shape names its longest run of digits so.
 
-SHAPES = [f"<{length} digits{rest}>" for length in (*dict.fromkeys(_LENGTHS.values()), _LONGER) for rest in ("", "+")]
+# These lengths, in characters, tell which tokens may be secrets.
+_MAX_WORD_LENGTH = 30
+_MIN_KEY_LENGTH = 16
+_MIN_PASSWORD_LENGTH = 6
+_MIN_PIN_LENGTH = 4
+
+SHAPES = [f"<{length} digits{suffix}>" for length in dict.fromkeys(_LENGTH_NAMES) for suffix in ("", "+")]
 SHAPES.append(KEY)
 
 
@@ -31,12 +36,15 @@ def shape_of(token: str, keys: bool = True) -> str | None:
         token: A lower-case token.
         keys: Whether keys have a shape of their own. In older models they do not.
     """
-    longest = max(map(len, _DIGITS.findall(token)), default=0)
-    if keys and len(token) >= _MIN_KEY_LENGTH and 0 < longest < len(token):
-        return KEY
-    if not longest:
+    longest_run = max(map(len, _DIGITS.findall(token)), default=0)
+    if not longest_run:
         return None
-    return f"<{_LENGTHS.get(longest, _LONGER)} digits{'+' * (longest < len(token))}>"
+    length = _LENGTH_NAMES[min(longest_run, len(_LENGTH_NAMES)) - 1]
+    if longest_run == len(token):
+        return f"<{length} digits>"
+    if keys and len(token) >= _MIN_KEY_LENGTH:
+        return KEY
+    return f"<{length} digits+>"
 
 
 def is_mostly_digits(token: str) -> bool:
@@ -54,7 +62,8 @@ def _may_be_secret(token: str) -> bool:
     )
 
 
-def _tells_texts_apart(token: str) -> bool:
+def _distinguishes_texts(token: str) -> bool:
+    """Return whether two texts count as distinct if they differ in this token."""
     if token.isalpha():
         return True
     is_mark = len(token) == 1 and token.isascii()
@@ -79,14 +88,14 @@ def learnable_words(texts: Iterable[Text]) -> Counter[str]:
         Counter({'pin': 3})
     """
     occurrences: Counter[str] = Counter()
-    distinct_texts: Counter[str] = Counter()
+    text_counts: Counter[str] = Counter()
     seen = set()
     for tokens in map(learnable_tokens, texts):
-        present = set(tokens)
-        fingerprint = hash(frozenset(filter(_tells_texts_apart, present)))
+        token_set = set(tokens)
+        fingerprint = hash(frozenset(filter(_distinguishes_texts, token_set)))
         if fingerprint not in seen:
             seen.add(fingerprint)
             occurrences.update(tokens)
-            distinct_texts.update(present)
-    common = (word for word in occurrences if distinct_texts[word] >= MIN_TEXTS)
+            text_counts.update(token_set)
+    common = (word for word in occurrences if text_counts[word] >= MIN_TEXTS)
     return Counter({word: occurrences[word] for word in common if not _may_be_secret(word)})

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 import regex
 
+_RUNS = re.compile(r"\S+|\s+")
 _SELECTORS = regex.compile(r"\p{Variation_Selector}")
 _INVISIBLE = regex.compile(r"(?V1)[[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}]--\s]")
-_HEAP = regex.compile(r"[\p{M}\uff9e\uff9f]{32,}")
+_MANY_ACCENTS = regex.compile(r"[\p{M}\uff9e\uff9f]{32,}")
 
 
 class Edit(NamedTuple):
@@ -35,19 +36,23 @@ def match_case(word: str, original: str) -> str:
 
 def splice(text: str, edits: Iterable[Edit]) -> str:
     """Return the text with these edits made. They must not overlap."""
-    pieces, done = [], 0
+    pieces, position = [], 0
     for start, end, new in sorted(edits):
-        pieces += [text[done:start], new]
-        done = end
-    return "".join(pieces) + text[done:]
+        pieces += [text[position:start], new]
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 def differences(old: str, new: str) -> list[Edit]:
     """Return the edits, of whole runs between spaces, that turn one text into the other."""
-    before, after = (re.findall(r"\S+|\s+", text) for text in (old, new))
-    starts = [0, *accumulate(map(len, before))]
-    changes = SequenceMatcher(str.isspace, before, after).get_opcodes()
-    return [Edit(starts[i], starts[j], "".join(after[k:m])) for kind, i, j, k, m in changes if kind != "equal"]
+    old_runs, new_runs = _RUNS.findall(old), _RUNS.findall(new)
+    offsets = [0, *accumulate(map(len, old_runs))]
+    opcodes = SequenceMatcher(str.isspace, old_runs, new_runs).get_opcodes()
+    return [
+        Edit(offsets[old_start], offsets[old_end], "".join(new_runs[new_start:new_end]))
+        for kind, old_start, old_end, new_start, new_end in opcodes
+        if kind != "equal"
+    ]
 
 
 def composed(text: str) -> str:
@@ -61,21 +66,22 @@ def lower_case(word: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Return the composed text without invisible characters, and with styled ones as the usual."""
+    """Return the composed text without invisible characters, and with styled letters as ordinary ones."""
     if text.isascii() and text.isprintable():
         return text
     return composed(_normalize("NFKC", _INVISIBLE.sub("", text)))
 
 
 def _normalize(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """Normalize a text. Python sorts a heap of accents in quadratic time, so they are sorted here first."""
+    """Normalize a text. Python sorts a long run of accents in quadratic time, so such runs are sorted here first."""
 
-    def in_order(heap: regex.Match[str]) -> str:
-        marks = "".join(unicodedata.normalize("NFD" if form == "NFC" else "NFKD", mark) for mark in heap[0])
+    def sort_accents(accents: regex.Match[str]) -> str:
+        marks = "".join(unicodedata.normalize("NFD" if form == "NFC" else "NFKD", mark) for mark in accents[0])
         runs = groupby(marks, lambda mark: unicodedata.combining(mark) > 0)
         return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
 
-    return unicodedata.normalize(form, _HEAP.sub(in_order, text))
+    return unicodedata.normalize(form, _MANY_ACCENTS.sub(sort_accents, text))
 
 
+# A model stores the name of the Unicode normalization that it was trained with.
 FORMS: dict[str, Callable[[str], str]] = {"raw": str, "composed": composed, "plain": plain}

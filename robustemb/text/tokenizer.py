@@ -10,9 +10,9 @@ import regex
 # Where a word ends depends only on what is around it, so swapping one for another never moves a boundary.
 _WORD = r"\w+(?:'(?![sS](?![\w']))\w+)*"
 TOKEN = regex.compile(rf"{_WORD}|(?<=\w)'[sS](?![\w'])|<br ?/?>|\S")
-_TOKEN_AS_WRITTEN = regex.compile(
-    r"(\w+(?:['’](?![sS](?![\w'’]))\w+)*)|(?<=\w)['’][sS](?![\w'’])|<br ?/?>|\S"
-)  # with either apostrophe
+# `tokenize` first writes each curly apostrophe as a straight one. These two patterns take either kind.
+WORD_AS_WRITTEN = regex.compile(r"\w+(?:['’](?![sS](?![\w'’]))\w+)*")
+_TOKEN_AS_WRITTEN = regex.compile(rf"({WORD_AS_WRITTEN.pattern})|(?<=\w)['’][sS](?![\w'’])|<br ?/?>|\S")
 _WHOLE_WORD = regex.compile(_WORD)
 _DOT_OF_ADDRESS = re.compile(r"\.(?i:(?<=www\.)|com|net|org|io|co\.uk)")
 _ADDRESS = regex.compile(
@@ -22,16 +22,17 @@ _ADDRESS = regex.compile(
 _ADDRESS_PART = re.compile(r"(?i)\W|\b(?:https?|www|com|net|org|io|co|uk|html?|php)\b")
 
 _BREAK = "<br />"
-_NO_MARKS = bytes(code for code in range(256) if regex.match(r"[\w\s']", chr(code)))
-_TRICKY = frozenset("<\x1c\x1d\x1e\x1f²³¹¼½¾")  # another tag, and what Python alone takes for spaces or digits
-_APOSTROPHE = re.compile(r"'(?:(?<!\w')|(?!\w)|s(?![\w']))")  # that is no part of a word
-_PART = 2048  # characters of a long text that are tokenized at a time
+_NOT_MARKS = bytes(code for code in range(256) if regex.match(r"[\w\s']", chr(code)))
+# The fast path cannot read another tag, or a character that only Python takes for a space or a digit.
+_NEEDS_REGEX = frozenset("<\x1c\x1d\x1e\x1f²³¹¼½¾")
+_APOSTROPHE = re.compile(r"'(?:(?<!\w')|(?!\w)|s(?![\w']))")  # This finds those that are no part of a word.
+_CHUNK_LENGTH = 2048  # A long text is tokenized this many characters at a time.
 _GAP = re.compile(r"(?<!<br)[ \n]")
 
-# Tokens that can come or go when a neighbour does: without its Bob, 's is two tokens.
+# An edit of one word can add or remove these tokens beside it. If Bob is deleted from Bob's, then 's is two tokens.
 CONTEXTUAL = frozenset(["'s", "'", "s", "<", ">", "/", "br", "<br>", "<br >", "<br/>", "<br />"])
 
-Text = str | tuple[str, str]  # a text, or a premise and a hypothesis
+Text = str | tuple[str, str]  # A pair is a premise and a hypothesis.
 
 
 def body_of(text: Text) -> str:
@@ -49,37 +50,37 @@ def full_text(text: Text) -> str:
     return text if isinstance(text, str) else " ".join(text)
 
 
-def tokenize(text: str, most: int = sys.maxsize) -> list[str]:
-    """Return the first `most` words and punctuation marks, in lower case."""
-    if len(text) <= _PART:
-        return _tokenize(text)[:most]
+def tokenize(text: str, limit: int = sys.maxsize) -> list[str]:
+    """Return the first `limit` words and punctuation marks, in lower case."""
+    if len(text) <= _CHUNK_LENGTH:
+        return _tokenize(text)[:limit]
     tokens: list[str] = []
-    known: dict[str, str] = {}  # a token that comes again takes no more memory
+    interned: dict[str, str] = {}  # In a very long text, equal tokens share one string, which saves memory.
     start = 0
-    while start < len(text) and len(tokens) < most:
-        end = gap.start() if (gap := _GAP.search(text, start + _PART)) else len(text)
-        part = _tokenize(text[start:end])
-        tokens += part if start < 16 * _PART else map(known.setdefault, part, part)
+    while start < len(text) and len(tokens) < limit:
+        end = gap.start() if (gap := _GAP.search(text, start + _CHUNK_LENGTH)) else len(text)
+        chunk_tokens = _tokenize(text[start:end])
+        tokens += chunk_tokens if start < 16 * _CHUNK_LENGTH else map(interned.setdefault, chunk_tokens, chunk_tokens)
         start = end
-    return tokens[:most]
+    return tokens[:limit]
 
 
 def _tokenize(text: str) -> list[str]:
     """Return what `TOKEN` finds. In Latin-1 it is several times as fast to put spaces around each mark."""
     text = text.replace("’", "'")
-    spaced = text.replace("\t", " ").replace(_BREAK, "\t").lower()  # a tab now stands for a break
+    spaced = text.replace("\t", " ").replace(_BREAK, "\t").lower()  # A tab now stands for a <br /> tag.
     encoded = spaced.encode("latin-1", "ignore")
-    marks = set(encoded.translate(None, _NO_MARKS).decode("latin-1"))
-    if len(encoded) < len(spaced) or not marks.isdisjoint(_TRICKY):
+    marks = set(encoded.translate(None, _NOT_MARKS).decode("latin-1"))
+    if len(encoded) < len(spaced) or not marks.isdisjoint(_NEEDS_REGEX):
         return [token.lower() for token in TOKEN.findall(text)]
     if "'" in spaced:
-        spaced = _APOSTROPHE.sub(lambda found: f" {found[0]} ", spaced)
+        spaced = _APOSTROPHE.sub(lambda match: f" {match[0]} ", spaced)
     for mark in marks:
         spaced = spaced.replace(mark, f" {mark} ")
-    first, *others = spaced.split("\t")
-    tokens = first.split()
-    for other in others:
-        tokens += _BREAK, *other.split()
+    first_line, *lines = spaced.split("\t")
+    tokens = first_line.split()
+    for line in lines:
+        tokens += _BREAK, *line.split()
     return tokens
 
 
@@ -93,20 +94,23 @@ def spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _TOKEN_AS_WRITTEN.finditer(text)]
 
 
-def in_addresses(text: str, most: int | None = None) -> set[int]:
-    """Return which of the first `most` tokens are part of a URL or an e-mail address, which an edit would break."""
+def in_addresses(text: str, limit: int | None = None) -> set[int]:
+    """Return which of the first `limit` tokens are part of a URL or an e-mail address, which an edit would break."""
     if not _may_hold_address(text):
         return set()
-    inside = {place for match in _ADDRESS.finditer(text) for place in range(*match.span())}
-    tokens = islice(_TOKEN_AS_WRITTEN.finditer(text), most if inside else 0)
-    return {n for n, token in enumerate(tokens) if token.start() in inside}
+    inside = {offset for match in _ADDRESS.finditer(text) for offset in range(*match.span())}
+    tokens = islice(_TOKEN_AS_WRITTEN.finditer(text), limit if inside else 0)
+    return {position for position, token in enumerate(tokens) if token.start() in inside}
 
 
 def editable_words(text: str) -> list[tuple[int, regex.Match[str]]]:
     """Return the words that a threat may edit, each with its position among the tokens."""
-    fixed = in_addresses(text)
-    tokens = enumerate(_TOKEN_AS_WRITTEN.finditer(text))
-    return [(n, token) for n, token in tokens if token.lastindex and token[0].lower() != "br" and n not in fixed]
+    address_positions = in_addresses(text)
+    return [
+        (position, token)
+        for position, token in enumerate(_TOKEN_AS_WRITTEN.finditer(text))
+        if token[1] and token[1].lower() != "br" and position not in address_positions  # Group 1 is a word.
+    ]
 
 
 def without_addresses(text: str) -> str:
