@@ -1,19 +1,23 @@
-"""A few edits, with no list at all."""
+"""Replacing, inserting or deleting a few words, with no list of what may be put in."""
 
 from robustemb.threats.base import AttackedText, Slot, Threat
 
-_MAX_INSERTIONS = 64
+_MAX_INSERTIONS = 64  # An attack inserts at most this many words, all at the start of the text.
 
 
 class AnyWord(Threat):
-    """A word is what the tokenizer takes for one, so `well-made` is two. Attacks try those that pull hardest."""
+    """The attacker may edit any `max_edits` words. An attack tries the trigger words, and deletion.
+
+    A word is what the tokenizer takes for one, so `well-made` is two.
+    """
 
     name = "any-word"
     uses_trigger_words = True
 
     @property
     def allows(self) -> str:
-        return f"replace, insert or delete any {self.free_edits} word{'s' * (self.free_edits != 1)}"
+        noun = "word" if self.free_edits == 1 else "words"
+        return f"replace, insert or delete any {self.free_edits} {noun}"
 
     @property
     def free_edits(self) -> int:

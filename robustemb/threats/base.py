@@ -12,7 +12,7 @@ from robustemb.synonyms import SynonymSet
 from robustemb.text import Preprocessor, Text, body_of, lower_case
 from robustemb.text.tokenizer import editable_words
 
-DEFAULT_SHARE = 0.25  # of a text's words, as in the papers
+DEFAULT_SHARE = 0.25  # An attack may swap this share of a text's words, as in the papers.
 DEFAULT_EDITS = 3
 DEFAULT_MASKED_LM = "distilbert/distilbert-base-uncased"
 
@@ -43,7 +43,7 @@ class Word(NamedTuple):
 
 
 class TriggerWords(NamedTuple):
-    """Words and texts that pull a model away from a text's class, the strongest first."""
+    """Words and texts that turn a model against a text's class, the strongest first."""
 
     words: Sequence[str] = ()
     texts: Sequence[str] = ()
@@ -51,7 +51,7 @@ class TriggerWords(NamedTuple):
 
 @dataclass(frozen=True)
 class AttackedText:
-    """A text as an attacker meets it.
+    """A text under attack, with what a threat may know of the model.
 
     Attributes:
         text: The text as it was written, which is what attacks edit and certificates speak of.
@@ -75,8 +75,8 @@ class AttackedText:
         """The words that the model reads, less those of URLs and e-mail addresses."""
         words = editable_words(self.body)
         if not self.preprocessor.reads_whole_text:
-            room = self.preprocessor.max_tokens - len(self.preprocessor.tokens(self.text).premise)
-            words = [(position, word) for position, word in words if position < room]
+            limit = self.preprocessor.max_tokens - len(self.preprocessor.tokens(self.text).premise)
+            words = [(position, word) for position, word in words if position < limit]
         return [Word(word.start(), word.end(), word[0]) for _, word in words]
 
 
@@ -177,7 +177,7 @@ class Threat:
         return [word.slot(options) for word in attacked_text.words if (options := self.replacements(word.written))]
 
     def budget(self, words: int) -> int:
-        """Return how many edits an attack may make in this many words. A short text is not safe for being short."""
+        """Return how many edits an attack may make in this many words. Any share above 0 allows at least one."""
         return max(int(self.share * words + 1e-9), int(self.share > 0))
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
@@ -189,7 +189,7 @@ class Threat:
         return [self.name, self.allows]
 
 
-# In the order in which an attacker who has several uses them.
+# An attacker who has several threats uses them in this order.
 THREATS: Registry[type[Threat]] = Registry(
     "robustemb.threats",
     {
@@ -233,18 +233,20 @@ class Threats(tuple[Threat, ...]):
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> list[str]:
         """Return the token, and then all that training should expect in its place."""
-        found = [token]
+        tokens = [token]
         for threat in self:
-            found += [other for each in found for other in threat.perturbation_set(each, preprocessor)]
-        return list(dict.fromkeys(found))
+            tokens += [new for old in tokens for new in threat.perturbation_set(old, preprocessor)]
+        return list(dict.fromkeys(tokens))
 
 
-def threat_names(given: ThreatNames) -> list[str]:
+def threat_names(requested: ThreatNames) -> list[str]:
     """Return the threats that a user names, `all` included, in the order of `THREATS`."""
-    names = {name.strip().lower().replace("_", "-") for name in ([given] if isinstance(given, str) else given or ())}
-    for name in sorted(names - {*THREATS, "all"}):
-        raise RobustembError(f"Unknown threat {name!r}. Use {', '.join(THREATS)} or all.")
-    return [name for name in THREATS if names & {name, "all"}]
+    if isinstance(requested, str):
+        requested = [requested]
+    names = {name.strip().lower().replace("_", "-") for name in requested or ()}
+    if unknown := names - {*THREATS, "all"}:
+        raise RobustembError(f"Unknown threat {min(unknown)!r}. Use {', '.join(THREATS)} or all.")
+    return [name for name in THREATS if name in names or "all" in names]
 
 
 def use_sets(names: Iterable[str]) -> bool:

@@ -16,18 +16,22 @@ from robustemb.threats.base import AttackedText, Slot, Threat
 Disguise = Callable[[str, random.Random], str]
 
 _INVISIBLE = "\u200b\u200c\u200d\u2060\u00ad\ufeff\u034f\u180e"
-_FILLERS = "\u3164\u115f\u1160\uffa0\u2800"  # Hangul fillers and the blank of Braille, which look like spaces
+_FILLERS = "\u3164\u115f\u1160\uffa0\u2800"  # Hangul fillers and the blank of Braille look like spaces.
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308"
 _OVERLAYS = "\u0489\u0488\u0336\u0332\u20dd"
 _DIGITS = dict(zip("oileastbg", "011345789", strict=True))
 _SYMBOLS = dict(zip("aceilostx", ["@", "¢(", "€£", "!¡", "|", "°", "$§", "+", "\u00d7"], strict=True))
 _SOUNDS = dict(zip("ckfisuwy", ["k", "c", ["ph"], "y", "z", "v", ["vv"], "i"], strict=True))
-_STYLES = "\uff41\U0001d41a\U0001d4ea\U0001d5ba\u24d0"  # the a of full-width, bold, script, sans-serif and circled
+# Each of these is the letter a of an alphabet: full-width, bold, script, sans-serif and circled.
+_STYLES = "\uff41\U0001d41a\U0001d4ea\U0001d5ba\u24d0"
 _VOWELS = "aeiou"
 
 
 class Lookalikes(Threat):
-    """An attack tries one disguise of each kind on each word. There is no end to disguises, so none is certified."""
+    """The attacker may disguise words, and an attack tries one disguise of each kind on each word.
+
+    There is no end to disguises, so no certificate covers them.
+    """
 
     name = "lookalikes"
 
@@ -38,15 +42,15 @@ class Lookalikes(Threat):
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
         words, body = attacked_text.words, attacked_text.body
         disguised = [word.slot(disguises_of(word.written)) for word in words if any(map(str.isalpha, word.written))]
-        spaces = [left for left, right in pairwise(words) if body[left.end : right.start] == " "]
-        gaps = [Slot(left.end, left.end + 1, ["", "_", _FILLERS[left.end % len(_FILLERS)]]) for left in spaces]
+        before_space = [word for word, following in pairwise(words) if body[word.end : following.start] == " "]
+        gaps = [Slot(word.end, word.end + 1, ["", "_", _FILLERS[word.end % len(_FILLERS)]]) for word in before_space]
         return disguised + gaps
 
 
 def disguises_of(word: str) -> list[str]:
     """Return one disguise of each kind that applies to a word. The same word always gets the same ones."""
-    draw = random.Random(word)
-    disguises = dict.fromkeys(disguise(word, draw) for disguise in DISGUISES.values())
+    rng = random.Random(word)
+    disguises = dict.fromkeys(disguise(word, rng) for disguise in DISGUISES.values())
     return [disguise for disguise in disguises if disguise != word]
 
 
@@ -57,47 +61,47 @@ def _confusables(*directions: str) -> dict[str, list[str]]:
 
     table = {}
     for letter in string.ascii_letters:
-        twins = [twin["c"].strip("\u200e") for twin in confusables_data.get(letter, ())]
-        twins = [twin for twin in twins if len(twin) == 1 and twin.isalpha() and not twin.isascii()]
-        unstyled = [twin for twin in twins if unicodedata.normalize("NFKC", twin) == twin]
-        table[letter] = [twin for twin in unstyled if unicodedata.bidirectional(twin) in directions]
+        confusables = [entry["c"].strip("\u200e") for entry in confusables_data.get(letter, ())]
+        confusables = [char for char in confusables if len(char) == 1 and char.isalpha() and not char.isascii()]
+        unstyled = [char for char in confusables if unicodedata.normalize("NFKC", char) == char]
+        table[letter] = [char for char in unstyled if unicodedata.bidirectional(char) in directions]
     return table
 
 
-def _substitute(table: Mapping[str, Sequence[str]], word: str, draw: random.Random, share: float = 0.5) -> str:
+def _substitute(table: Mapping[str, Sequence[str]], word: str, rng: random.Random, share: float = 0.5) -> str:
     """Write up to a share of the word's letters as the table has them."""
     letters = list(word)
     options = [table.get(letter) or table.get(letter.lower(), ()) for letter in word]
-    places = [place for place, found in enumerate(options) if found]
-    for place in draw.sample(places, min(len(places), int(share * len(word)))):
-        letters[place] = draw.choice(options[place])
+    indices = [index for index, replacements in enumerate(options) if replacements]
+    for index in rng.sample(indices, min(len(indices), int(share * len(word)))):
+        letters[index] = rng.choice(options[index])
     return "".join(letters)
 
 
-def _separate(separators: str, word: str, draw: random.Random) -> str:
-    return draw.choice(separators).join(word)
+def _separate(separators: str, word: str, rng: random.Random) -> str:
+    return rng.choice(separators).join(word)
 
 
-def _split(separators: str, word: str, draw: random.Random) -> str:
+def _split(separators: str, word: str, rng: random.Random) -> str:
     if len(word) < 3:
         return word
-    place = draw.randrange(1, len(word))
-    return word[:place] + draw.choice(separators) + word[place:]
+    index = rng.randrange(1, len(word))
+    return word[:index] + rng.choice(separators) + word[index:]
 
 
-def _repeat(word: str, draw: random.Random) -> str:
-    place = draw.randrange(len(word))
-    return word[:place] + word[place] * draw.randint(2, 5) + word[place:]
+def _repeat(word: str, rng: random.Random) -> str:
+    index = rng.randrange(len(word))
+    return word[:index] + word[index] * rng.randint(2, 5) + word[index:]
 
 
-def _style(word: str, draw: random.Random) -> str:
-    first = ord(draw.choice(_STYLES))
+def _style(word: str, rng: random.Random) -> str:
+    first = ord(rng.choice(_STYLES))
     return word.lower().translate({ord("a") + number: first + number for number in range(26)})
 
 
-def _accent(word: str, draw: random.Random) -> str:
+def _accent(word: str, rng: random.Random) -> str:
     table = {vowel: [vowel + accent for accent in _ACCENTS] for vowel in _VOWELS + _VOWELS.upper()}
-    return unicodedata.normalize("NFC", _substitute(table, word, draw, 1))
+    return unicodedata.normalize("NFC", _substitute(table, word, rng, 1))
 
 
 DISGUISES: dict[str, Disguise] = {
@@ -105,8 +109,8 @@ DISGUISES: dict[str, Disguise] = {
     "overlaid": partial(_separate, _OVERLAYS),
     "styled": _style,
     "accented": _accent,
-    "confusable": lambda word, draw: _substitute(_confusables("L"), word, draw, 1),
-    "right-to-left": lambda word, draw: _substitute(_confusables("R", "AL"), word, draw),
+    "confusable": lambda word, rng: _substitute(_confusables("L"), word, rng, 1),
+    "right-to-left": lambda word, rng: _substitute(_confusables("R", "AL"), word, rng),
     "digits": partial(_substitute, _DIGITS),
     "symbols": partial(_substitute, _SYMBOLS),
     "sound-alike": partial(_substitute, _SOUNDS, share=0.3),
@@ -119,5 +123,5 @@ DISGUISES: dict[str, Disguise] = {
     "split": partial(_split, " "),
     "hyphenated": partial(_split, "-._"),
     "bracketed": lambda word, _: f"({word[0]}){word[1:]}",
-    "trademark": lambda word, draw: word + draw.choice("™®℠"),
+    "trademark": lambda word, rng: word + rng.choice("™®℠"),
 }

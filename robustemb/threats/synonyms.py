@@ -9,7 +9,10 @@ from robustemb.threats.base import DEFAULT_SHARE, Threat
 
 
 class Synonyms(Threat):
-    """One word replaces one word and takes its capitals, so that a swap never moves another token."""
+    """The attacker may swap words for their listed synonyms.
+
+    One word replaces one word and takes its capitals, so that a swap never moves another token.
+    """
 
     name = "synonyms"
     default_share = DEFAULT_SHARE
@@ -21,7 +24,7 @@ class Synonyms(Threat):
 
     @property
     def title(self) -> str:
-        return " + ".join(each.name for each in self.config.sets)
+        return " + ".join(synonym_set.name for synonym_set in self.config.sets)
 
     @cached_property
     def table(self) -> Replacements:
@@ -31,20 +34,20 @@ class Synonyms(Threat):
     @cached_property
     def left_out(self) -> int:
         """How many listed pairs have a phrase or a hyphen in them, so that no attack or certificate covers them."""
-        return sum(len(others) - len(self.replacements(word)) for word, others in self.table.items())
+        return sum(len(synonyms) - len(self.replacements(word)) for word, synonyms in self.table.items())
 
     def replacements(self, word: str) -> list[str]:
         token = lower_case(word).replace("’", "'")
-        listed = dict.fromkeys(other for each in self.config.sets for other in each.table.get(token, ()))
+        listed = dict.fromkeys(new for synonym_set in self.config.sets for new in synonym_set.table.get(token, ()))
         if not (listed and is_word(token)):
             return []
         words = list(filter(_is_one_word, listed))
         if word.islower():
             return words
-        return [match_case(other, word) for other in words]
+        return [match_case(synonym, word) for synonym in words]
 
     def identity(self) -> list[object]:
-        return [each.sha256 for each in self.config.sets]
+        return [synonym_set.sha256 for synonym_set in self.config.sets]
 
 
 def _is_one_word(option: str) -> bool:

@@ -3,32 +3,38 @@
 import random
 import string
 from collections.abc import Callable, Hashable, Sequence
-from itertools import zip_longest
+from functools import cache
+from itertools import chain, zip_longest
 
 import regex
 
 from robustemb.text import Preprocessor
+from robustemb.text.lexicon import ModelLexicon
 from robustemb.text.tokenizer import editable_words
 from robustemb.threats.base import AttackedText, Slot, Threat, ThreatConfig
 
 JOINERS = "-'’"
-COMPOUND = regex.compile(rf"\w+(?:[{JOINERS}]\w+)*")  # a word to a typist: Opt-out, Bob's, r1ngtone
+COMPOUND = regex.compile(rf"\w+(?:[{JOINERS}]\w+)*")  # To a typist, Opt-out, Bob's and r1ngtone are one word each.
 
-_TRIED_BLIND, _MAX_TRIED = 12, 32
-_MAX_READ = 128  # of a word's typos, of which the first hold all its swaps and deletions
-_MAX_TRIED_LENGTH = 40
+_BLACK_BOX_TYPOS = 12  # An attack tries this many typos of a word if it does not know how the model reads them.
+_MAX_COMPARED = 128  # Otherwise it compares this many, among which are all of the word's swaps and deletions.
+_MAX_DISTINCT = 32  # It then tries this many that the model reads differently.
+_MAX_ATTACKED_LENGTH = 40  # An attack leaves a word of more characters alone.
 
 
 class Typos(Threat):
-    """A word's first and last characters, hyphens and apostrophes stay, so that a person still reads it."""
+    """The attacker may make one typo in each word.
+
+    A word's first and last characters, hyphens and apostrophes stay, so that a person still reads it.
+    """
 
     name = "typos"
     needs_speller = True
 
     def __init__(self, config: ThreatConfig) -> None:
         super().__init__(config)
-        self._tried: dict[str, list[str]] = {}
-        self._reached: dict[str, list[str]] = {}
+        self._typos_to_try = cache(_typos_to_try)
+        self._typo_neighbors = cache(ModelLexicon.typo_neighbors)
 
     @property
     def allows(self) -> str:
@@ -39,17 +45,16 @@ class Typos(Threat):
 
     def slots(self, attacked_text: AttackedText) -> list[Slot]:
         starts = {word.start for word in attacked_text.words}
-        words = [word for word in COMPOUND.finditer(attacked_text.body) if word.start() in starts]
-        for word in {word[0] for word in words} - self._tried.keys():
-            self._tried[word] = _worth_trying(word, attacked_text.word_key)
-        return [Slot(word.start(), word.end(), self._tried[word[0]]) for word in words if self._tried[word[0]]]
+        return [
+            Slot(word.start(), word.end(), typos)
+            for word in COMPOUND.finditer(attacked_text.body)
+            if word.start() in starts and (typos := self._typos_to_try(word[0], attacked_text.word_key))
+        ]
 
     def perturbation_set(self, token: str, preprocessor: Preprocessor) -> Sequence[str]:
-        if not (preprocessor.lexicon and _can_slip(token)):
-            return ()
-        if token not in self._reached:
-            self._reached[token] = preprocessor.lexicon.typo_neighbors(token)
-        return self._reached[token]
+        if preprocessor.lexicon and _can_have_typos(token):
+            return self._typo_neighbors(preprocessor.lexicon, token)
+        return ()
 
 
 def editable_compounds(text: str) -> list[regex.Match[str]]:
@@ -60,40 +65,42 @@ def editable_compounds(text: str) -> list[regex.Match[str]]:
 
 def typos_of(word: str) -> list[str]:
     """Return every typo of a word. A letter that is typed is one of a to z or of the word's own, in its case."""
-    return [typo for typo in dict.fromkeys(typo for kind in _typos_by_kind(word) for typo in kind) if typo != word]
+    return [typo for typo in dict.fromkeys(chain(*_typos_by_kind(word))) if typo != word]
 
 
 def _typos_by_kind(word: str) -> list[list[str]]:
-    if not _can_slip(word):
+    """Return a word's swaps, its deletions, its replacements and its insertions."""
+    if not _can_have_typos(word):
         return []
     letters = sorted(set(string.ascii_lowercase).union(regex.findall(r"[\p{L}\p{M}]", word.lower())))
     if word.isupper():
         letters = [letter.upper() if letter.upper().lower() == letter else letter for letter in letters]
-    inner = [n for n in range(1, len(word) - 1) if word[n] not in JOINERS]
+    inner = [i for i in range(1, len(word) - 1) if word[i] not in JOINERS]
     return [
-        [word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in inner if n + 1 in inner],
-        [word[:n] + word[n + 1 :] for n in inner],
-        [word[:n] + letter + word[n + 1 :] for n in inner for letter in letters],
-        [word[:n] + letter + word[n:] for n in range(1, len(word)) for letter in letters],
+        [word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in inner if i + 1 in inner],
+        [word[:i] + word[i + 1 :] for i in inner],
+        [word[:i] + letter + word[i + 1 :] for i in inner for letter in letters],
+        [word[:i] + letter + word[i:] for i in range(1, len(word)) for letter in letters],
     ]
 
 
-def _can_slip(word: str) -> bool:
-    """A number is no word, and `br` is a tag."""
+def _can_have_typos(word: str) -> bool:
+    """Return whether this is a word of several characters. A number is no word, and `br` is a tag."""
     return len(word) > 1 and word != "br" and any(map(str.isalpha, word)) and COMPOUND.fullmatch(word) is not None
 
 
-def _worth_trying(word: str, word_key: Callable[[str], Hashable] | None) -> list[str]:
+def _typos_to_try(word: str, word_key: Callable[[str], Hashable] | None) -> list[str]:
     """Return one typo for each thing that the model makes of them, or a few of each kind if that is unknown."""
-    if len(word) > _MAX_TRIED_LENGTH:
+    if len(word) > _MAX_ATTACKED_LENGTH:
         return []
-    kinds, shuffle = _typos_by_kind(word), random.Random(word).shuffle
+    kinds = _typos_by_kind(word)
+    rng = random.Random(word)
     for kind in kinds:
-        shuffle(kind)
-    typos = [typo for each in zip_longest(*kinds) for typo in each if typo and typo.lower() != word.lower()]
+        rng.shuffle(kind)
+    typos = [typo for typo in chain(*zip_longest(*kinds)) if typo and typo.lower() != word.lower()]
     if word_key is None:
-        return list(dict.fromkeys(typos))[:_TRIED_BLIND]
+        return list(dict.fromkeys(typos))[:_BLACK_BOX_TYPOS]
     distinct: dict[Hashable, str] = {}
-    for typo in typos[:_MAX_READ]:
+    for typo in typos[:_MAX_COMPARED]:
         distinct.setdefault(word_key(typo), typo)
-    return list(distinct.values())[:_MAX_TRIED]
+    return list(distinct.values())[:_MAX_DISTINCT]

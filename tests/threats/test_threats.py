@@ -43,6 +43,17 @@ def test_no_threat_breaks_an_address(name):
     assert all("www.free.org" in version for version in edited(name))
 
 
+def test_one_threat_gives_each_model_its_own_typos():
+    threat = THREATS["typos"](CONFIG)
+    for neighbor in "cush", "crash":
+        preprocessor = Preprocessor.for_words([neighbor, "cash"], corrects=True)
+        assert set(threat.perturbation_set("cash", preprocessor)) == {"cash", neighbor}
+        (slot,) = threat.slots(AttackedText("cash", preprocessor, preprocessor.word))
+        assert set(map(preprocessor.word, slot.options)) == {"cash", neighbor}
+    (slot,) = threat.slots(AttackedText("cash", preprocessor, len))
+    assert sorted(map(len, slot.options)) == [3, 4, 5]
+
+
 def test_the_typos_of_a_word_by_hand():
     assert len(typos_of("cash")) == 1 + 2 + 2 * 25 + (3 * 26 - 2)
     assert {"csah", "csh", "cach", "cassh"} <= set(typos_of("cash"))
