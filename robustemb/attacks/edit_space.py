@@ -15,7 +15,7 @@ from robustemb.threats import AttackedText, Slot, Threat
 DELETED, BLANK = -2, -1  # These values probe a slot with nothing, or with an unknown word. They are never a success.
 
 _UNKNOWN_WORD = "xxunkxx"
-_WORDS_AT_ONCE = 1 << 18
+_WORDS_PER_BATCH = 1 << 18  # A batch of choices stands for texts of about this many words in all.
 
 
 class EditSpace(NamedTuple):
@@ -32,7 +32,7 @@ class EditSpace(NamedTuple):
 
     def edits(self, choice: Ints) -> list[Edit]:
         """Return the edits that a choice makes."""
-        return [_edit(self.slots[n], choice[n]) for n in np.flatnonzero(choice).tolist()]
+        return [_edit(self.slots[index], choice[index]) for index in np.flatnonzero(choice).tolist()]
 
     def render(self, choice: Ints) -> Text:
         """Return the text that a choice stands for."""
@@ -66,14 +66,14 @@ class Swaps(NamedTuple):
         """Return some of the queries."""
         return Swaps(self.choices, self.owners[rows], self.slots[rows], self.values[rows])
 
-    def applied(self) -> Ints:
+    def to_choices(self) -> Ints:
         """Return each query as a whole choice, shaped [queries, slots]."""
         choices = self.choices[self.owners]
         choices[np.arange(len(choices)), self.slots] = self.values
         return choices
 
-    def in_parts(self, words: int) -> Iterator[Ints]:
-        """Yield what `applied` returns in parts that fit in memory, for a text of this many words."""
-        size = 1 + _WORDS_AT_ONCE // words
+    def choice_batches(self, words: int) -> Iterator[Ints]:
+        """Yield what `to_choices` returns, in batches that fit in memory, for a text of this many words."""
+        size = 1 + _WORDS_PER_BATCH // words
         for start in range(0, len(self.slots), size):
-            yield self.take(slice(start, start + size)).applied()
+            yield self.take(slice(start, start + size)).to_choices()

@@ -6,47 +6,45 @@ from scipy.special import expit
 from robustemb.attacks.goal_function import ORIGINAL_MARGIN, GoalFunction
 from robustemb.embeddings import Ints
 
-PARTICLES, ITERATIONS = 60, 40
+PARTICLES = 60
+ITERATIONS = 40
 MAX_VELOCITY = 3
 # The paper's mutation scores every swap in the text, for every particle: over a million queries for one review. Ours
 # looks at a few slots, drawn by the harm that they do to the original.
 SLOTS_TRIED = 3
+_MIN_WEIGHT = 1e-300  # A weight of 0 would have no logarithm.
 
 
 def pso(goal: GoalFunction) -> Ints:
     """Move each particle towards its own best text and the swarm's, and mutate those with few swaps."""
-    random, every, each = goal.random, np.arange(len(goal.sizes)), np.arange(PARTICLES)
-    values, alone = goal.best_swaps(goal.unchanged()[None], np.zeros_like(every), every)
-    harm = (ORIGINAL_MARGIN - alone).clip(min=0)
-    weights = harm + harm.mean() + 1e-300
-    particles: Ints = np.zeros((PARTICLES, len(every)), np.int64)
-    first = goal.draw_slots(particles, harm + 1e-300, 1)[:, 0]
-    particles[each, first] = values[first]
-    own_best, lowest = particles.copy(), alone[first]
+    random = goal.random
+    values, swap_margins = goal.best_swaps(goal.unchanged(), np.arange(len(goal.sizes)))
+    harm = (ORIGINAL_MARGIN - swap_margins).clip(min=0)
+    weights = harm + harm.mean() + _MIN_WEIGHT
+
+    # Each particle starts with the best swap at one slot, which is drawn by the harm of that swap.
+    particles = np.tile(goal.unchanged(), (PARTICLES, 1))
+    slots = goal.draw_slots(particles, harm + _MIN_WEIGHT, 1)[:, 0]
+    particles[np.arange(PARTICLES), slots] = values[slots]
+    personal_best, personal_margins = particles.copy(), swap_margins[slots]
     velocity = random.uniform(-MAX_VELOCITY, MAX_VELOCITY, (PARTICLES, 1))
 
     for progress in np.arange(ITERATIONS) / ITERATIONS:
-        best, early = own_best[lowest.argmin()], 0.8 - 0.6 * progress  # inertia and self-reliance fade together
-        pulls = sum(np.where(particles == attractor, -MAX_VELOCITY, MAX_VELOCITY) for attractor in (own_best, best))
-        velocity = early * velocity + (1 - early) * pulls
-        for attractor, chance in (own_best, early), (best, 1 - early):
+        global_best = personal_best[personal_margins.argmin()]
+        inertia = 0.8 - 0.6 * progress  # This is also the chance of a move towards the particle's own best.
+        attraction = sum(
+            np.where(particles == target, -MAX_VELOCITY, MAX_VELOCITY) for target in (personal_best, global_best)
+        )
+        velocity = inertia * velocity + (1 - inertia) * attraction
+        for target, chance in (personal_best, inertia), (global_best, 1 - inertia):
             moves = (random.random((PARTICLES, 1)) < chance) & (random.random(particles.shape) < expit(velocity))
-            particles = np.where(moves, attractor, particles)
+            particles = np.where(moves, target, particles)
         particles = goal.trim(particles, goal.budget)
         mutating = random.random(PARTICLES) < 1 - 2 * np.count_nonzero(particles, axis=1) / goal.words
         if mutating.any():
-            particles[mutating] = _mutated(goal, particles[mutating], weights)
+            trimmed = goal.trim(particles[mutating], goal.budget - 1)
+            particles[mutating], _ = goal.add_best_swap(trimmed, weights, SLOTS_TRIED)
         margins = goal.margins(particles)
-        better = margins < lowest
-        own_best[better], lowest[better] = particles[better], margins[better]
-    return own_best[lowest.argmin()]
-
-
-def _mutated(goal: GoalFunction, choices: Ints, weights: np.ndarray) -> Ints:
-    """Give each choice one more swap: the best at a few places."""
-    choices, each = goal.trim(choices, goal.budget - 1), np.arange(len(choices))
-    slots = goal.draw_slots(choices, weights, SLOTS_TRIED)
-    values, margins = goal.best_swaps(choices, each.repeat(slots.shape[1]), slots.ravel())
-    best = margins.reshape(slots.shape).argmin(axis=1)
-    choices[each, slots[each, best]] = values.reshape(slots.shape)[each, best]
-    return choices
+        better = margins < personal_margins
+        personal_best[better], personal_margins[better] = particles[better], margins[better]
+    return personal_best[personal_margins.argmin()]
