@@ -11,6 +11,7 @@ import robustemb
 from robustemb._utils.versions import Json
 from robustemb.attacks import ATTACKS
 from robustemb.evaluation import results
+from robustemb.evaluation.requirements import parse_requirements
 from robustemb.evaluation.results import ClassScores, Confusion, Evaluation, marked
 from robustemb.evaluation.settings import DEFAULT_ATTACK, EvaluateSettings
 from robustemb.reporting import evaluation as report
@@ -18,15 +19,16 @@ from robustemb.reporting import evaluation as report
 from . import options
 from .terminal import as_flags, echo, echo_json, echo_section, echo_stderr, echo_table, echo_wrapped
 
-_NOT_MET = 3  # the exit status
+_NOT_MET = 3  # The command exits with this status if a requirement is not met.
 
 _MAX_CLASSES = 12
-_CONTEXT, _EXAMPLE_LENGTH = 25, 100  # characters that are kept at each end
+
+# These many characters are kept at each end of a piece of an example, and of the whole example.
+_PIECE_ENDS = 25
+_EXAMPLE_ENDS = 100
 
 
-def _well_formed(context: click.Context, option: click.Parameter, written: tuple[str, ...]) -> tuple[str, ...]:
-    from robustemb.evaluation.requirements import parse_requirements
-
+def _check_syntax(context: click.Context, option: click.Parameter, written: tuple[str, ...]) -> tuple[str, ...]:
     try:
         parse_requirements(written)
     except robustemb.RobustembError as error:
@@ -55,13 +57,13 @@ def _well_formed(context: click.Context, option: click.Parameter, written: tuple
     "--require",
     metavar='"KEY>=VALUE"',
     multiple=True,
-    callback=_well_formed,
+    callback=_check_syntax,
     help=f"Exit with {_NOT_MET} unless a key of the JSON is so, as in classes.spam.recall>=0.9. Repeat it for more.",
 )
-@click.option("--labels", metavar="A,B", help="The data's names for the model's classes, in the model's order.")
+@options.labels
 @options.settings_of(EvaluateSettings)
 @options.as_json
-def evaluate(model: str, data: Path, labels: str | None, as_json: bool, **rest: Any) -> None:
+def evaluate(model: str, data: Path, as_json: bool, **rest: Any) -> None:
     """Measure a classifier: clean, under attack, and certified.
 
     MODEL is a folder that `fit` wrote, or a Hugging Face text classifier by name or folder. If it is cut short, the
@@ -72,11 +74,10 @@ def evaluate(model: str, data: Path, labels: str | None, as_json: bool, **rest: 
     columns = options.take_columns(rest)
     sets = options.take_synonyms(rest, columns["encoding"])
     dataset = robustemb.read_dataset(data, split="test", **columns)
-    names = [name.strip() for name in labels.split(",")] if labels else None
     written = [rest[name] for name in ("save", "html") if rest[name]]
     if any(path.exists() and path.samefile(data) for path in written):
         raise robustemb.RobustembError(f"That would overwrite the input {data}. Choose another output.")
-    result = audit(model, dataset, synonyms=sets, labels=names, distributed=True, **rest)
+    result = audit(model, dataset, synonyms=sets, distributed=True, **rest)
     if as_json:
         echo_json(results.as_json(result))
     else:
@@ -97,17 +98,18 @@ def echo_evaluation(result: Evaluation) -> None:
     for table in report.tables(result, _MAX_CLASSES):
         echo_section(table)
     examples: dict[str, str] = {}
-    for each in result.examples:
+    for example in result.examples:
         text = marked(
-            (report.readable(old, _CONTEXT), new and report.readable(new, _CONTEXT)) for old, new in each.pieces
+            (report.readable(old, _PIECE_ENDS), new and report.readable(new, _PIECE_ENDS))
+            for old, new in example.pieces
         )
-        line = f"{each.threat}, {each.label} to {each.prediction}: {report.readable(text, _EXAMPLE_LENGTH)}"
-        examples.setdefault(each.threat, " ".join(line.split()))
+        line = f"{example.threat}, {example.label} to {example.prediction}: {report.readable(text, _EXAMPLE_ENDS)}"
+        examples.setdefault(example.threat, " ".join(line.split()))
     _echo_list("Broken texts, to judge whether the meaning was kept:", list(examples.values()))
     not_covered = f"Not covered: {', '.join([*result.not_covered, report.NEVER_COVERED])}."
     echo_wrapped("", *report.certificate(result), not_covered, "Ranges are 95% confidence intervals.")
     _echo_list("Read with care:", list(map(as_flags, result.warnings)))
-    verdicts = [f"{each.requirement} is {'met' if each.met else 'NOT met'}" for each in result.requirements]
+    verdicts = [f"{check.requirement} is {'met' if check.met else 'NOT met'}" for check in result.requirements]
     _echo_list("Required:", verdicts)
 
 

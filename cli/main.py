@@ -59,7 +59,7 @@ def commands() -> None:
 
 
 def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python discards a Ctrl-C that lands in a finalizer or a callback from C, and numba runs many as it compiles."""
+    """Repeat a Ctrl-C that Python discarded in a finalizer or a callback from C. numba runs many as it compiles."""
     if isinstance(unraisable.exc_value, KeyboardInterrupt):
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGTERM]).start()
     else:
@@ -68,7 +68,7 @@ def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
 
 def main() -> None:
     sys.unraisablehook = _interrupt_again
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill also clears away temporary files
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A kill then also clears away temporary files.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a word need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")  # A word need not fit the terminal's encoding.
     commands(prog_name="robustemb")

@@ -15,21 +15,34 @@ from robustemb.threats import THREATS
 
 Decorator = Callable[[Any], Any]
 
-PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a path
+PATH = click.Path(path_type=Path, readable=False)  # The library says what is wrong with a path.
 
 encoding = click.option(
     "--encoding", default="utf-8", show_default=True, metavar="NAME", help="Encoding of text inputs."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+output_folder = click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER", help="The folder to write.")
 file_format = click.option("--format", type=click.Choice(formats.FORMATS), help="Overrides the output's suffix.")
 
 
+def _split_labels(context: click.Context, option: click.Parameter, value: str | None) -> list[str] | None:
+    return [label.strip() for label in value.split(",")] if value else None
+
+
+labels = click.option(
+    "--labels", metavar="A,B", callback=_split_labels, help="Your names for the model's classes, in the model's order."
+)
+
+
 def default_output(name: str, format: str | None) -> Path:
-    suffixes = {each: suffix for suffix, each in formats.SUFFIXES.items()}
+    """Return a file name with the suffix of a vector format."""
+    suffixes = {its_format: suffix for suffix, its_format in formats.SUFFIXES.items()}
     return Path(name + suffixes.get(format or "glove", ""))
 
 
 def stack(decorators: Sequence[Decorator]) -> Decorator:
+    """Return one decorator that adds several options, in this order."""
+
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -39,12 +52,13 @@ def stack(decorators: Sequence[Decorator]) -> Decorator:
 
 
 def settings_of(settings: type[Settings]) -> Decorator:
-    """One option for each field, with its default and help."""
+    """Return an option for each field, with its default and help."""
     return stack([_option(field) for field in dataclasses.fields(settings)])
 
 
 def _option(field: dataclasses.Field[Any]) -> Decorator:
-    flag, choices = field.name.replace("_", "-"), field.metadata["choices"]
+    flag = field.name.replace("_", "-")
+    choices = field.metadata["choices"]
     common = {"default": field.default, "help": field.metadata["help"]}
     if field.name == "target_class":
         return target_class(field.metadata["help"])
@@ -113,7 +127,7 @@ def _only_one(context: click.Context, option: click.Parameter, values: tuple[str
 
 
 def target_class(help: str) -> Decorator:
-    """An option of which a second value is an error, where click would keep the last."""
+    """Return an option of which a second value is an error, where click would keep the last."""
     return click.option("--target-class", metavar="LABEL", multiple=True, callback=_only_one, help=help)
 
 

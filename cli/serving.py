@@ -5,7 +5,7 @@ import json
 import select
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import click
 
 import robustemb
 from robustemb import data as datasets
+from robustemb._utils.versions import Json
 from robustemb.data.columns import escape_formula
 from robustemb.errors import TruncationWarning
 from robustemb.inference.any_model import open_model
@@ -22,7 +23,8 @@ from robustemb.text import Text, body_of, splice
 from . import options
 from .terminal import echo, echo_json, echo_table
 
-_BATCH_TEXTS, _BATCH_CHARACTERS = 1024, 1 << 20
+_BATCH_TEXTS = 1024
+_BATCH_CHARACTERS = 1 << 20
 _EXPLAINED_WORDS = 5  # A row of the table shows this many. The JSON has them all.
 
 _CALIBRATION_ROWS = {"false_alarms": "False alarms", "precision": "Precision", "recall": "Recall"}
@@ -48,7 +50,7 @@ _PRUNING_ROWS = {
 @options.threats("those of the model")
 @options.synonym_sources("those of the model")
 @click.option("--max-edits", type=click.IntRange(1), help="For any-word.  [default: that of the model]")
-@click.option("--labels", metavar="A,B", help="Names for the model's classes, in the model's order.")
+@options.labels
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 def predict(
     model: str,
@@ -59,7 +61,7 @@ def predict(
     text_column: tuple[str, ...],
     premise_column: str | None,
     encoding: str,
-    labels: str | None,
+    labels: list[str] | None,
     device: str,
     **threat: Any,
 ) -> None:
@@ -70,36 +72,35 @@ def predict(
     """
     if not certify and (threat["threats"] or threat["synonyms"] or threat["max_edits"]):
         raise click.UsageError("--threat, --synonyms and --max-edits say what to prove. Add --certify.")
-    wrapper = open_model(model, labels=labels and map(str.strip, labels.split(",")), device=device)
+    wrapper = open_model(model, labels=labels, device=device)
     threat["synonyms"] = options.take_synonyms(threat, encoding)
 
-    def answer(texts: list[Text]) -> list[dict[str, Any]]:
-        answers: Sequence[Any]
-        if certify:
-            answers = robustemb.certify(wrapper, texts, **threat)
-        else:
-            answers = robustemb.predict(wrapper, texts)
-        fields = [each.as_dict() for each in answers]
+    def answer(texts: list[Text]) -> list[Json]:
+        results = robustemb.certify(wrapper, texts, **threat) if certify else robustemb.predict(wrapper, texts)
+        answers = [result.as_dict() for result in results]
         if explain:
-            for each, words in zip(fields, robustemb.explain(wrapper, texts), strict=True):
-                each["explanation"] = [word._asdict() for word in words]
-        return fields
+            for fields, words in zip(answers, robustemb.explain(wrapper, texts), strict=True):
+                fields["explanation"] = [word._asdict() for word in words]
+        return answers
 
     answer([])  # What cannot be proved is refused before any input is awaited.
-    done, truncated, shows_count = 0, 0, sys.stderr.isatty() and not sys.stdout.isatty()
+    count = truncated = 0
+    shows_count = sys.stderr.isatty() and not sys.stdout.isatty()
     for batch in _batches(datasets.read_texts(file, text_column, premise_column, encoding), piped=str(file) == "-"):
         answers = answer(batch)
         echo(*map(json.dumps if as_json else _as_row, answers))
-        done, truncated = done + len(batch), truncated + sum(each["truncated"] for each in answers)
+        count += len(batch)
+        truncated += sum(fields["truncated"] for fields in answers)
         if shows_count:
-            click.echo(f"{done:,} texts\r", err=True, nl=False)
+            click.echo(f"{count:,} texts\r", err=True, nl=False)
     if shows_count:
         click.echo(err=True)
     if truncated:
         warnings.warn(TruncationWarning.of(truncated), stacklevel=1)
 
 
-def _as_row(answer: dict[str, Any]) -> str:
+def _as_row(answer: Json) -> str:
+    """Return an answer as one line of cells between tabs."""
     cells = [answer["label"], f"{answer['probability']:.4f}"]
     if "certified" in answer:
         cells.append("certified" if answer["certified"] else "not certified")
@@ -112,19 +113,19 @@ def _as_row(answer: dict[str, Any]) -> str:
 
 
 def _batches(texts: Iterator[Text], *, piped: bool) -> Iterator[list[Text]]:
-    """Yield full batches while texts keep coming, and what there is when a pipe runs dry, so that no answer waits."""
+    """Yield full batches while texts keep coming, and what there is when a pipe is empty, so that no answer waits."""
     batch, characters = [], 0
     for text in texts:
         batch.append(text)
         characters += len(body_of(text))
-        if len(batch) == _BATCH_TEXTS or characters > _BATCH_CHARACTERS or (piped and _input_is_dry()):
+        if len(batch) == _BATCH_TEXTS or characters > _BATCH_CHARACTERS or (piped and _input_is_empty()):
             yield batch
             batch, characters = [], 0
     if batch:
         yield batch
 
 
-def _input_is_dry() -> bool:
+def _input_is_empty() -> bool:
     try:
         return not select.select([sys.stdin], [], [], 0)[0]
     except (OSError, ValueError):  # Windows can ask only sockets.
@@ -136,7 +137,7 @@ def _input_is_dry() -> bool:
 @click.option("--model", type=options.PATH, help="A model's folder or a saved normalizer, whose words are then known.")
 @click.option("--vectors", metavar="VECTORS", help="Also write each synonym as its group's commonest word.")
 @options.synonym_sources("those that the vectors were refined on")
-@click.option("--text-column", metavar="NAME", multiple=True, help="By name or number. Repeat it to join several.")
+@options.text_column
 @options.encoding
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line, with the spans that changed.")
 def normalize(
@@ -170,46 +171,49 @@ def normalize(
 @click.command()
 @click.argument("model", type=options.PATH)
 @options.labelled_data
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="FOLDER", help="The folder to write.")
+@options.output_folder
 @click.option("--max-false-alarms", type=float, metavar="SHARE", help="Of the other classes' texts, such as 0.001.")
 @click.option("--min-precision", type=float, metavar="SHARE", help="Of the flagged texts, such as 0.99.")
 @options.target_class("The class to flag.  [default: that of the model]")
 @options.as_json
-def calibrate(model: Path, data: Path, output: Path, as_json: bool, **others: Any) -> None:
+def calibrate(model: Path, data: Path, output: Path, as_json: bool, **rest: Any) -> None:
     """Set a classifier's threshold for a false-alarm rate or a precision, without training again.
 
     Use texts that the model was not trained on. Certificates follow the new threshold.
     """
-    dataset = robustemb.read_dataset(data, split="dev", **options.take_columns(others))
-    found = robustemb.calibrate(model, dataset, output, **others).record["calibration"]
+    dataset = robustemb.read_dataset(data, split="dev", **options.take_columns(rest))
+    calibration = robustemb.calibrate(model, dataset, output, **rest).record["calibration"]
     if as_json:
-        echo_json(found)
+        echo_json(calibration)
         return
     rows = [
         [title, f"{rate['share']:.2%}", "{:.2%} to {:.2%}".format(*rate["interval"]), f"{rate['texts']:,}"]
         for key, title in _CALIBRATION_ROWS.items()
-        if (rate := found[key])["texts"]
+        if (rate := calibration[key])["texts"]
     ]
     echo_table(["", "On this data", "95% interval", "Of texts"], rows)
-    echo("", f"Wrote {output}. The threshold of {found['target_class']!r} moved by {found['threshold']:+.2f}.")
+    echo(
+        "",
+        f"Wrote {output}. The threshold of {calibration['target_class']!r} moved by {calibration['threshold']:+.2f}.",
+    )
 
 
 @click.command()
 @click.argument("model", type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="FOLDER", help="The folder to write.")
+@options.output_folder
 @click.option("--megabytes", default=DEFAULT_MEGABYTES, show_default=True, help="The most that it may hold.")
 @options.optional_data("on which to compare the two models")
 @options.encoding
 @options.as_json
-def prune(model: Path, output: Path, megabytes: float, data: Path | None, as_json: bool, **others: Any) -> None:
+def prune(model: Path, output: Path, megabytes: float, data: Path | None, as_json: bool, **rest: Any) -> None:
     """Write a smaller copy of a classifier, and say what that does to its proof."""
-    dataset = data and robustemb.read_dataset(data, split="test", **options.take_columns(others))
-    small = robustemb.prune(model, output, megabytes=megabytes, data=dataset)
-    found = small.record["pruning"]
-    before, after = found["before"], found["after"]
+    dataset = data and robustemb.read_dataset(data, split="test", **options.take_columns(rest))
+    pruned = robustemb.prune(model, output, megabytes=megabytes, data=dataset)
+    figures = pruned.record["pruning"]
     if as_json:
-        echo_json(found)
+        echo_json(figures)
         return
+    before, after = figures["before"], figures["after"]
     rows = [
         [title, format(before[key], style), format(after[key], style)]
         for key, (title, style) in _PRUNING_ROWS.items()
@@ -217,8 +221,8 @@ def prune(model: Path, output: Path, megabytes: float, data: Path | None, as_jso
     ]
     echo_table(["", "Before", "After"], rows)
     if after["certified"] is not None:
-        whose = f"the texts of {small.target_class!r}" if small.target_class else "all texts"
-        echo(f"Certified accuracy is on {whose}, against what can be proved of: {', '.join(small.threats)}.")
+        whose = f"the texts of {pruned.target_class!r}" if pruned.target_class else "all texts"
+        echo(f"Certified accuracy is on {whose}, against what can be proved of: {', '.join(pruned.threats)}.")
     if before == after:
         echo("", f"Wrote {output}. The model was small enough, so it and its certificates are as they were.")
     else:

@@ -18,6 +18,7 @@ from typing import Any
 import click
 
 from robustemb._utils.distributed import ProcessGroup
+from robustemb._utils.progress import log
 from robustemb.errors import RobustembError
 from robustemb.reporting import Table, format_cell
 
@@ -39,7 +40,7 @@ def plain(text: object) -> str:
 
 
 def as_flags(message: str) -> str:
-    """The library names arguments, as `text_column=` or `model="bert"`. Here they are --text-column and --model bert.
+    """Turn the arguments in a message, such as `text_column=` or `model="bert"`, into the flags that set them.
 
     The running command's own flag goes first. What no command takes is left as it is.
     """
@@ -47,12 +48,14 @@ def as_flags(message: str) -> str:
     root = context and context.find_root()
     if root is None or not isinstance(root.command, click.Group):
         return message
-    commands = sorted(root.command.commands.values(), key=lambda each: each.name == root.invoked_subcommand)
-    options = {each.name: each for command in commands for each in command.params if isinstance(each, click.Option)}
-    return _ARGUMENT.sub(lambda at: _typed(options[at[1]], at[2]) if at[1] in options else at[0], message)
+    commands = sorted(root.command.commands.values(), key=lambda command: command.name == root.invoked_subcommand)
+    options = {param.name: param for command in commands for param in command.params if isinstance(param, click.Option)}
+    return _ARGUMENT.sub(
+        lambda match: _as_flag(options[match[1]], match[2]) if match[1] in options else match[0], message
+    )
 
 
-def _typed(option: click.Option, written: str) -> str:
+def _as_flag(option: click.Option, written: str) -> str:
     """Return what the user types to give an option the value that Python writes so."""
     try:
         value = ast.literal_eval(written)
@@ -64,7 +67,7 @@ def _typed(option: click.Option, written: str) -> str:
     if option.is_flag or value in ("", ..., [...]):
         return flag
     values = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
+    return " ".join(f"{flag} {shlex.quote(str(item))}" for item in values)
 
 
 def echo(*lines: object) -> None:
@@ -76,7 +79,7 @@ def echo(*lines: object) -> None:
     except OSError as error:
         # Python flushes once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if error.errno == errno.EPIPE:  # the reader has had enough, as `head` does
+        if error.errno == errno.EPIPE:  # The reader has stopped, as `head` does.
             sys.exit(141)
         raise RobustembError(f"Cannot write to standard output: {error.strerror}. It is incomplete.") from error
 
@@ -109,7 +112,7 @@ def echo_wrapped(*paragraphs: str, indent: int = 0) -> None:
     """Print paragraphs, broken between words. Indented ones are items of a list, whose further lines hang."""
     margins = " " * indent, " " * 2 * indent
     wrapper = textwrap.TextWrapper(min(_width(), 120), *margins, break_on_hyphens=False)
-    echo(*(wrapper.fill(plain(each)) for each in paragraphs))
+    echo(*(wrapper.fill(plain(paragraph)) for paragraph in paragraphs))
 
 
 def _width() -> int:
@@ -126,8 +129,10 @@ def echo_stderr(kind: str, message: object, color: str) -> None:
 
 
 class _Progress(logging.Handler):
+    """Prints the log. It looks up `sys.stderr` each time, since a progress bar replaces that."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(plain(as_flags(record.getMessage())), file=sys.stderr)  # looked up anew: a live bar replaces it
+        click.echo(plain(as_flags(record.getMessage())), file=sys.stderr)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -137,7 +142,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def attach(context: click.Context) -> None:
     """Show the library's log and warnings for as long as the command runs."""
-    log, handler = logging.getLogger("robustemb"), _Progress()
+    handler = _Progress()
     log.addHandler(handler)
     log.setLevel(logging.INFO if ProcessGroup.from_environment().is_main else logging.WARNING)
     context.call_on_close(lambda: log.removeHandler(handler))

@@ -1,4 +1,4 @@
-"""`register`: adding a threat, model, defense or attack from outside the package."""
+"""Adds a threat, model, defense or attack from outside the package."""
 
 from typing import Any
 

@@ -1,7 +1,8 @@
-"""`fit` and `Classifier` as one scikit-learn estimator."""
+"""Offers `fit` and `Classifier` as one scikit-learn estimator."""
 
 import traceback
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ class InputError(RobustembError, ValueError):
     """Bad input to the estimator, whose callers expect a `ValueError`."""
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RobustClassifier(ClassifierMixin, BaseEstimator):
     """A text classifier that is hard to evade. It takes the place of a vectorizer and a classifier together.
 
@@ -41,36 +43,20 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         >>> model.predict(["Claim your free prize"])
     """
 
-    _ensemble_classes: Any = None  # the user's labels, if an ensemble gives this estimator their indices instead
+    defense: str = "auto"
+    threats: ThreatNames = None
+    target_class: object = None
+    model: str | None = None
+    vectors: "VectorSource | None" = None
+    synonyms: SynonymSources | None = None
+    max_edits: int | None = None
+    min_precision: float | None = None
+    balance: float | None = None
+    epochs: int | None = None
+    seed: int = 0
+    settings: Mapping[str, Any] | None = None
 
-    def __init__(
-        self,
-        *,
-        defense: str = "auto",
-        threats: ThreatNames = None,
-        target_class: object = None,
-        model: str | None = None,
-        vectors: "VectorSource | None" = None,
-        synonyms: SynonymSources | None = None,
-        max_edits: int | None = None,
-        min_precision: float | None = None,
-        balance: float | None = None,
-        epochs: int | None = None,
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.defense = defense
-        self.threats = threats
-        self.target_class = target_class
-        self.model = model
-        self.vectors = vectors
-        self.synonyms = synonyms
-        self.max_edits = max_edits
-        self.min_precision = min_precision
-        self.balance = balance
-        self.epochs = epochs
-        self.seed = seed
-        self.settings = settings
+    _ensemble_classes = None  # These are the user's labels, if an ensemble gives this estimator their indices instead.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the classifier.
@@ -85,21 +71,22 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         """
         from robustemb.training.fitting import fit
 
-        if hasattr(y, "to_list"):  # scikit-learn would turn pandas' nullable booleans and integers into floats
+        if hasattr(y, "to_list"):  # scikit-learn would turn pandas' nullable booleans and integers into floats.
             y = y.to_list()
-        check_classification_targets(y := validate_data(self, y=y))
+        y = validate_data(self, y=y)
+        check_classification_targets(y)
         classes, targets = np.unique(y, return_inverse=True)
         if len(classes) == 1:
             raise InputError(f"y has only one class, {preview(classes)}. A classifier needs at least two.")
-        named = self.get_params(deep=False) | {"target_class": self._target_among(classes)}
-        others = {"distributed": False, **(named.pop("settings") or {})}
+        parameters = self.get_params(deep=False) | {"target_class": self._target_among(classes)}
+        settings = {"distributed": False, **(parameters.pop("settings") or {})}
         try:
-            if twice := sorted(named.keys() & others.keys()):
-                raise RobustembError(f"`{twice[0]}=` is a parameter of its own. Take it out of `settings=`.")
+            if repeated := sorted(parameters.keys() & settings.keys()):
+                raise RobustembError(f"`{repeated[0]}=` is a parameter of its own. Take it out of `settings=`.")
             if self.threats is not None and not isinstance(self.threats, str):
-                named["threats"] = list(self.threats)
-            dataset = Dataset(_texts(X), [str(classes[n]) for n in targets], weights=sample_weight)
-            self.classifier_ = fit(dataset, **named, **others)
+                parameters["threats"] = list(self.threats)
+            dataset = Dataset(_texts(X), [str(classes[index]) for index in targets], weights=sample_weight)
+            self.classifier_ = fit(dataset, **parameters, **settings)
         except RobustembError as error:
             raise InputError(str(error)) from None
         self.classes_ = classes
@@ -112,12 +99,14 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probabilities, shaped [texts, classes], in the order of `classes_`."""
         check_is_fitted(self)
-        expected, given = list(getattr(self, "feature_names_in_", [])), _column_names(X)
-        if expected and given and expected != given:
-            raise InputError(f"X has the columns {preview(given)}, but the model was fitted on {preview(expected)}.")
+        expected = list(getattr(self, "feature_names_in_", []))
+        columns = _column_names(X)
+        if expected and columns and expected != columns:
+            raise InputError(f"X has the columns {preview(columns)}, but the model was fitted on {preview(expected)}.")
+        texts = _texts(X)
         # The classifier sorts its labels as text, which puts 10 before 2. It lacks a class whose rows all weigh 0.
-        found = dict(zip(self.classifier_.labels, self.classifier_.probabilities(texts := _texts(X)).T, strict=True))
-        return np.column_stack([found.get(str(label), np.zeros(len(texts))) for label in self.classes_])
+        by_label = dict(zip(self.classifier_.labels, self.classifier_.probabilities(texts).T, strict=True))
+        return np.column_stack([by_label.get(str(label), np.zeros(len(texts))) for label in self.classes_])
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the likeliest label of each text."""
@@ -133,12 +122,12 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return self.target_class
 
     def __sklearn_clone__(self) -> Self:
-        """Voting and stacking give their members 0, 1, ... for labels, and do not say so. Note the user's labels."""
+        """Clone the estimator and note the user's labels, since voting and stacking give their members 0, 1, ..."""
         clone = super().__sklearn_clone__()
         callers = (
             frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "fit"
         )
-        ensembles = [each for each in callers if isinstance(each, VotingClassifier | StackingClassifier)]
+        ensembles = [caller for caller in callers if isinstance(caller, VotingClassifier | StackingClassifier)]
         # The outermost one has the user's labels. For several labels on a row, it has a list of arrays.
         classes = ensembles[-1].classes_ if ensembles else self._ensemble_classes
         if isinstance(classes, np.ndarray):
@@ -156,11 +145,12 @@ def _column_names(X: Any) -> list[str]:
 
 
 def _texts(X: Any) -> list[Text]:
+    """Return the texts in a list or in one column, or the pairs in two columns."""
     table = np.asarray(list(X) if isinstance(X, Iterator) else X, dtype=object)
     if not table.ndim or table.shape[1:] not in [(), (1,), (2,)]:
-        found = f"of shape {X.shape}" if hasattr(X, "shape") else f"a {type(X).__name__}"
+        kind = f"of shape {X.shape}" if hasattr(X, "shape") else f"a {type(X).__name__}"
         raise InputError(
-            f"X is {found}. Give a list or one column of texts: the classifier reads them itself, with no vectorizer."
+            f"X is {kind}. Give a list or one column of texts: the classifier reads them itself, with no vectorizer."
         )
     try:
         return as_texts((table[:, 0] if table.shape[1:] == (1,) else table).tolist())

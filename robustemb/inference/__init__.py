@@ -1,4 +1,4 @@
-"""A trained classifier: what predicts, what stores and what exports."""
+"""Predicts, certifies and explains with a trained classifier, and stores and exports it."""
 
 from robustemb.inference.classifier import Classifier
 

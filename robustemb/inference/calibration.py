@@ -1,4 +1,4 @@
-"""`calibrate`: setting a saved classifier's threshold for one class, without training again."""
+"""Sets a saved classifier's threshold for one class, without training again."""
 
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ from robustemb.data import DataSource, as_dataset
 from robustemb.embeddings import Ints
 from robustemb.errors import RobustembError, preview, warn
 from robustemb.inference.classifier import Classifier, as_classifier
+from robustemb.inference.labels import class_index
 from robustemb.inference.storage import MANIFEST
 from robustemb.models.base import Logits, margins
 
-_MIN_GAP = 0.01  # A threshold between closer texts would be at the mercy of rounding.
+_MIN_GAP = 0.01  # A threshold between two margins that are closer than this could be crossed by rounding.
 
 
 def calibrate(
@@ -53,10 +54,16 @@ def calibrate(
             raise RobustembError(f"`{name}=` is a share from 0 to 1, such as 0.01 for 1%. It cannot be {share}.")
     if output is not None:
         check_output(Path(output), [model, data], marker=MANIFEST)
-    classifier, dataset = as_classifier(model), as_dataset(data, "dev")
-    target = _target(classifier, target_class)
+    classifier = as_classifier(model)
+    dataset = as_dataset(data, "dev")
+    if target_class is None:
+        target_class = classifier.record.get("calibration", {}).get("target_class", classifier.target_class)
+    if target_class is None:
+        raise RobustembError(f"Say with `target_class=` which class to flag: {preview(classifier.labels, 20)}.")
+    target = class_index(str(target_class), classifier.labels)
     targets = np.array(dataset.targets(classifier.labels))
-    if len(set(targets == target)) < 2:
+    is_target = targets == target
+    if len(set(is_target)) < 2:
         raise RobustembError(f"The data needs texts of {classifier.labels[target]!r}, and texts of another class.")
     trained, error = classifier.trained_share(dataset.texts) or (0, 0)
     if trained > max(0.02, 3 * error):
@@ -65,7 +72,7 @@ def calibrate(
     logits = classifier.logits(dataset.texts)
     threshold = choose_threshold(logits, targets, target, max_false_alarms, min_precision)
     calibrated = with_threshold(classifier, target, threshold)
-    flagged, is_target = calibrated.logits(dataset.texts).argmax(axis=1) == target, targets == target
+    flagged = calibrated.answer(dataset.texts).predictions == target
     calibration = {
         "target_class": classifier.labels[target],
         "max_false_alarms": max_false_alarms,
@@ -88,21 +95,22 @@ def choose_threshold(
     max_false_alarms: float | None = None,
     min_precision: float | None = None,
 ) -> float:
-    """Return the lead that the target class must have, for the most recall under one of the two limits.
+    """Return the margin that the target class must have, for the most recall under one of the two limits.
 
     It lies halfway between two texts. Of thresholds with equal recall, the one with the fewest false alarms is taken.
     """
-    leads = margins(logits, target)
-    order = np.argsort(-leads, kind="stable")
-    # Entry n of each array is for the threshold that flags the n texts with the highest leads.
-    edges = np.concatenate([[leads.max() + 1], leads[order], [leads.min() - 1]])
+    target_margins = margins(logits, target)
+    order = np.argsort(-target_margins, kind="stable")
+    # Entry n of each array is for the threshold that flags the n texts with the highest margins.
+    edges = np.concatenate([[target_margins.max() + 1], target_margins[order], [target_margins.min() - 1]])
     hits = np.append(0, (targets[order] == target).cumsum())
     flagged = np.arange(len(hits))
     usable = edges[:-1] - edges[1:] > _MIN_GAP
     if min_precision is None:
         others = flagged[-1] - hits[-1]
-        allowed = flagged - hits <= (max_false_alarms or 0) * others
-        if 0 < (max_false_alarms or 0) * others < 1:
+        max_errors = (max_false_alarms or 0) * others
+        allowed = flagged - hits <= max_errors
+        if 0 < max_errors < 1:
             warn(f"{others:,} texts of other classes are too few to measure {max_false_alarms:.3%} of false alarms.")
     else:
         precision = np.where(usable, hits / flagged.clip(min=1), 0)
@@ -116,20 +124,12 @@ def choose_threshold(
 
 
 def with_threshold(classifier: Classifier, target: int, threshold: float) -> Classifier:
-    """Return a classifier that answers `target` only where that class led by more than `threshold`."""
+    """Return a classifier that answers `target` only where that class had a margin above `threshold`."""
     state = classifier.model.state()
     bias = state.weights["output.bias"].copy()
     bias[target] -= threshold
     shifted = state._replace(weights=state.weights | {"output.bias": bias})
     return classifier.with_state(shifted, classifier.model.preprocessor)
-
-
-def _target(classifier: Classifier, given: Any) -> int:
-    if given is None:
-        given = classifier.record.get("calibration", {}).get("target_class", classifier.target_class)
-    if given is None or str(given) not in classifier.labels:
-        raise RobustembError(f"Say with `target_class=` which class to flag: {preview(classifier.labels, 20)}.")
-    return classifier.labels.index(str(given))
 
 
 def _rate(hits: np.ndarray) -> dict[str, Any]:

@@ -23,7 +23,7 @@ Input = tuple[tuple[int, ...], ...]  # It holds one text's token ids, and then t
 
 
 class HuggingFaceWrapper(ModelWrapper):
-    """No text is padded, so each gets the logits that it would get alone. Equal inputs share one pass."""
+    """Runs texts of equal length together, so that none is padded and each gets the logits that it would get alone."""
 
     max_tokens: int
 

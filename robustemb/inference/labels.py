@@ -9,11 +9,11 @@ from robustemb.errors import RobustembError, preview
 
 def class_index(target_class: str, labels: list[str]) -> int:
     """Return the position of the class that the user means, whatever its case."""
-    places = {label_key(label): n for n, label in enumerate(labels)} | {label: n for n, label in enumerate(labels)}
-    found = places.get(target_class, places.get(label_key(target_class)))
-    if found is None:
+    by_key = {label_key(label): label for label in labels}
+    label = target_class if target_class in labels else by_key.get(label_key(target_class))
+    if label is None:
         raise RobustembError(f"`target_class=` is {target_class!r}, but the classes are {preview(labels, 12)}.")
-    return found
+    return labels.index(label)
 
 
 @dataclass(frozen=True)
@@ -38,58 +38,61 @@ class LabelMatcher:
             return sorted(self.in_data, key=int)
         return sorted(self.in_data)
 
-    def renamed(self, own: list[str]) -> list[str]:
+    def renamed(self, classes: list[str]) -> list[str]:
         """Return the user's names if there are any, and otherwise the model's own."""
-        if self.given is not None and not len(own) == len(self.given) == len(set(self.given)):
+        if self.given is not None and not len(classes) == len(self.given) == len(set(self.given)):
             raise RobustembError(
-                f"`labels=` must give one name for each of the model's classes, in order: {preview(own, 12)}."
+                f"`labels=` must give one name for each of the model's classes, in order: {preview(classes, 12)}."
             )
-        return self.given or own
+        return self.given or classes
 
-    def matched(self, own: list[str]) -> list[str]:
+    def matched(self, classes: list[str]) -> list[str]:
         """Return the data's name for each class: the same, a clear short form (neg for NEGATIVE), or its number."""
         if self.given:
-            return self.renamed(own)
-        names, numbers = list(own), self._numbers(own)
+            return self.renamed(classes)
+        names = list(classes)
+        folded = list(map(str.casefold, classes))
+        numbers = self._numbers(classes)
         for label in sorted(self.in_data):
-            same = [n for n, name in enumerate(own) if name.casefold() == label.casefold()]
-            short = [n for n, name in enumerate(own) if name.casefold().startswith(label.casefold()) and len(label) > 2]
-            numbered = [n for n, number in enumerate(numbers) if number == label]
-            places = same or short or numbered
-            if len(places) != 1 or names[places[0]] != own[places[0]]:
+            same = [index for index, name in enumerate(folded) if name == label.casefold()]
+            short = [index for index, name in enumerate(folded) if name.startswith(label.casefold()) and len(label) > 2]
+            numbered = [index for index, number in enumerate(numbers) if number == label]
+            matches = same or short or numbered
+            if len(matches) != 1 or names[matches[0]] != classes[matches[0]]:
                 raise RobustembError(
                     f"Cannot tell which of the model's classes the label {preview([label])} is. Give the data's name "
-                    f"for each of {preview(own, 12)}, in that order, with `labels=`."
+                    f"for each of {preview(classes, 12)}, in that order, with `labels=`."
                 )
-            names[places[0]] = label
+            names[matches[0]] = label
         return names
 
-    def binary_head(self, own: list[str]) -> tuple[int, list[str]]:
-        """Of logits that each decide alone, return the one that is meant, and the names for its no and its yes."""
+    def binary_head(self, classes: list[str]) -> tuple[int, list[str]]:
+        """Return the index of the multi-label logit that is meant, and the names for its no and its yes."""
         meant = {name.casefold() for name in self.given or self.in_data}
         if self.target_class:
             meant = {self.target_class.casefold()}
-        places = [n for n, name in enumerate(own) if len(own) == 1 or name.casefold() in meant]
-        if len(places) != 1:
+        heads = [name for name in classes if len(classes) == 1 or name.casefold() in meant]
+        if len(heads) != 1:
             raise RobustembError(
-                f"This model gives a text any number of the labels {preview(own, 12)}, so one is measured at a time. "
-                "Give data or `labels=` with two labels, of which one is among those."
+                f"This model gives a text any number of the labels {preview(classes, 12)}, so one is measured at a "
+                "time. Give data or `labels=` with two labels, of which one is among those."
             )
-        head = own[places[0]]
+        head = heads[0]
         labels = self.given or sorted(self.in_order(), key=lambda label: label.casefold() == head.casefold())
         if labels and len(set(labels)) != 2:
             raise RobustembError(
                 f"The model says yes or no to {head!r}, but there are the labels {preview(labels)}. "
                 "Give the data's names for no and for yes, in that order, with `labels=`."
             )
-        return places[0], labels or [f"not {head}", head]
+        return classes.index(head), labels or [f"not {head}", head]
 
-    def _numbers(self, own: list[str]) -> list[str]:
-        """Return the numbers in the names (1 star), or else the classes' places if the data shows where they start."""
-        named = [match[0] for name in own if (match := re.match(r"\d+", name))]
-        from_zero, from_one = ([str(n) for n in range(first, first + len(own))] for first in (0, 1))
-        if len(named) == len(own) and ("0" in named or "0" not in self.in_data):
+    def _numbers(self, classes: list[str]) -> list[str]:
+        """Return the numbers in the names (1 star), or else the classes' indices if the data shows where they start."""
+        named = [match[0] for name in classes if (match := re.match(r"\d+", name))]
+        from_zero = list(map(str, range(len(classes))))
+        from_one = [*from_zero[1:], str(len(classes))]
+        if len(named) == len(classes) and ("0" in named or "0" not in self.in_data):
             return named if self.in_data <= set(named) else []
-        if self.in_data <= set(from_zero) and ("0" in self.in_data or len(own) == 2):
+        if self.in_data <= set(from_zero) and ("0" in self.in_data or len(classes) == 2):
             return from_zero
-        return from_one if len(own) > 2 and self.in_data == set(from_one) else []
+        return from_one if len(classes) > 2 and self.in_data == set(from_one) else []

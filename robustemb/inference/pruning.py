@@ -1,4 +1,4 @@
-"""`prune`: the same classifier in fewer bytes."""
+"""Makes a classifier smaller, by rounding its word vectors and dropping the rarest."""
 
 import json
 from bisect import bisect_right
@@ -12,6 +12,7 @@ from robustemb._utils.progress import progress_stage
 from robustemb._utils.versions import Json
 from robustemb.data import Dataset, DataSource, as_dataset
 from robustemb.embeddings import Floats, Ints
+from robustemb.embeddings.geometry import distances
 from robustemb.errors import RobustembError
 from robustemb.inference import storage
 from robustemb.inference.certification import provable_threats
@@ -26,7 +27,7 @@ from robustemb.text import SHAPES
 from robustemb.threats import ThreatConfig, Threats
 
 DEFAULT_MEGABYTES = 10.0
-_FULL = 0.99  # The folder must also fit where a disk counts in blocks.
+_USABLE_SHARE = 0.99  # The folder must also fit where a disk counts in blocks.
 _RECORD_BYTES = 1000  # These are left for the record of the pruning.
 _DROPPED = -1
 
@@ -58,47 +59,49 @@ def prune(
         raise RobustembError(f"`megabytes=` must be above 0, not {megabytes}.")
     if output is not None:
         check_output(Path(output), [model, data], marker=storage.MANIFEST)
-    whole = as_classifier(model)
-    if whole.record["settings"]["model"] == "bert":
+    original = as_classifier(model)
+    if original.record["settings"]["model"] == "bert":
         raise RobustembError("An encoder cannot be pruned: most of its size is in its layers, not in word vectors.")
     dataset = None if data is None else as_dataset(data, "test")
-    table = union(whole.synonyms)
+    table = union(original.synonyms)
     with progress_stage("Pruning"):
-        small = _within(_FULL * 1e6 * megabytes - _RECORD_BYTES, whole, table)
-    figures = {"before": _figures(whole, table, dataset), "after": _figures(small, table, dataset)}
-    small.record = whole.record | {"pruning": figures}
+        pruned = _shrink(_USABLE_SHARE * 1e6 * megabytes - _RECORD_BYTES, original, table)
+    figures = {"before": _figures(original, table, dataset), "after": _figures(pruned, table, dataset)}
+    pruned.record = original.record | {"pruning": figures}
     if output is not None:
-        small.save(output)
-    return small
+        pruned.save(output)
+    return pruned
 
 
-def _within(limit: float, whole: Classifier, table: Replacements) -> Classifier:
+def _shrink(limit: float, original: Classifier, table: Replacements) -> Classifier:
     """Return the classifier with as many of its rows as fit in `limit` bytes."""
-    if _size(whole) <= limit:
-        return replace(whole)
-    model, lexicon = whole.model, whole.model.preprocessor.lexicon
+    if _size(original) <= limit:
+        return replace(original)
+    model = original.model
+    lexicon = model.preprocessor.lexicon
     weights, ids, _ = model.state()
     commonest_first = [*SHAPES, "n't", *(lexicon.words if lexicon else ()), *ids]
     order = list(dict.fromkeys([PAD_ID, *(ids.get(word, PAD_ID) for word in commonest_first)]))
     vectors = dequantize(weights)[EMBEDDING]
     stand_ins = _stand_ins(vectors, edges(table, dict(ids)))
 
-    def keeping(count: int) -> Classifier:
-        state, preprocessor = keep_rows(model, np.sort(order[:count]), stand_ins), model.preprocessor
+    def with_rows(count: int) -> Classifier:
+        state = keep_rows(model, np.sort(order[:count]), stand_ins)
+        preprocessor = model.preprocessor
         if lexicon:
             words = [word for word in lexicon.words if word in state.vocabulary]
             preprocessor = replace(preprocessor, lexicon=replace(lexicon, words=words))
-        return whole.with_state(state, preprocessor)
+        return original.with_state(state, preprocessor)
 
-    most = min(len(order), int(limit) // vectors.shape[1])
-    count = bisect_right(range(1, most + 1), limit, key=lambda count: _size(keeping(count)))
+    max_rows = min(len(order), int(limit) // vectors.shape[1])
+    count = bisect_right(range(1, max_rows + 1), limit, key=lambda count: _size(with_rows(count)))
     if count <= 1:
-        least = (_size(keeping(2)) + _RECORD_BYTES) / _FULL / 1e6
+        least = (_size(with_rows(2)) + _RECORD_BYTES) / _USABLE_SHARE / 1e6
         raise RobustembError(
             f"Without its word vectors this model still takes {least:.2f} MB, for its layers, its normalizer and its "
             "synonym sets. Raise `megabytes=`."
         )
-    return keeping(count)
+    return with_rows(count)
 
 
 def keep_rows(model: Model, kept: Ints, stand_ins: Ints) -> ModelState:
@@ -118,7 +121,8 @@ def keep_rows(model: Model, kept: Ints, stand_ins: Ints) -> ModelState:
         ngrams = list(table.ngrams)[: len(table.ngrams) * len(kept) // len(table.words)]
         weights["pairs"] = left[stays] << SHIFT | right[stays]
         weights["ngrams.weight"] = table.ngram_weights[1 : 1 + len(ngrams)].astype(np.float16)
-        kept, files = np.append(kept, len(table.words) + stays), {NGRAMS_FILE: json.dumps(ngrams).encode()}
+        kept = np.append(kept, len(table.words) + stays)
+        files = {NGRAMS_FILE: json.dumps(ngrams).encode()}
     weights[EMBEDDING] = weights[EMBEDDING][kept]
 
     dropped = new_ids[stand_ins] == _DROPPED
@@ -132,11 +136,10 @@ def keep_rows(model: Model, kept: Ints, stand_ins: Ints) -> ModelState:
 def _stand_ins(vectors: Floats, synonyms: Ints) -> Ints:
     """Pair each row with those of its synonyms that are nearer to it than zero is, the nearest first."""
     pairs = undirected(synonyms)
-    parts = np.array_split(pairs, 1 + len(pairs) // 4096)
-    distances = np.concatenate([np.linalg.norm(vectors[part[:, 0]] - vectors[part[:, 1]], axis=1) for part in parts])
-    pairs, distances = np.concatenate([pairs, pairs[:, ::-1]]), np.tile(distances, 2)
-    order = distances.argsort(kind="stable")
-    return pairs[order[(distances < np.linalg.norm(vectors, axis=1)[pairs[:, 0]])[order]]]
+    pair_distances = np.tile(distances(vectors, pairs), 2)
+    pairs = np.concatenate([pairs, pairs[:, ::-1]])
+    is_near = pair_distances < np.linalg.norm(vectors, axis=1)[pairs[:, 0]]
+    return pairs[is_near][pair_distances[is_near].argsort(kind="stable")]
 
 
 def _size(classifier: Classifier) -> int:
@@ -144,19 +147,19 @@ def _size(classifier: Classifier) -> int:
 
 
 def _figures(classifier: Classifier, table: Replacements, dataset: Dataset | None) -> Json:
-    """`blank_swaps` is the share of the listed swaps of known words that lead to an unknown one."""
+    """Measure a classifier. `blank_swaps` is the share of the listed swaps of known words that give an unknown one."""
     weights, ids, _ = classifier.model.state()
     figures: Json = {"megabytes": _size(classifier) / 1e6, "words": len(ids), "vectors": len(weights[EMBEDDING]) - 1}
     figures |= dict.fromkeys(["blank_swaps", "clean", "certified"])
-    if lost := [other not in ids for word, others in table.items() if word in ids for other in others]:
+    if lost := [synonym not in ids for word, synonyms in table.items() if word in ids for synonym in synonyms]:
         figures["blank_swaps"] = sum(lost) / len(lost)
     if dataset is None:
         return figures
-    labels = np.array(classifier.labels)[dataset.targets(classifier.labels)]
-    right = labels == np.array(classifier.labels)[classifier.logits(dataset.texts).argmax(axis=1)]
-    figures["clean"] = float(right.mean())
-    attackable = (labels == (classifier.target_class or labels)).nonzero()[0]
-    if len(attackable) and provable_threats(classifier, Threats.of(classifier.threats, ThreatConfig())):
-        proved = [each.certified for each in classifier.certify([dataset.texts[n] for n in attackable])]
-        figures["certified"] = float((right[attackable] & proved).mean())
+    targets = np.array(dataset.targets(classifier.labels))
+    correct = classifier.answer(dataset.texts).predictions == targets
+    figures["clean"] = float(correct.mean())
+    rows = [row for row, target in enumerate(targets) if classifier.target_class in (None, classifier.labels[target])]
+    if rows and provable_threats(classifier, Threats.of(classifier.threats, ThreatConfig())):
+        proved = [certificate.certified for certificate in classifier.certify([dataset.texts[row] for row in rows])]
+        figures["certified"] = float((correct[rows] & proved).mean())
     return figures

@@ -13,23 +13,24 @@ from robustemb.inference.labels import LabelMatcher
 from robustemb.inference.wrappers import Answers, FunctionWrapper
 from robustemb.text import Text
 
-# Where GridSearchCV and the like, and the classifiers with a threshold, keep the fitted model that gets their input.
+# GridSearchCV and the classifiers with a threshold keep their fitted model in one of these attributes.
 _INNER_MODELS = ("best_estimator_", "estimator_")
 
 
 class SklearnWrapper(FunctionWrapper):
-    """The scores only guide a search: probabilities, or else margins, or else votes."""
+    """Answers as `predict` does. Its scores only guide a search, and are probabilities, margins or votes."""
 
     def __init__(self, estimator: Any, matcher: LabelMatcher) -> None:
         if isinstance(estimator.classes_, list) or getattr(estimator, "multilabel_", False):
             raise RobustembError("This model gives a text several labels. Pass one of its `estimators_` at a time.")
-        self.classes = {str(label): n for n, label in enumerate(estimator.classes_)}
+        self.classes = {str(label): index for index, label in enumerate(estimator.classes_)}
         self.normalizer, self.estimator = _split_normalizer(estimator)
         self.columns = _text_columns(self.estimator)
         super().__init__(self.estimator.predict, matcher.renamed(list(self.classes)))
 
     def _answer(self, texts: list[Text], approximate: bool) -> Answers:
-        estimator, features = self.estimator, self._table(texts)
+        estimator = self.estimator
+        features = self._table(texts)
         try:
             # A pipeline's features are made once, for both the answer and the scores.
             while isinstance(estimator, Pipeline):
@@ -79,7 +80,8 @@ class SklearnWrapper(FunctionWrapper):
 
 
 def _inner_name(estimator: Any) -> str | None:
-    if hasattr(estimator, "estimators_"):  # an ensemble's `estimator_` is only the pattern for those
+    """Return the attribute that holds the model to which the estimator passes its input, if it does."""
+    if hasattr(estimator, "estimators_"):  # An ensemble's `estimator_` is only the unfitted template of its members.
         return None
     return next((name for name in _INNER_MODELS if hasattr(estimator, name)), None)
 
@@ -98,20 +100,20 @@ def _split_normalizer(estimator: Any) -> tuple[Any, Any]:
 
 
 def _text_columns(estimator: Any) -> list[Any]:
-    """Return the names or places of the columns that the estimator reads. There are none if it reads a list."""
+    """Return the names or indices of the columns that the estimator reads. There are none if it reads a list."""
     if name := _inner_name(estimator):
         return _text_columns(getattr(estimator, name))
     if isinstance(estimator, Pipeline):
         return _text_columns(estimator[0])
     if not isinstance(estimator, ColumnTransformer):
         members = [*getattr(estimator, "estimators_", ())]
-        members += [each.estimator for each in getattr(estimator, "calibrated_classifiers_", ())]
+        members += [calibrated.estimator for calibrated in getattr(estimator, "calibrated_classifiers_", ())]
         return _text_columns(members[0]) if members else []
     if not hasattr(estimator, "feature_names_in_"):
         return list(range(estimator.n_features_in_))
     names = estimator.feature_names_in_.tolist()
-    chosen = [columns for _, step, columns in estimator.transformers_ if step != "drop"]
-    if not all(np.array(columns).dtype.kind in "UO" and not isinstance(columns, slice) for columns in chosen):
+    selections = [columns for _, step, columns in estimator.transformers_ if step != "drop"]
+    if not all(np.array(columns).dtype.kind in "UO" and not isinstance(columns, slice) for columns in selections):
         return names
-    used = {name for columns in chosen for name in np.ravel(columns)}
+    used = {name for columns in selections for name in np.ravel(columns)}
     return [name for name in names if name in used]

@@ -1,4 +1,4 @@
-"""The folder in which a classifier is saved. docs/serving.md describes it."""
+"""Reads and writes the folder in which a classifier is saved. docs/serving.md describes it."""
 
 import hashlib
 import json
@@ -31,8 +31,13 @@ if TYPE_CHECKING:
 
 
 FORMAT = StoredFormat("robustemb-classifier", version=3)
-MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS = "classifier.json", "weights.safetensors", "vocabulary.json", "synonyms.json"
-PREPROCESSOR, SEEN, NORMALIZER = "reading.json", "seen.json", "normalizer.json"
+MANIFEST = "classifier.json"
+WEIGHTS = "weights.safetensors"
+VOCABULARY = "vocabulary.json"
+SYNONYMS = "synonyms.json"
+PREPROCESSOR = "reading.json"
+SEEN = "seen.json"
+NORMALIZER = "normalizer.json"
 _COMMON_FILES = MANIFEST, WEIGHTS, VOCABULARY, SYNONYMS, PREPROCESSOR, SEEN, NORMALIZER
 
 Count = Annotated[int, msgspec.Meta(gt=0)]
@@ -40,9 +45,9 @@ Count = Annotated[int, msgspec.Meta(gt=0)]
 
 @dataclass(frozen=True)
 class SeenTexts:
-    """A Bloom filter with one hash, of which half of the bits are set.
+    """Remembers the training texts in a Bloom filter with one hash, of which half of the bits are set.
 
-    A text that was never seen matches as often as a coin shows heads, so a match confirms nothing. Only the share of
+    A text that was never seen matches half of the time, so one match reveals nothing. Only the share of
     matches among many texts is informative.
     """
 
@@ -64,7 +69,8 @@ class SeenTexts:
 
     def share(self, texts: Iterable[Text]) -> tuple[float, float] | None:
         """Return the estimated share of the distinct texts that were seen, and its standard error if none was."""
-        bits, hashes = np.unpackbits(np.frombuffer(self.bits, np.uint8)), np.array(_checksums(texts), np.int64)
+        bits = np.unpackbits(np.frombuffer(self.bits, np.uint8))
+        hashes = np.array(_checksums(texts), np.int64)
         chance = bits.mean()
         if chance == 1 or not len(hashes):
             return None
@@ -112,14 +118,18 @@ class _Manifest(msgspec.Struct):
     record: _Record
 
 
+def _compact_json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
 def pack_synonyms(sets: Iterable[SynonymSet]) -> bytes:
     """Return the content of `synonyms.json`."""
-    return json.dumps([{**each.identity(), "table": each.table} for each in sets], separators=(",", ":")).encode()
+    return _compact_json([{**synonym_set.identity(), "table": synonym_set.table} for synonym_set in sets])
 
 
 def unpack_synonyms(packed: bytes) -> list[SynonymSet]:
     """Return the sets in the content of `synonyms.json`."""
-    return [SynonymSet.of(**each) for each in json.loads(packed)]
+    return [SynonymSet.of(**fields) for fields in json.loads(packed)]
 
 
 def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[str], record: Json, device: str) -> Model:
@@ -139,14 +149,18 @@ def restore_model(state: ModelState, preprocessor: Preprocessor, labels: list[st
 
 def to_files(classifier: "Classifier") -> dict[str, bytes]:
     """Return the content of each file in the folder."""
-    state, preprocessor = classifier.model.state(), classifier.model.preprocessor
-    tables = {VOCABULARY: state.vocabulary, PREPROCESSOR: preprocessor.stored()}
+    state = classifier.model.state()
+    files = {
+        VOCABULARY: _compact_json(state.vocabulary),
+        PREPROCESSOR: _compact_json(classifier.model.preprocessor.stored()),
+        WEIGHTS: safetensors.numpy.save(state.weights),
+        SYNONYMS: classifier.packed_synonyms,
+        **state.files,
+    }
     if classifier.seen_texts:
-        tables[SEEN] = {"bits": classifier.seen_texts.bits.hex()}
+        files[SEEN] = _compact_json({"bits": classifier.seen_texts.bits.hex()})
     if classifier.normalizer:
-        tables[NORMALIZER] = classifier.normalizer.to_dict()
-    files = {name: json.dumps(table, separators=(",", ":")).encode() for name, table in tables.items()}
-    files |= {WEIGHTS: safetensors.numpy.save(state.weights), SYNONYMS: classifier.packed_synonyms, **state.files}
+        files[NORMALIZER] = _compact_json(classifier.normalizer.to_dict())
     hashes = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
     manifest = {**FORMAT.header, "labels": classifier.labels, "sha256": hashes, "record": classifier.record}
     return files | {MANIFEST: json.dumps(manifest, indent=2).encode()}
@@ -155,9 +169,10 @@ def to_files(classifier: "Classifier") -> dict[str, bytes]:
 def from_files(files: Mapping[str, bytes], device: str) -> tuple[Any, ...]:
     """Build a classifier's fields from the files of a folder of any version."""
     manifest = json.loads(files[MANIFEST])
-    labels, record = manifest["labels"], {"threats": ["synonyms"]} | manifest["record"]
-    own_files = {name: content for name, content in files.items() if name not in _COMMON_FILES}
-    state = ModelState(safetensors.numpy.load(files[WEIGHTS]), json.loads(files[VOCABULARY]), own_files)
+    labels = manifest["labels"]
+    record = {"threats": ["synonyms"]} | manifest["record"]
+    model_files = {name: content for name, content in files.items() if name not in _COMMON_FILES}
+    state = ModelState(safetensors.numpy.load(files[WEIGHTS]), json.loads(files[VOCABULARY]), model_files)
     max_tokens = record["settings"].get("max_tokens") or NO_TRUNCATION
     preprocessor = Preprocessor.restore(max_tokens, **json.loads(files.get(PREPROCESSOR, "{}")))
     model = restore_model(state, preprocessor, labels, record, device)
@@ -166,7 +181,7 @@ def from_files(files: Mapping[str, bytes], device: str) -> tuple[Any, ...]:
     normalizer = None
     if NORMALIZER in files:
         normalizer = TextNormalizer.from_dict(json.loads(files[NORMALIZER]))
-    return model, labels, record, files[SYNONYMS], normalizer, _seen(json.loads(files.get(SEEN, "[]")))
+    return model, labels, record, files[SYNONYMS], normalizer, _restore_seen_texts(json.loads(files.get(SEEN, "[]")))
 
 
 def save(classifier: "Classifier", folder: Path) -> None:
@@ -184,7 +199,7 @@ def load(folder: Path, device: str) -> tuple[Any, ...]:
         raise RobustembError(f"{folder} is not a model folder: it has no {MANIFEST}. `robustemb fit` writes one.")
     try:
         files = {MANIFEST: (folder / MANIFEST).read_bytes()}
-        for name, expected in _checked_manifest(json.loads(files[MANIFEST]), folder / MANIFEST).sha256.items():
+        for name, expected in _parse_manifest(json.loads(files[MANIFEST]), folder / MANIFEST).sha256.items():
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"{MANIFEST} names a file outside the folder")
             files[name] = (folder / name).read_bytes()
@@ -198,10 +213,11 @@ def load(folder: Path, device: str) -> tuple[Any, ...]:
         raise RobustembError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from error
 
 
-def _checked_manifest(given: Json, path: Path) -> _Manifest:
-    msgspec.convert(given, _Header)
-    FORMAT.version_in(given, path.parent)
-    manifest = msgspec.convert(given, _Manifest)
+def _parse_manifest(content: Json, path: Path) -> _Manifest:
+    """Return the manifest, once it is known to be consistent and to name only what this release has."""
+    msgspec.convert(content, _Header)
+    FORMAT.version_in(content, path.parent)
+    manifest = msgspec.convert(content, _Manifest)
     settings = manifest.record.settings
     unknown = {settings.model}.difference(MODELS, ADDITIVE_MODELS) | set(manifest.record.threats).difference(THREATS)
     if unknown:
@@ -219,8 +235,8 @@ def _checked_manifest(given: Json, path: Path) -> _Manifest:
     return manifest
 
 
-def _seen(stored: Json | list[int]) -> SeenTexts | None:
-    """Version 1 has nothing of the training texts, and version 2 has their checksums."""
+def _restore_seen_texts(stored: Json | list[int]) -> SeenTexts | None:
+    """Read `seen.json`. Version 1 has no such file, and version 2 has the texts' checksums in it."""
     if isinstance(stored, dict):
         return SeenTexts(bytes.fromhex(stored["bits"]))
     return SeenTexts.from_checksums(stored) if stored else None

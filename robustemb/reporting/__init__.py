@@ -1,4 +1,4 @@
-"""Words and draws results, as tables for the terminal and as self-contained pages. It measures nothing."""
+"""Presents results as tables for the terminal and as self-contained pages. It measures nothing."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,8 @@
-"""Words an evaluation as sentences and tables, and draws it as a page."""
+"""Presents an evaluation as sentences and tables, and as a page."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
 
 import regex
@@ -14,7 +15,8 @@ SIGNATURE = rb": how hard it is to evade</title>"
 NEVER_COVERED = "rewording a whole text"  # No threat allows that.
 
 _EDIT_COUNTS = (1, 2, 3, 5, 10)
-_CLASSES_ON_PAGE, _NAMED_CHARACTERS = 200, 4
+_CLASSES_ON_PAGE = 200
+_NAMED_CHARACTERS = 4  # An example's caption names at most this many disguises.
 _INVISIBLE = regex.compile(r"(?![\t\n\r\ufe0e\ufe0f])[\p{Cc}\p{Cf}\p{Cs}\p{Default_Ignorable_Code_Point}\u2800]")
 
 
@@ -41,19 +43,19 @@ def write(result: Evaluation, model: str, path: Path) -> None:
     )
 
 
-def tables(result: Evaluation, most_classes: int) -> list[Table]:
-    """Return the tables of all that was measured. Of more classes than `most_classes`, the weakest are shown."""
+def tables(result: Evaluation, max_classes: int) -> list[Table]:
+    """Return the tables of all that was measured. Of more classes than `max_classes`, the weakest are shown."""
     attacked = {name: row.strongest.by_class for name, row in result.rows.items() if row.strongest}
     certified = {name: row.certified_by_class for name, row in result.rows.items() if row.certified_by_class}
-    found = [classes(result.classes, result.confusions, most_classes)]
+    sections = [classes(result.classes, result.confusions, max_classes)]
     if attacked or certified:
-        found += [_rules(result), _threats(result), _by_edits(result)]
+        sections += [_rules(result), _threats(result), _by_edits(result)]
     if attacked:
-        attacked["texts"] = {label: each.sample for label, each in result.classes.items()}
-        found.append(_by_class("Recall after the attacks", attacked, result, most_classes))
+        attacked["texts"] = {label: scores.sample for label, scores in result.classes.items()}
+        sections.append(_by_class("Recall after the attacks", attacked, result, max_classes))
     if certified:
-        found.append(_by_class("Certified by class", certified, result, most_classes))
-    return [table for table in [*found, _transfer(result)] if table.rows]
+        sections.append(_by_class("Certified by class", certified, result, max_classes))
+    return [table for table in [*sections, _transfer(result)] if table.rows]
 
 
 def with_interval(figure: Estimate) -> str:
@@ -85,51 +87,57 @@ def readable(text: str, ends: int) -> str:
 
 def disguises(example: Example) -> str:
     """Name the characters beyond ASCII that replacements brought in, and the text's own invisible ones."""
-    found = [each for old, new in example.pieces if old and new for each in new if not (each.isascii() or each in old)]
-    found += _INVISIBLE.findall("".join(old for old, _ in example.pieces))
-    names = [unicodedata.name(each, f"U+{ord(each):04X}") for each in dict.fromkeys(found)]
-    return ", ".join(names[:_NAMED_CHARACTERS]) + ", and more" * (len(names) > _NAMED_CHARACTERS)
+    characters = []
+    for old, new in example.pieces:
+        if old and new:
+            characters += [character for character in new if not (character.isascii() or character in old)]
+    characters += _INVISIBLE.findall("".join(old for old, _ in example.pieces))
+    names = [unicodedata.name(character, f"U+{ord(character):04X}") for character in dict.fromkeys(characters)]
+    if len(names) > _NAMED_CHARACTERS:
+        names[_NAMED_CHARACTERS:] = ["and more"]
+    return ", ".join(names)
 
 
-def classes(scores: Mapping[str, ClassScores], confusions: list[Confusion], most: int) -> Table:
+def classes(scores: Mapping[str, ClassScores], confusions: list[Confusion], max_classes: int) -> Table:
     """Return the table of each class's figures on clean texts."""
     note = "False alarms is the share of the other classes' texts that get the label."
-    if commonest := [f"{each.label} as {each.prediction} ({each.texts:,})" for each in confusions]:
-        note += f" Commonest confusions: {', '.join(commonest[:5])}."
-    heading, labels = _weakest({label: each.f1 for label, each in scores.items()}, most)
-    rows = {
-        label: [label, each.texts, each.precision, each.recall, each.f1, each.false_alarms]
-        for label, each in scores.items()
-    }
+    if commonest := [f"{pair.label} as {pair.prediction} ({pair.texts:,})" for pair in confusions[:5]]:
+        note += f" Commonest confusions: {', '.join(commonest)}."
+    heading, labels = _weakest({label: scores[label].f1 for label in scores}, max_classes)
+    figures = attrgetter("texts", "precision", "recall", "f1", "false_alarms")
     headings = [heading, "Texts", "Precision", "Recall", "F1", "False alarms"]
-    return Table("Clean texts by class", note, headings, [rows[label] for label in labels])
+    return Table("Clean texts by class", note, headings, [[label, *figures(scores[label])] for label in labels])
 
 
-def _weakest(shares: Mapping[str, float | None], most: int) -> tuple[str, list[str]]:
-    """Return a column's heading, and all the labels as they stand or the weakest of too many."""
-    if len(shares) <= most:
+def _weakest(shares: Mapping[str, float | None], max_classes: int) -> tuple[str, list[str]]:
+    """Return a column's heading and its labels: all of them in their order, or the weakest if there are too many."""
+    if len(shares) <= max_classes:
         return "Class", list(shares)
-    return f"Weakest of {len(shares):,}", sorted(shares, key=lambda each: (shares[each] is None, shares[each]))[:most]
+    weakest_first = sorted(shares, key=lambda label: (shares[label] is None, shares[label]))
+    return f"Weakest of {len(shares):,}", weakest_first[:max_classes]
 
 
 def _texts_phrase(result: Evaluation, count: int) -> str:
     """Name this many of the texts that may be attacked, as in "a sample of 20 texts of 'spam'"."""
-    total, which = result.texts, "texts"
+    total = result.texts
+    noun = "texts"
     if result.target_class is not None:
-        total, which = result.classes[result.target_class].texts, f"texts of {result.target_class!r}"
-    return f"{'all' if count == total else 'a sample of'} {count:,} {which}"
+        total = result.classes[result.target_class].texts
+        noun = f"texts of {result.target_class!r}"
+    return f"{'all' if count == total else 'a sample of'} {count:,} {noun}"
 
 
 def _rules(result: Evaluation) -> Table:
+    """Return the table of what each threat allows."""
     notes = []
-    for title, each in ("", result), ("Held out: ", result.held_out):
-        if each and each.synonyms:
-            names = " + ".join(f"{one['name']} ({one['sha256'][:8]})" for one in each.synonyms)
-            notes.append(f"{title}{names} can swap {each.swappable:.0%} of the words.")
-            if each.overlap is not None:
-                notes.append(f"The model was trained on {each.overlap:.0%} of its pairs.")
-            if each.left_out:
-                notes.append(f"{each.left_out:,} pairs with a hyphen or a space are left out of attack and proof.")
+    for title, coverage in ("", result), ("Held out: ", result.held_out):
+        if coverage and coverage.synonyms:
+            names = " + ".join(f"{source['name']} ({source['sha256'][:8]})" for source in coverage.synonyms)
+            notes.append(f"{title}{names} can swap {coverage.swappable:.0%} of the words.")
+            if coverage.overlap is not None:
+                notes.append(f"The model was trained on {coverage.overlap:.0%} of its pairs.")
+            if coverage.left_out:
+                notes.append(f"{coverage.left_out:,} pairs with a hyphen or a space are left out of attack and proof.")
     rows = [[name, "do all of these" if row is result else row.allows] for name, row in result.rows.items()]
     return Table("Threats", " ".join(notes), ["Threat", "The attacker may"], rows, left=2)
 
@@ -140,8 +148,9 @@ def _threats(result: Evaluation) -> Table:
     for name, row in result.rows.items():
         rows.append([name, row.certified.value, *_attack_cells(row.strongest)])
         if row.worst_case:
-            rows += [[f"  {attack}", "", *_attack_cells(each)] for attack, each in row.attacks.items()]
-    note, headings = "No attack was run.", ["Threat", "Certified"]
+            rows += [[f"  {name}", "", *_attack_cells(attack)] for name, attack in row.attacks.items()]
+    note = "No attack was run."
+    headings = ["Threat", "Certified"]
     if result.attacks:
         limit = f"at most {result.max_queries:,} queries" if result.max_queries else "no query limit"
         note = (
@@ -160,15 +169,15 @@ def _attack_cells(attack: AttackResult | None) -> list[object]:
     return [with_interval(attack.accuracy), attack.success_rate.value, attack.changed.value, queries]
 
 
-def _by_class(title: str, shares: dict[str, dict[str, float]], result: Evaluation, most: int) -> Table:
+def _by_class(title: str, shares: dict[str, dict[str, float]], result: Evaluation, max_classes: int) -> Table:
     columns = list(shares.values())
-    heading, labels = _weakest({label: min(column[label] for column in columns) for label in columns[0]}, most)
+    heading, labels = _weakest({label: min(column[label] for column in columns) for label in columns[0]}, max_classes)
     rows = [[label, result.classes[label].recall, *(column[label] for column in columns)] for label in labels]
     return Table(title, "The clean recall is of the whole class.", [heading, "clean", *shares], rows, graded=True)
 
 
 def _by_edits(result: Evaluation) -> Table:
-    """A count that is past the threat's own limit has no figure."""
+    """Return the table of accuracy by the number of edits. A number past the threat's own limit has no figure."""
     rows = []
     for name, row in result.rows.items():
         if attack := row.strongest:
@@ -182,13 +191,13 @@ def _by_edits(result: Evaluation) -> Table:
 def _transfer(result: Evaluation) -> Table:
     rows = [
         [
-            each.attack,
-            each.threat.replace("synonyms", each.synonyms),
-            each.texts,
-            with_interval(each.accuracy),
-            each.success_rate.value,
+            transfer.attack,
+            transfer.threat.replace("synonyms", transfer.synonyms),
+            transfer.texts,
+            with_interval(transfer.accuracy),
+            transfer.success_rate.value,
         ]
-        for each in result.transfer or ()
+        for transfer in result.transfer or ()
     ]
     headings = ["Attack", "Threat", "Texts", "Accuracy after", "Broken"]
     return Table("Texts that fooled another model", "", headings, rows, left=2)

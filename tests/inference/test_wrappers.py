@@ -207,3 +207,12 @@ def test_the_normalizer_at_a_pipelines_front_is_found_and_applied_once():
         assert wrapper.answer(["fr33 c@sh"]).margins(1) > wrapper.answer_normalized(["fr33 c@sh"]).margins(1)
     with pytest.raises(RobustembError, match="at its front already"):
         open_model(pipeline, normalizer=robustemb.Normalizer())
+
+
+def test_a_classifier_stays_as_it_was_when_it_gets_other_names_or_a_normalizer():
+    classifier = robustemb.Classifier.load(Path(__file__).parents[1] / "releases/classifiers-v2/evidence")
+    labels, texts = list(classifier.labels), ["claim prize cash win free", "sorry lunch home"]
+    renamed = robustemb.certify(classifier, texts, threats="padding", labels=map(str.upper, labels))
+    assert [(each.label, each.certified) for each in renamed] == [("SPAM", True), ("HAM", False)]
+    assert open_model(classifier, normalizer=robustemb.Normalizer()).normalize(["fr33"]) == ["free"]
+    assert (classifier.labels, classifier.target_class, classifier.normalizer) == (labels, "spam", None)
