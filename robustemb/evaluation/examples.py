@@ -16,7 +16,7 @@ from robustemb.data.columns import escape_formula
 from robustemb.errors import RobustembError
 from robustemb.evaluation.evaluator import AdversarialText, Evaluator, shuffled
 from robustemb.evaluation.results import Example, Transfer, WeightedWord, marked, proportion
-from robustemb.inference.prediction import explain_text
+from robustemb.inference.prediction import explain_texts
 from robustemb.text import Text, body_of, splice, tokenize, with_body
 
 SIGNATURE = rb'\A(\xef\xbb\xbf)?(row[,\t]attack[,\t]synonyms[,\t]|\{"row": \d+, "attack": )'
@@ -62,7 +62,7 @@ def _example(evaluator: Evaluator, success: AdversarialText) -> Example:
 def _strongest_words(evaluator: Evaluator, text: Text) -> list[WeightedWord]:
     """Return the words that weigh most for or against the answer. A word that comes again is counted once, in sum."""
     weights = defaultdict[tuple[str, str], float](float)
-    for start, end, read_as, weight in explain_text(evaluator.wrapper, text):
+    for start, end, read_as, weight in explain_texts(evaluator.wrapper, [text])[0]:
         weights[body_of(text)[start:end], read_as] += weight
     words = [WeightedWord(*word, weight) for word, weight in weights.items() if weight]
     return sorted(words, key=lambda word: -abs(word.weight))[:_WORDS_PER_EXPLANATION]

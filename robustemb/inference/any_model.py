@@ -15,7 +15,7 @@ from robustemb.errors import RobustembError
 from robustemb.inference.certification import Certificate, certify_texts, choose_threats
 from robustemb.inference.classifier import Classifier
 from robustemb.inference.labels import LabelMatcher
-from robustemb.inference.prediction import Prediction, WordWeight, explain_text, predict_texts
+from robustemb.inference.prediction import Prediction, WordWeight, explain_texts, predict_texts
 from robustemb.inference.storage import MANIFEST
 from robustemb.inference.wrappers import FunctionWrapper, ModelWrapper
 from robustemb.synonyms import SynonymSources
@@ -63,8 +63,7 @@ def explain(model: ModelSource, texts: Iterable[Text]) -> list[list[WordWeight]]
         >>> [words] = robustemb.explain("model", ["Claim your fr€€ prize"])
         >>> max(words, key=lambda word: word.weight)
     """
-    wrapper = open_model(model)
-    return [explain_text(wrapper, text) for text in as_texts(texts)]
+    return explain_texts(open_model(model), as_texts(texts))
 
 
 def certify(

@@ -19,7 +19,7 @@ from robustemb.embeddings import Embeddings
 from robustemb.errors import RobustembError, RobustembWarning, TruncationWarning, require
 from robustemb.inference import storage
 from robustemb.inference.certification import Certificate, certify_texts, choose_threats
-from robustemb.inference.prediction import Prediction, WordWeight, explain_text, predict_texts, softmax
+from robustemb.inference.prediction import Prediction, WordWeight, explain_texts, predict_texts, softmax
 from robustemb.inference.storage import SeenTexts
 from robustemb.inference.wrappers import Answers, ModelWrapper, fingerprint_of
 from robustemb.models import ADDITIVE_MODELS
@@ -185,7 +185,7 @@ class Classifier(ModelWrapper):
             >>> [word.read_as for word in classifier.explain(["fr€€ prize"])[0]]
             ['free', 'prize']
         """
-        return [explain_text(self, text) for text in as_texts(texts)]
+        return explain_texts(self, as_texts(texts))
 
     def vectors(self) -> Embeddings:
         """Return the model's word vectors as training left them, under its lower-case words.

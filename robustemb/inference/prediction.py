@@ -86,10 +86,13 @@ class WordWeight(NamedTuple):
     weight: float
 
 
-def explain_text(wrapper: ModelWrapper, text: Text) -> list[WordWeight]:
-    """Return each word's share of the answer's margin over the runner-up."""
-    (scores,), (label,) = wrapper.answer([text])
-    runner_up = np.where(np.arange(len(scores)) == label, -np.inf, scores).argmax()
+def explain_texts(wrapper: ModelWrapper, texts: list[Text]) -> list[list[WordWeight]]:
+    """Return for each text each word's share of the answer's margin over the runner-up."""
+    return [_explain(wrapper, *answer) for answer in zip(texts, *wrapper.answer(texts), strict=True)]
+
+
+def _explain(wrapper: ModelWrapper, text: Text, scores: np.ndarray, label: int) -> list[WordWeight]:
+    runner_up = int(np.where(np.arange(len(scores)) == label, -np.inf, scores).argmax())
     direction = np.zeros(len(scores))  # Its dot product with any scores is that margin.
     direction[[label, runner_up]] = 1, -1
 
