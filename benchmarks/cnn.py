@@ -22,7 +22,7 @@ from robustemb.models.neural.torch_model import TorchModel
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
 from robustemb.training.neural import make_defense
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 from robustemb.training.trainer import Trainer
 
 SIZE, BATCH = 128, 64

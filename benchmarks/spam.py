@@ -22,6 +22,7 @@ import robustemb
 THREATS = ["synonyms", "typos", "lookalikes", "padding"]
 PROVABLE = ["synonyms", "typos", "padding"]
 JOINED_SAMPLES = 500
+PHONE = "07700900123"
 CYRILLIC = str.maketrans(
     "aceopxyABCEHKMOPTX",
     "\u0430\u0441\u0435\u043e\u0440\u0445\u0443\u0410\u0412\u0421\u0415\u041d\u041a\u041c\u041e\u0420\u0422\u0425",
@@ -73,6 +74,7 @@ def measure(model: object, test: robustemb.Dataset, given: argparse.Namespace, s
     for size in given.joined:
         joined = [" ".join(rng.sample(innocent, size)) for _ in range(JOINED_SAMPLES)]
         found[f"False alarms on {size} innocent texts joined"] = flagged(joined).mean()
+    found["False alarms with a phone number appended"] = flagged([f"{text} {PHONE}" for text in innocent]).mean()
     found["Recall"] = answers[is_spam].mean()
     if given.misspellings:
         for name, evade in evasions(innocent, read_misspellings(given.misspellings), rng).items():

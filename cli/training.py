@@ -16,7 +16,7 @@ from robustemb.errors import RobustembError
 from robustemb.experiments import catalog
 from robustemb.threats import THREATS, ThreatConfig, Threats
 from robustemb.threats.base import threat_names
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 
 from . import options
 from .evaluation import echo_classes

@@ -14,7 +14,7 @@ from robustemb.text import Preprocessor
 from robustemb.threats import Synonyms, ThreatConfig, Threats
 from robustemb.training import presets
 from robustemb.training.neural import make_defense
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 
 STORED = Path(__file__).parent / "stored"
 SHARED = Path(__file__).parents[2] / "shared"

@@ -14,7 +14,7 @@ from robustemb.defenses import DEFENSES
 from robustemb.experiments.inputs import Task
 from robustemb.models import MODELS
 from robustemb.models.word_level import Vocabulary
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 from robustemb.training.trainer import Trainer
 
 

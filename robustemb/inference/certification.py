@@ -22,7 +22,7 @@ Status = Literal["proved", "broken", "undecided"]
 
 _MAX_WEAK_SPOTS = 5
 _BATCH_SIZE = 1024
-_PASSAGE_WORDS = 8, 16, 32, 64  # Passages of these lengths are tried in turn.
+_PASSAGE_WORDS = 1, 4, 8, 16, 32, 64  # Passages of these lengths are tried in turn.
 # A word in a stranger's text can be of any length, so the cache of words is dropped after this many characters.
 _MAX_CACHED_CHARACTERS = 50_000_000
 
@@ -192,7 +192,8 @@ def _strongest_passage(wrapper: ModelWrapper, text: Text, label: int, size: int)
     than listing the edits of every word, and avoids a word that has too many to list.
     """
     words = body_of(text).split(" ")
-    passages = [with_body(text, " ".join(words[start : start + size])) for start in range(0, len(words), size // 4)]
+    starts = range(0, len(words), max(1, size // 4))
+    passages = [with_body(text, " ".join(words[start : start + size])) for start in starts]
     return passages[wrapper.answer(passages).margins(label).argmax()]
 
 

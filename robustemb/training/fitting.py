@@ -46,7 +46,7 @@ from robustemb.threats.base import (
 from robustemb.training import presets
 from robustemb.training.job import TrainingData, TrainingJob, TrainOutput, split
 from robustemb.training.linear import fit_linear
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 
 
 @takes_settings(FitSettings)

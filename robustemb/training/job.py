@@ -15,7 +15,7 @@ from robustemb.normalizer import TextNormalizer
 from robustemb.synonyms import SynonymSet
 from robustemb.text import Text
 from robustemb.threats import Threats
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 
 _NOTABLE_OVERLAP = 0.05  # A warning is given if a larger share of the user's validation texts are training texts.
 

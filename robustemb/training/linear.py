@@ -42,24 +42,25 @@ from robustemb.text.shapes import MIN_TEXTS
 from robustemb.text.tokenizer import CONTEXTUAL
 from robustemb.threats.perturbations import EditBudget, PerturbationSet
 from robustemb.training.job import EpochMetrics, TrainingJob, TrainOutput
-from robustemb.training.linear_solver import Choices, Examples, Features, Objective, Solver
+from robustemb.training.linear_solver import MIN_THRESHOLD, Choices, Examples, Features, Objective, Solver
 
 _READOUT_OF_MODEL = {"bigrams": "mean", "votes": "votes", "evidence": "span"}
-_MAX_WEIGHTS = 1 << 22  # of pairs, and of n-grams. With many classes, the rarest go without
+_MAX_WEIGHTS = 1 << 22  # Pairs and n-grams get this many weights each. With many classes, the rarest get none.
 _BATCH_SIZE, _MIN_BATCHES, _MIN_STEPS = 1024, 8, 64
-_PRIOR_WEIGHT = 2000  # a word of rank r among the vectors counts as occurring this / (r + 10) times more
-_COMMON_WORDS = 5000  # whose mean vector is taken from all
-_MIN_RATIO = 0.1
+_PRIOR_WEIGHT = 2000  # A word of rank r among the vectors counts as occurring this / (r + 10) times more.
+_COMMON_WORDS = 5000  # The mean vector of this many common words is subtracted from all vectors.
+_MIN_RATIO = 0.1  # This is added to each log-count ratio, so that no word's parameter is frozen.
 _SHORT_NUMBER = re.compile(r"<[1-4] digits|\d+$")
-_SMOOTHING = 2.0
-_SHORT_TEXT = 20  # tokens
-_SPAN_FLOOR = -0.4  # the nearer it is to 0, the less a typo gains by making an innocent word
-_NUMBER_CEILING = 0.12  # so that a few times, dates and codes cannot reach the threshold by themselves
-_MARGIN = 1.5  # logits by which a span's threshold is raised, since new innocent texts score higher than trained ones
-_JOINED, _SAMPLES = (1, 10, 20), 200
+_SMOOTHING = 2.0  # Naive Bayes adds this to each count.
+_SHORT_TEXT = 20  # The tuned values suit texts of up to this many tokens, and shrink for longer ones.
+_NUMBER_CEILING = 0.12  # A short number weighs at most this, so that a few times and dates stay under the threshold.
+# A span's threshold is raised by this many logits, since new innocent texts score higher than trained ones.
+_THRESHOLD_MARGIN = 1.0
+_JOINED_SIZES = 1, 10, 20  # False alarms are measured on this many innocent texts joined into one.
+_JOINED_SAMPLES = 200
 
 
-class _Tuning(NamedTuple):
+class _Hyperparameters(NamedTuple):
     """What suits a read-out and the data.
 
     Attributes:
@@ -77,58 +78,66 @@ class _Tuning(NamedTuple):
     penalty: float
 
 
-def _tuning(readout: str, classes: int, mean_length: float) -> _Tuning:
+def _hyperparameters(readout: str, classes: int, mean_length: float) -> _Hyperparameters:
     """Return values that were chosen on validation parts of sentiment, intent, SMS and e-mail data."""
-    shrink = math.sqrt(_SHORT_TEXT / max(_SHORT_TEXT, mean_length))  # long texts need less help from shared features
+    shrink = math.sqrt(_SHORT_TEXT / max(_SHORT_TEXT, mean_length))  # Long texts need less help from shared features.
     if readout == "mean":
-        return _Tuning(4, 0.1 / (classes - 1), shrink, shrink, 1 / math.sqrt(classes - 1))
-    if readout == "votes":  # many votes then reach their limit, so that no word is worth much more than they are
-        return _Tuning(1.2 / math.sqrt(1 + mean_length), 0.5, 0.5, 0.5, 0.001)
-    return _Tuning(5 * shrink, 0.2, shrink, 0.3 * shrink, 2 * shrink**2)
+        return _Hyperparameters(4, 0.1 / (classes - 1), shrink, shrink, 1 / math.sqrt(classes - 1))
+    if readout == "votes":  # Many votes then reach their limit, so that no word is worth much more than the rest.
+        return _Hyperparameters(1.2 / math.sqrt(1 + mean_length), 0.5, 0.5, 0.5, 0.001)
+
+    return _Hyperparameters(8 * shrink, 0.2, 0.3 * shrink, 0.3 * shrink, 2 * shrink**2)
 
 
 def fit_linear(job: TrainingJob) -> TrainOutput:
     """Train an additive model on the job's training texts, and measure it on its validation texts."""
-    settings, start, name, classes = job.settings, time.perf_counter(), _readout_name(job), len(job.data.labels)
+    start = time.perf_counter()
+    settings = job.settings
+    name = _readout_name(job)
+    classes = len(job.data.labels)
     texts, targets = job.data.part(job.data.training)
     with progress_stage("Reading the words"):
-        corpus = _Corpus(job, texts, name)
+        corpus = _TrainingCorpus(job, texts, name)
         data = Examples(*corpus.terms(), targets, job.data.weights[job.data.training])
-        tuning = _tuning(name, classes, float(data.lengths.mean()))
-        all_features = _features(corpus, data, name, job, tuning)
+        tuned = _hyperparameters(name, classes, float(data.lengths.mean()))
+        all_features = _features(corpus, data, name, job, tuned)
     # Only the rows that the texts or their edits reach take part in the training.
     active, rows = np.unique(np.append(corpus.choices.rows, PAD_ID), return_inverse=True)
     features, choices = all_features.take(active), corpus.choices._replace(rows=rows[:-1])
 
-    readout, weight = READOUTS[name](tuning.scale, np.zeros(classes), job.target or 0), settings.worst_case_weight or 0
+    readout = READOUTS[name](tuned.scale, np.zeros(classes), job.target or 0)
+    weight = settings.worst_case_weight or 0
     objective = Objective(choices, readout, job.target, job.threats.free_edits, weight, settings.defense == "margin")
     parameters = np.zeros((len(active) + features.ngrams.shape[1] + features.vectors.shape[1] + 1, classes), np.float32)
-    margin = (np.arange(classes) == job.target) * (name == "span") * _MARGIN / tuning.scale
-    if name == "span":  # the threshold starts above nearly all innocent texts
+    margin = (np.arange(classes) == job.target) * (name == "span") * _THRESHOLD_MARGIN / tuned.scale
+    if name == "span":  # The threshold starts above nearly all innocent texts.
         written = choices.written(data.terms)
         evidence = readout.sums(written, features.limited(features.prior)[written], data.sizes)[:, job.target]
         parameters[-1, job.target] = -np.quantile(evidence[targets != job.target], 0.99)
-        parameters[-1] -= margin / _MARGIN  # by one logit
-    solver = _solver(job, len(texts), tuning)
+        parameters[-1] -= margin
+    solver = _solver(job, len(texts), tuned)
     with progress_stage("Training", solver.epochs) as advance:
         for loss in solver.run(objective, features, data, parameters):  # noqa: B007
             advance(1)
 
-    of_rows, of_ngrams, _, bias = features.split(parameters)
+    row_parameters, ngram_parameters, _, bias = features.split(parameters)
     own = np.zeros_like(all_features.own)
-    own[active] = of_rows
+    own[active] = row_parameters
     table = all_features.limited(all_features.table(np.vstack([own, parameters[len(active) :]])))
     weights = {
         EMBEDDING: np.delete(table, slice(corpus.known, corpus.size), axis=0),
         "pairs": corpus.pairs,
         "readout": np.array([list(READOUTS).index(name)]),
         "target": np.arange(classes) == job.target,
-        "output.weight": np.array([[tuning.scale]], np.float32),
-        "output.bias": (tuning.scale * (bias[0] - margin)).astype(np.float32),
+        "output.weight": np.array([[tuned.scale]], np.float32),
+        "output.bias": (tuned.scale * (bias[0] - margin)).astype(np.float32),
     }
     files = {}
     if corpus.spells:
-        weights["ngrams.weight"], files[NGRAMS_FILE] = tuning.ngrams * of_ngrams, json.dumps(corpus.ngrams).encode()
+        weights["ngrams.weight"], files[NGRAMS_FILE] = (
+            tuned.ngrams * ngram_parameters,
+            json.dumps(corpus.ngrams).encode(),
+        )
     state = ModelState(weights, corpus.vocabulary.rows, files)
     model = AdditiveModel(str(settings.model), state, corpus.preprocessor)
     epoch = EpochMetrics(solver.epochs, loss, time.perf_counter() - start, *_validate(model, job))
@@ -145,17 +154,17 @@ def _readout_name(job: TrainingJob) -> str:
     return "votes" if job.threats.free_edits else "mean"
 
 
-def _solver(job: TrainingJob, texts: int, tuning: _Tuning) -> Solver:
+def _solver(job: TrainingJob, texts: int, tuned: _Hyperparameters) -> Solver:
     settings = job.settings
     assert settings.epochs and settings.rate
     steps = max(_MIN_BATCHES, texts // _BATCH_SIZE, _MIN_STEPS // settings.epochs)
     if settings.batch_size:
         steps = math.ceil(texts / settings.batch_size)
-    penalty, dropout = tuning.penalty * (settings.l2_penalty or 0), settings.word_dropout or 0
+    penalty, dropout = tuned.penalty * (settings.l2_penalty or 0), settings.word_dropout or 0
     return Solver(settings.epochs, min(steps, texts), settings.rate, penalty, dropout, settings.seed)
 
 
-class _Corpus:
+class _TrainingCorpus:
     """The vocabulary of a new model, and the training texts in its rows.
 
     Attributes:
@@ -166,9 +175,9 @@ class _Corpus:
 
     def __init__(self, job: TrainingJob, texts: Sequence[Text], readout: str) -> None:
         threats, self.vectors = job.threats, job.vectors
-        self.counts, self.most = learnable_words(texts), _MAX_WEIGHTS // len(job.data.labels)
+        self.counts, self.max_rows = learnable_words(texts), _MAX_WEIGHTS // len(job.data.labels)
         self.spells = readout == "mean" and not threats.needs_speller
-        keep_words = min(job.settings.keep_words or 0, self.most)
+        keep_words = min(job.settings.keep_words or 0, self.max_rows)
         common = map(lower_case, job.vectors.words[:keep_words] if job.vectors else ())
         listed = sorted(filter(is_word, words_of(union(job.synonyms))))
         public = (word for word in chain(filter(is_word, common), listed) if not shape_of(word))
@@ -176,7 +185,7 @@ class _Corpus:
         self.preprocessor = Preprocessor.for_words(words, corrects=threats.needs_speller)
         ids: dict[str, int] = defaultdict(count(1).__next__)
         self.vocabulary = Vocabulary({word: ids[job.groups.get(word, word)] for word in words})
-        if readout != "mean":  # one edit must change one vote, so a token that comes and goes with another has none
+        if readout != "mean":  # One edit must change one vote, so a token that depends on its neighbour gets none.
             self.vocabulary.rows |= dict.fromkeys(CONTEXTUAL, PAD_ID)
         self.known = len(ids) + 1
         self.unknown: dict[str, int] = defaultdict(count(self.known).__next__)
@@ -196,7 +205,7 @@ class _Corpus:
 
         @cache
         def attacked(token: str) -> int:
-            if token not in words:  # its typos would take long to list, and it seldom comes again
+            if token not in words:  # Its typos would take long to list, and it seldom comes again.
                 return fixed(token)
             return sets[tuple(dict.fromkeys(map(row_of, threats.perturbation_set(token, self.preprocessor))))]
 
@@ -209,12 +218,12 @@ class _Corpus:
         self.words = np.fromiter(chain.from_iterable(numbered), np.int64)
         self.choices = _choices(np.fromiter(chain.from_iterable(sets), np.int64), np.fromiter(map(len, sets), np.int64))
         self.pairs: Ints = np.zeros(0, np.int64)
-        if self.spells:  # a typo leads to so many words that their pairs could not be listed
+        if self.spells:  # Without spelling there are no pairs, since those of all typos would be too many to list.
             learnable = (np.fromiter(map(row_of, learnable_tokens(text)), np.int64) for text in texts)
-            self.pairs = _common_pairs([rows * (rows < self.known) for rows in learnable], self.most)
+            self.pairs = _common_pairs([rows * (rows < self.known) for rows in learnable], self.max_rows)
         self.size = self.known + len(self.unknown)
         spelled = Counter(chain.from_iterable(map(letter_ngrams, self.counts)))
-        self.ngrams = [ngram for ngram, _ in spelled.most_common(self.most)]
+        self.ngrams = [ngram for ngram, _ in spelled.most_common(self.max_rows)]
 
     def terms(self) -> tuple[Ints, Ints, Ints]:
         """Return the terms of the texts, and each text's numbers of terms and of words. It adds the pairs' choices."""
@@ -229,9 +238,9 @@ class _Corpus:
         rows = np.where(self.pairs[places] == keys, self.size + places, PAD_ID)
         sets = ragged.owners_of(self.choices.sizes[left] * self.choices.sizes[right])
         firsts = np.sort(np.unique(sets << SHIFT | rows, return_index=True)[1])
-        matters = np.bincount(sets, rows)[pair_of] > 0
-        owners = np.append(owners, owners[before >= 0][matters])
-        terms = np.append(self.words, len(self.choices.sizes) + pair_of[matters])[owners.argsort(kind="stable")]
+        has_weight = np.bincount(sets, rows)[pair_of] > 0
+        owners = np.append(owners, owners[before >= 0][has_weight])
+        terms = np.append(self.words, len(self.choices.sizes) + pair_of[has_weight])[owners.argsort(kind="stable")]
         sizes = np.append(self.choices.sizes, np.bincount(sets[firsts]))
         self.choices = _choices(np.append(self.choices.rows, rows[firsts]), sizes)
         return terms, np.bincount(owners, minlength=len(self.lengths)), self.lengths
@@ -248,9 +257,9 @@ class _Corpus:
         columns = {ngram: column for column, ngram in enumerate(self.ngrams)}
         ngrams = [[] if word in SHAPES else letter_ngrams(word) for word in rows]
         sizes = np.fromiter(map(len, ngrams), np.int64)
-        found = np.array([columns.get(ngram, -1) for ngram in chain.from_iterable(ngrams)], np.int64)
-        owners = ragged.owners_of(sizes)[found >= 0]
-        cells = 1 / np.sqrt(sizes[owners], dtype=np.float32), (owners, found[found >= 0])
+        ngram_ids = np.array([columns.get(ngram, -1) for ngram in chain.from_iterable(ngrams)], np.int64)
+        owners = ragged.owners_of(sizes)[ngram_ids >= 0]
+        cells = 1 / np.sqrt(sizes[owners], dtype=np.float32), (owners, ngram_ids[ngram_ids >= 0])
         letters = members @ sparse.csr_array(cells, shape=(len(rows), len(columns)))
         if not (self.vectors and (ranks >= 0).any()):
             return letters, np.zeros((self.size, 0), np.float32)
@@ -267,15 +276,17 @@ def _choices(rows: Ints, sizes: Ints) -> Choices:
     return Choices(rows, sizes, ragged.starts_of(sizes))
 
 
-def _common_pairs(texts: Sequence[Ints], most: int) -> Ints:
+def _common_pairs(texts: Sequence[Ints], max_rows: int) -> Ints:
     """Return the sorted keys of the commonest pairs of known words that occur in several distinct texts."""
     distinct = {np.unique(rows).tobytes(): rows for rows in texts}.values()
-    held = [np.unique((rows[:-1] << SHIFT | rows[1:])[rows[:-1] * rows[1:] != PAD_ID]) for rows in distinct]
-    keys, counts = np.unique(np.concatenate(held), return_counts=True)
-    return np.sort(keys[np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_TEXTS).sum())]])
+    pair_keys = [np.unique((rows[:-1] << SHIFT | rows[1:])[rows[:-1] * rows[1:] != PAD_ID]) for rows in distinct]
+    keys, counts = np.unique(np.concatenate(pair_keys), return_counts=True)
+    return np.sort(keys[np.argsort(-counts, kind="stable")[: min(max_rows, (counts >= MIN_TEXTS).sum())]])
 
 
-def _features(corpus: _Corpus, data: Examples, name: str, job: TrainingJob, tuning: _Tuning) -> Features:
+def _features(
+    corpus: _TrainingCorpus, data: Examples, name: str, job: TrainingJob, tuned: _Hyperparameters
+) -> Features:
     """Return the features of all rows. A rare word, and one that tells of a class, is held less by the penalty.
 
     The first is TF-IDF's weighting, and the second and the prior follow Wang and Manning (2012). Those two fade
@@ -284,14 +295,14 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: TrainingJob, tuni
     texts, classes = len(data.targets), np.arange(len(job.data.labels))
     written = corpus.choices.written(data.terms)
     cells = np.ones(len(written), bool), (written, ragged.owners_of(data.sizes))
-    holds = sparse.csr_array(cells, shape=(corpus.size + len(corpus.pairs), texts))
-    counts = holds @ (data.weights[:, None] * (data.targets[:, None] == classes))
+    presence = sparse.csr_array(cells, shape=(corpus.size + len(corpus.pairs), texts))
+    counts = presence @ (data.weights[:, None] * (data.targets[:, None] == classes))
     counts[PAD_ID] = counts[corpus.known : corpus.size] = 0
     totals, shares = counts.sum(axis=1, keepdims=True), (1 + counts.sum(axis=0)) / (len(classes) + counts.sum())
     rarity = np.sqrt((1 + np.log((texts + 1) / (totals + 1))) / (1 + math.log(texts)))
     # The log of how much commoner a row is in a class than in the others, as if it had occurred twice more at random.
     ratios = np.log((counts / shares + _SMOOTHING) / ((totals - counts) / (1 - shares) + _SMOOTHING))
-    own, prior = rarity * (np.abs(ratios) + _MIN_RATIO) ** (0.5 / (len(classes) - 1)), tuning.prior * ratios / 2
+    own, prior = rarity * (np.abs(ratios) + _MIN_RATIO) ** (0.5 / (len(classes) - 1)), tuned.prior * ratios / 2
     own[PAD_ID] = own[corpus.known : corpus.size] = 0
     ngrams, vectors = corpus.word_features()
     rarity = rarity[: corpus.size]
@@ -299,11 +310,13 @@ def _features(corpus: _Corpus, data: Examples, name: str, job: TrainingJob, tuni
     if name != "mean":
         limits = np.full_like(own, -1), np.full_like(own, 1)
     if limits and name == "span":
-        prior = (prior * (classes == job.target)).clip(min=_SPAN_FLOOR)
+        prior = prior * (classes == job.target)
         numbers = [row for word, row in corpus.vocabulary.rows.items() if _SHORT_NUMBER.match(word)]
-        limits[0][:, job.target], limits[1][numbers, job.target] = _SPAN_FLOOR, _NUMBER_CEILING
+        # The threshold ends above MIN_THRESHOLD, so a phone number, a code or a key is never flagged by itself.
+        limits[1][[corpus.vocabulary.row(shape) for shape in SHAPES], job.target] = MIN_THRESHOLD
+        limits[1][numbers, job.target] = _NUMBER_CEILING
     return Features(
-        own, sparse.csr_array(ngrams * (tuning.ngrams * rarity)), tuning.vectors * rarity * vectors, prior, limits
+        own, sparse.csr_array(ngrams * (tuned.ngrams * rarity)), tuned.vectors * rarity * vectors, prior, limits
     )
 
 
@@ -328,9 +341,12 @@ def _joined_false_alarms(model: AdditiveModel, job: TrainingJob) -> dict[int, fl
     innocent = [body_of(text) for text, target in zip(texts, targets, strict=True) if target != job.target]
     if not (model.readout.bounds_added_text and innocent):
         return None
-    random, found = np.random.default_rng(job.settings.seed), {}
-    for size in _JOINED:
-        joined = [" ".join(innocent[n] for n in some) for some in random.integers(len(innocent), size=(_SAMPLES, size))]
+    random = np.random.default_rng(job.settings.seed)
+    rates = {}
+    for size in _JOINED_SIZES:
+        joined = [
+            " ".join(innocent[n] for n in some) for some in random.integers(len(innocent), size=(_JOINED_SAMPLES, size))
+        ]
         answers = model.predict(joined if size > 1 else innocent).logits.argmax(axis=1)
-        found[size] = float((answers == job.target).mean())
-    return found
+        rates[size] = float((answers == job.target).mean())
+    return rates

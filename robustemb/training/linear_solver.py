@@ -14,11 +14,11 @@ from robustemb.models.linear import ragged
 from robustemb.models.linear.ragged import Array
 from robustemb.models.linear.readouts import BestSpan, Mean, Votes
 
-_RAMP = 0.2  # the share of the training over which the worst case's weight grows
-_FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # Adam's
-_SPAN_LEAK = 0.03  # the weight in training of a target text's words outside its best span
-_MIN_THRESHOLD = 0.6  # of the highest weight
-_JOINED_TOKENS, _JOINED_SHARE = 400, 0.15  # the length of long innocent examples, and their number beside a batch's
+_RAMP = 0.2  # The worst case's weight grows over this share of the training.
+_FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # These are Adam's two betas.
+MIN_THRESHOLD = 0.6  # A span's threshold stays above this, where the highest weight is 1.
+# Joined innocent examples have about this many tokens, and add this share to a batch.
+_JOINED_TOKENS, _JOINED_SHARE = 400, 0.15
 
 
 class Choices(NamedTuple):
@@ -94,10 +94,12 @@ class Features(NamedTuple):
         """Return the table within its limits."""
         return table.clip(*self.limits) if self.limits else table
 
-    def gradient(self, of_table: Floats, of_bias: Floats) -> Floats:
+    def gradient(self, table_gradient: Floats, bias_gradient: Floats) -> Floats:
         """Return the gradient of the parameters."""
-        of_words = of_table[: len(self.vectors)]
-        return np.vstack([self.own * of_table, self.ngrams.T @ of_words, self.vectors.T @ of_words, of_bias])
+        word_gradient = table_gradient[: len(self.vectors)]
+        return np.vstack(
+            [self.own * table_gradient, self.ngrams.T @ word_gradient, self.vectors.T @ word_gradient, bias_gradient]
+        )
 
 
 @dataclass(frozen=True)
@@ -117,30 +119,32 @@ class Objective:
     target: int | None
     edits: int
     worst_case_weight: float
-    gives_up: bool
+    is_bounded: bool
 
     def __call__(
-        self, table: Floats, bias: Floats, batch: Examples, kept: Floats, ramp: float
+        self, table: Floats, bias: Floats, batch: Examples, term_weights: Floats, ramp: float
     ) -> tuple[float, Floats, Floats]:
-        """Return the mean loss and its gradients for the table and the bias. Each term is multiplied by `kept`."""
+        """Return the mean loss and its gradients for the table and the bias. `term_weights` holds the dropout."""
         owners = ragged.owners_of(batch.sizes)
         if isinstance(self.readout, Mean):
-            kept = (kept / np.sqrt(batch.lengths[owners])).astype(np.float32)
+            term_weights = (term_weights / np.sqrt(batch.lengths[owners])).astype(np.float32)
         shares = ramp * self.worst_case_weight * ((batch.targets == self.target) | (self.target is None))
         rows = self.choices.written(batch.terms)
-        logits, *found = self._loss(table, bias, batch, rows, kept, (1 - shares) * batch.weights)
+        logits, *totals = self._loss(table, bias, batch, rows, term_weights, (1 - shares) * batch.weights)
         if shares.any():
-            harmful = table * self._is_target if isinstance(self.readout, BestSpan) else table
-            labels, rivals = batch.targets[owners], self._rivals(harmful, batch, kept, logits)[owners]
-            rows = self._worst_rows(harmful, batch.terms, labels, rivals)
+            attacked_table = table * self._is_target if isinstance(self.readout, BestSpan) else table
+            labels, rivals = batch.targets[owners], self._rivals(attacked_table, batch, term_weights, logits)[owners]
+            rows = self._worst_rows(attacked_table, batch.terms, labels, rivals)
             if self.edits:
-                leads = kept * (harmful[rows, rivals] - harmful[rows, labels])
-                ranks = np.empty(len(leads), np.int64)
-                ranks[np.argsort(8.0 * owners + leads)] = ragged.ranges(0 * batch.sizes, batch.sizes)
-                kept = kept * ((ranks >= self.edits) | (leads >= 0))
-            _, *worst = self._loss(table, bias, batch, rows, kept, shares * batch.weights, ramp * self.edits, True)
-            found = [clean + more for clean, more in zip(found, worst, strict=True)]
-        return float(found[0]), found[1], found[2]
+                advantages = term_weights * (attacked_table[rows, rivals] - attacked_table[rows, labels])
+                ranks = np.empty(len(advantages), np.int64)
+                ranks[np.argsort(8.0 * owners + advantages)] = ragged.ranges(0 * batch.sizes, batch.sizes)
+                term_weights = term_weights * ((ranks >= self.edits) | (advantages >= 0))
+            _, *worst = self._loss(
+                table, bias, batch, rows, term_weights, shares * batch.weights, ramp * self.edits, True
+            )
+            totals = [clean + more for clean, more in zip(totals, worst, strict=True)]
+        return float(totals[0]), totals[1], totals[2]
 
     @property
     def _is_target(self) -> Array:
@@ -152,7 +156,7 @@ class Objective:
         bias: Floats,
         batch: Examples,
         rows: Ints,
-        kept: Floats,
+        term_weights: Floats,
         weights: Array,
         added: float = 0,
         is_worst: bool = False,
@@ -160,13 +164,11 @@ class Objective:
         """Return the logits, the loss and its two gradients, with so many of the worst possible words `added`."""
         texts, ends = np.arange(len(weights)), np.append(0, batch.sizes.cumsum())
         labels = batch.targets[:, None] == np.arange(len(bias))
-        counts = sparse.csr_array((kept, rows, ends), shape=(len(texts), len(table)))
+        counts = sparse.csr_array((term_weights, rows, ends), shape=(len(texts), len(table)))
         sums = counts @ table
         if isinstance(self.readout, BestSpan):
-            # Without the leak, a word that once fell outside the best spans could never come back.
-            leak = np.repeat(np.float32(_SPAN_LEAK) * labels[:, self.target], batch.sizes)
-            inside = np.maximum(ragged.best_spans(kept * table[rows, self.target], batch.sizes), leak)
-            spans = sparse.csr_array((kept * inside, rows, ends), shape=counts.shape)
+            inside = ragged.best_spans(term_weights * table[rows, self.target], batch.sizes)
+            spans = sparse.csr_array((term_weights * inside, rows, ends), shape=counts.shape)
             sums[:, self.target] = spans @ table[:, self.target]
         logits = self.readout.scale * (sums + bias + added * (1 - 2 * labels))
         if isinstance(self.readout, BestSpan):
@@ -175,7 +177,7 @@ class Objective:
         probabilities = softmax(logits, axis=1)
         right = probabilities[labels]
         losses, slopes = -np.log(right + 1e-30), probabilities - labels
-        if is_worst and self.gives_up:
+        if is_worst and self.is_bounded:
             losses, slopes = 1 - right, slopes * right[:, None]
         slopes = (slopes * weights[:, None] * self.readout.scale / len(texts)).astype(np.float32)
         if not isinstance(self.readout, BestSpan):
@@ -185,7 +187,7 @@ class Objective:
         gradient[:, self.target] = spans.T @ slopes[:, self.target]
         return logits, (weights * losses).mean(), gradient, slopes.sum(axis=0)
 
-    def _rivals(self, table: Floats, batch: Examples, kept: Floats, logits: Array) -> Ints:
+    def _rivals(self, table: Floats, batch: Examples, term_weights: Floats, logits: Array) -> Ints:
         """Return the class that comes closest to each text's label in its own worst case."""
         classes, owners = table.shape[1], ragged.owners_of(batch.sizes)
         if classes == 2:
@@ -193,23 +195,23 @@ class Objective:
         places = np.flatnonzero(self.choices.sizes[batch.terms] > 1)
         cases, case_of = np.unique(batch.terms[places] * classes + batch.targets[owners[places]], return_inverse=True)
         rows, sizes = self.choices.of(cases // classes), self.choices.sizes[cases // classes]
-        leads = table[rows] - table[rows, np.repeat(cases % classes, sizes), None]
-        gains = ragged.reduce(np.maximum, leads, sizes) - leads[ragged.starts_of(sizes)]
-        counts = sparse.csr_array((kept[places], (owners[places], case_of)), shape=(len(logits), len(cases)))
+        advantages = table[rows] - table[rows, np.repeat(cases % classes, sizes), None]
+        gains = ragged.reduce(np.maximum, advantages, sizes) - advantages[ragged.starts_of(sizes)]
+        counts = sparse.csr_array((term_weights[places], (owners[places], case_of)), shape=(len(logits), len(cases)))
         worst = logits + self.readout.scale * (counts @ gains)
         return np.where(batch.targets[:, None] == np.arange(classes), -np.inf, worst).argmax(axis=1)
 
     def _worst_rows(self, table: Floats, terms: Ints, labels: Ints, rivals: Ints) -> Ints:
         """Return each term's row that most helps the rival. Pairs choose apart from their words, which is a bound."""
-        classes, found = table.shape[1], self.choices.written(terms)
+        classes, worst = table.shape[1], self.choices.written(terms)
         places = np.flatnonzero(self.choices.sizes[terms] > 1)
         cases, case_of = np.unique(((terms * classes + labels) * classes + rivals)[places], return_inverse=True)
         rows, sizes = self.choices.of(cases // classes**2), self.choices.sizes[cases // classes**2]
         cases = np.repeat(cases, sizes)
-        leads = table[rows, cases % classes] - table[rows, cases // classes % classes]
-        peaks = np.flatnonzero(leads == np.repeat(ragged.reduce(np.maximum, leads, sizes), sizes))
-        found[places] = rows[peaks[peaks.searchsorted(ragged.starts_of(sizes))]][case_of]
-        return found
+        advantages = table[rows, cases % classes] - table[rows, cases // classes % classes]
+        peaks = np.flatnonzero(advantages == np.repeat(ragged.reduce(np.maximum, advantages, sizes), sizes))
+        worst[places] = rows[peaks[peaks.searchsorted(ragged.starts_of(sizes))]][case_of]
+        return worst
 
 
 @dataclass(frozen=True)
@@ -231,24 +233,30 @@ class Solver:
     def run(self, objective: Objective, features: Features, data: Examples, parameters: Floats) -> Iterator[float]:
         """Move the parameters, and yield each epoch's mean loss."""
         random = np.random.default_rng(self.seed)
-        first, second = np.zeros_like(parameters), np.zeros_like(parameters)
+        first_moment, second_moment = np.zeros_like(parameters), np.zeros_like(parameters)
         texts, total = len(data.targets), self.epochs * self.steps
         for epoch in range(self.epochs):
             losses = []
             for step, indices in enumerate(np.array_split(random.permutation(texts), self.steps), epoch * self.steps):
-                batch, kept = self._batch(objective, data, indices, random)
+                batch, term_weights = self._batch(objective, data, indices, random)
                 table = features.limited(unbounded := features.table(parameters))
-                loss, of_table, of_bias = objective(table, parameters[-1], batch, kept, min(1, step / total / _RAMP))
-                of_table *= of_table * (unbounded - table) >= 0  # a weight at its limit may only move inward
-                gradient = features.gradient(of_table, of_bias)
+                loss, table_gradient, bias_gradient = objective(
+                    table, parameters[-1], batch, term_weights, min(1, step / total / _RAMP)
+                )
+                table_gradient *= (
+                    table_gradient * (unbounded - table) >= 0
+                )  # A weight at its limit may only move inward.
+                gradient = features.gradient(table_gradient, bias_gradient)
                 gradient[:-1] += self.l2_penalty / texts * parameters[:-1]
-                first += (1 - _FIRST_DECAY) * (gradient - first)
-                second += (1 - _SECOND_DECAY) * (gradient * gradient - second)
+                first_moment += (1 - _FIRST_DECAY) * (gradient - first_moment)
+                second_moment += (1 - _SECOND_DECAY) * (gradient * gradient - second_moment)
                 correction = math.sqrt(1 - _SECOND_DECAY ** (step + 1)) / (1 - _FIRST_DECAY ** (step + 1))
-                parameters -= self.rate * (1 - step / total) * correction * first / (np.sqrt(second) + 1e-3 / texts)
+                parameters -= (
+                    self.rate * (1 - step / total) * correction * first_moment / (np.sqrt(second_moment) + 1e-3 / texts)
+                )
                 if isinstance(objective.readout, BestSpan):
                     target = objective.readout.target
-                    parameters[-1, target] = np.minimum(parameters[-1, target], -_MIN_THRESHOLD)
+                    parameters[-1, target] = np.minimum(parameters[-1, target], -MIN_THRESHOLD)
                 losses.append(loss)
             yield float(np.mean(losses))
 
@@ -258,16 +266,16 @@ class Solver:
         """Return a batch, and what word dropout multiplies each of its terms by."""
         batch = data.take(indices)
         if isinstance(objective.readout, BestSpan):
-            batch = Examples._make(map(np.append, batch, _joined(data, indices, objective.target, random)))
-        kept = (random.random(len(batch.terms), np.float32) >= self.word_dropout).astype(np.float32)
+            batch = Examples._make(map(np.append, batch, _joined_examples(data, indices, objective.target, random)))
+        term_weights = (random.random(len(batch.terms), np.float32) >= self.word_dropout).astype(np.float32)
         if isinstance(objective.readout, BestSpan):
-            return batch, np.maximum(kept, np.repeat(batch.targets != objective.target, batch.sizes))
+            return batch, np.maximum(term_weights, np.repeat(batch.targets != objective.target, batch.sizes))
         if isinstance(objective.readout, Mean):
-            kept /= 1 - self.word_dropout
-        return batch, kept
+            term_weights /= 1 - self.word_dropout
+        return batch, term_weights
 
 
-def _joined(data: Examples, indices: Ints, target: int | None, random: np.random.Generator) -> Examples:
+def _joined_examples(data: Examples, indices: Ints, target: int | None, random: np.random.Generator) -> Examples:
     """Return examples of long innocent texts. Each joins random texts of one class."""
     firsts = indices[data.targets[indices] != target][: math.ceil(_JOINED_SHARE * len(indices))]
     by_class, counts, targets = data.targets.argsort(kind="stable"), np.bincount(data.targets), data.targets[firsts]

@@ -15,7 +15,7 @@ from robustemb.models.neural.loader import TokenizedCorpus
 from robustemb.text import Preprocessor
 from robustemb.training.job import TrainingData, TrainingJob, TrainOutput, balanced, hold_out
 from robustemb.training.neural import NeuralTraining, seeded
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 from robustemb.training.trainer import Checkpoint
 
 _MAX_TOKENS = 512

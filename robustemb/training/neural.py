@@ -29,7 +29,7 @@ from robustemb.text import NO_TRUNCATION, SHAPES, Preprocessor, is_word, learnab
 from robustemb.text.tokenizer import CONTEXTUAL
 from robustemb.threats import Synonyms, ThreatConfig
 from robustemb.training.job import TrainingJob, TrainOutput
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 from robustemb.training.trainer import Checkpoint, Trainer
 
 _MIN_WITH_DIGITS = 5  # A token with digits is read as its shape, unless it occurs this often.

@@ -1,12 +1,14 @@
-"""Which model and defense `fit` trains, and the one table that its defaults come from."""
+"""The options of `fit`, the one table that their defaults come from, and which model and defense it trains."""
 
 import math
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable
-from dataclasses import MISSING, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
 from robustemb._utils import huggingface
+from robustemb._utils.devices import PRECISIONS
+from robustemb._utils.settings import Settings, setting
 from robustemb.data import Dataset
 from robustemb.defenses import DEFENSES
 from robustemb.errors import RobustembError
@@ -14,7 +16,8 @@ from robustemb.models import ADDITIVE_MODELS, MODELS
 from robustemb.text import NO_TRUNCATION, body_of
 from robustemb.threats import Threats
 from robustemb.threats.base import DEFAULT_EDITS
-from robustemb.training.settings import AUTO, FitSettings
+
+AUTO = "auto"
 
 ADDITIVE_DEFENSES = ("ibp", "margin", "standard")
 
@@ -41,10 +44,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     "additive ibp long typos|any-word": {"worst_case_weight": 0.8},
     "additive margin": {"worst_case_weight": 0.95},
     "additive any-word": {"epochs": 10, "rate": 0.2, "word_dropout": 0.0, "keep_words": 10_000},
-    "additive evidence|padding": {"epochs": 10, "rate": 0.035, "l2_penalty": 8.0, "word_dropout": 0.2}
+    "additive evidence|padding": {"epochs": 10, "rate": 0.035, "l2_penalty": 8.0, "word_dropout": 0.3}
     | {"balance": 0.0, "coarseness": 0.0},
-    "additive evidence|padding ibp": {"worst_case_weight": 0.6},
-    "additive evidence|padding ibp long": {"worst_case_weight": 0.15},
+    "additive evidence|padding ibp": {"worst_case_weight": 0.5},
+    "additive evidence|padding ibp long": {"worst_case_weight": 0.3, "rate": 0.1, "word_dropout": 0.2},
     # Neural models
     "neural": {"epochs": 7, "batch_size": 64, "rate": 1e-3, "vector_rate": 1e-3, "fine_tune": False}
     | {
@@ -57,13 +60,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "embedding": {"size": 128, "keep_words": 100_000, "own_words": False, "coarseness": 0.0},
     "embedding auto": {"own_words": True, "coarseness": 1.0},
-    "embedding typos": {"own_words": True, "keep_words": 10_000},  # the fewer words, the fewer that a typo leads to
+    "embedding typos": {"own_words": True, "keep_words": 10_000},  # With fewer words, a typo leads to fewer.
     # Their defenses
     "neural ibp|margin": {"fine_tune": True, "vector_rate": 2.5e-3, "worst_case_weight": 0.8},
     "neural margin": {"worst_case_weight": 0.95},
     "ftml": {"epochs": 6, "vector_rate": 1.5e-2, "beta": 1.0, "alpha": None},
     "ascl|cl|acl|scl": {"epochs": 5, "vector_rate": 2e-2, "beta": 1.0, "tau": 0.1, "inner_steps": 2},
-    "ascl|cl|acl|scl plain-vectors": {"fine_tune": True},  # no filter can read distant vectors as one word
+    "ascl|cl|acl|scl plain-vectors": {"fine_tune": True},  # No filter can read distant vectors as one word.
     "ascc": {"epochs": 5, "vector_rate": 2e-2, "beta": 4.0, "inner_steps": 10},
     "atfl": {"epochs": 5, "vector_rate": 2e-2, "pairing_weight": 0.5, "inner_steps": 5},
     "adv": {"epochs": 5, "adversarial_weight": 1.0, "epsilon": None},
@@ -73,7 +76,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "cnn ibp": {"distill": 1.0, "worst_case_weight": 0.6},
     "cnn margin": {"worst_case_weight": 0.8},
     "pooled ibp": {"size": 256, "epochs": 6, "rate": 4e-3, "dropout": 0.2, "worst_case_weight": 0.5},
-    "neural pairs": {"distill": 0.0},  # a linear teacher cannot compare two sentences
+    "neural pairs": {"distill": 0.0},  # A linear teacher cannot compare two sentences.
     # Transformers, whose vectors are a tenth as long as GloVe's
     "transformer": {"encoder": None, "epochs": 3, "batch_size": 16, "rate": 5e-5, "vector_rate": 1e-4},
     "transformer ftml": {"vector_rate": 1.5e-3},
@@ -89,11 +92,67 @@ PRESETS: dict[str, dict[str, Any]] = {
 MAX_DEFAULT_SETS = {"readings": 1}
 
 _ALWAYS_APPLY = ("model", "defense", "device", "seed")
-_LONG = 500  # characters in the mean text
-_UNBALANCED = 1.5  # the commonest class, against the median of the others
+_LONG = 500  # Texts are long if they have this many characters on average.
+_UNBALANCED = 1.5  # Data is unbalanced if its commonest class is this many times the median of the others.
 _MANY_CLASSES, _SMALL_ENCODER = 10, 512
-_AUTO_VALIDATION_TEXTS, _MIN_VALIDATION_SHARE = 200, 0.02  # the last epoch is as a rule the best, so few texts do
+# The last epoch is as a rule the best, so few validation texts are enough.
+_AUTO_VALIDATION_TEXTS, _MIN_VALIDATION_SHARE = 200, 0.02
 _MIN_STEPS, _MIN_TRANSFORMER_STEPS, _MAX_EPOCHS = 600, 200, 40
+
+
+@dataclass(frozen=True)
+class FitSettings(Settings):
+    """What a user may set. After `presets.resolve`, each option that applies has a value."""
+
+    model: str | None = setting(
+        None,
+        "The classifier. By default linear; bow for sentence pairs; cnn under a named defense.",
+        choices=ChainMap(MODELS, dict.fromkeys(ADDITIVE_MODELS)),  # type: ignore[misc]
+    )
+    encoder: str | None = setting(None, "A Hugging Face name or folder, to train a transformer.")
+    defense: str = setting(
+        AUTO,
+        "How the model is trained. auto takes what measured best for the model.",
+        choices=ChainMap(DEFENSES, {AUTO: None}),  # type: ignore[misc]
+    )
+    target_class: str | None = setting(None, "The class that attackers try to get out of, such as spam.", is_label=True)
+    max_edits: int | None = setting(None, "The words that the any-word threat may edit.", low=1, high=10_000)
+    min_precision: float | None = setting(
+        None, "Set the target class's threshold for this precision on the validation data.", low=0.01, high=1
+    )
+    balance: float | None = setting(None, "At 0 each text weighs the same, and at 1 each class.", high=1)
+    validation_share: float | None = setting(None, "The share of the distinct texts that is held out.", 0.001, 0.5)
+
+    coarseness: float | None = setting(None, "How freely synonyms are read as one word. 0 merges none.")
+    worst_case_weight: float | None = setting(None, "The worst case's share of the loss.", high=1)
+    beta: float | None = setting(None, "The papers' beta, for the KL term of ascl and ascc or the triplets of ftml.")
+    tau: float | None = setting(None, "The temperature of ascl's contrastive loss.", low=1e-3)
+    inner_steps: int | None = setting(None, "The steps of the search for the worst synonyms.", high=1000)
+    alpha: float | None = setting(None, "The margin of ftml. By default it follows the vectors' scale.")
+    epsilon: float | None = setting(None, "The radius of adv. By default it follows the vectors' scale.")
+    adversarial_weight: float | None = setting(None, "The weight of the perturbed text's loss in adv.")
+    pairing_weight: float | None = setting(None, "The weight of the logit pairing in atfl.")
+
+    size: int | None = setting(None, "Filters of each width, LSTM cells, or hidden units.", low=1, high=4096)
+    max_tokens: int | None = setting(
+        None, "The tokens that are read of each text. By default all.", low=2, high=NO_TRUNCATION
+    )
+    keep_words: int | None = setting(None, "The commonest words saved beside those of the data and the synonyms.")
+    own_words: bool | None = setting(None, "Learn the shapes of numbers, and the data's words that have no vector.")
+    fine_tune: bool | None = setting(None, "Let the task move the word vectors. Equal ones move as one.")
+
+    epochs: int | None = setting(None, "Passes over the data. By default small data gets more.", low=1)
+    batch_size: int | None = setting(None, "The texts in a step, over all processes.", low=2, high=4096)
+    rate: float | None = setting(None, "Adam's first learning rate, which decays to 0.", low=1e-9)
+    warmup: float | None = setting(None, "The share of the steps over which the learning rate rises.", high=0.5)
+    vector_rate: float | None = setting(None, "The learning rate of word vectors that move.", low=1e-9)
+    dropout: float | None = setting(None, "Dropout before the output layer.", high=0.99)
+    word_dropout: float | None = setting(None, "The share of the words that is blanked out in training.", high=0.9)
+    l2_penalty: float | None = setting(None, "The weight of an additive model's penalty on its squared parameters.")
+    distill: float | None = setting(None, "The share of each label that a linear teacher sets.", high=1)
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
+    precision: str = setting("auto", "auto is bfloat16 where that is quicker.", choices=PRECISIONS)
+    seed: int = setting(0, "The seed of every random choice.", high=2**32 - 1)
 
 
 def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple[str, str]:
@@ -108,8 +167,8 @@ def choose_method(given: FitSettings, threats: Threats, of_pairs: bool) -> tuple
     elif defense == "readings" and not MODELS[model].default_encoder:
         raise RobustembError(f"readings trains a transformer, and not {model}. Name one with `encoder=`.")
     elif DEFENSES[defense].needs_bounds and not MODELS[model].has_bounds():
-        able = ["linear", *(name for name, kind in MODELS.items() if kind.has_bounds())]
-        raise RobustembError(f"{defense} trains on bounds, which {model} lacks. These have them: {', '.join(able)}.")
+        bounded = ["linear", *(name for name, kind in MODELS.items() if kind.has_bounds())]
+        raise RobustembError(f"{defense} trains on bounds, which {model} lacks. These have them: {', '.join(bounded)}.")
     return model, defense
 
 
@@ -119,7 +178,7 @@ def _default_model(given: FitSettings, threats: Threats, of_pairs: bool) -> str:
     if given.defense == AUTO:
         return "bow" if of_pairs else "linear"
     if given.defense in ADDITIVE_DEFENSES and (threats.free_edits or threats.adds_text):
-        return "linear"  # no other model limits what these threats can do
+        return "linear"  # No other model limits what these threats can do.
     return "cnn"
 
 
@@ -145,15 +204,15 @@ def defaults(model: str, defense: str, tags: Iterable[str] = ()) -> dict[str, An
 
     A defense from outside the package takes the options that its dataclass has fields for.
     """
-    held = {model, defense, *family_of(model), *tags}
+    active_tags = {model, defense, *family_of(model), *tags}
     values: dict[str, Any] = {}
     for condition, row in PRESETS.items():
-        if all(held.intersection(tag.split("|")) for tag in condition.split()):
+        if all(active_tags.intersection(tag.split("|")) for tag in condition.split()):
             values |= row
-    if "neural" in held:
-        own = (each for each in fields(DEFENSES[defense]) if hasattr(FitSettings, each.name))
-        values |= {each.name: each.default for each in own if each.default is not MISSING}
-    if "transformer" in held:
+    if "neural" in active_tags:
+        defense_fields = (field for field in fields(DEFENSES[defense]) if hasattr(FitSettings, field.name))
+        values |= {field.name: field.default for field in defense_fields if field.default is not MISSING}
+    if "transformer" in active_tags:
         values["encoder"] = MODELS[model].default_encoder
     return values
 
@@ -182,14 +241,14 @@ def resolve(given: FitSettings, threats: Threats, dataset: Dataset, plain_vector
     if given.defense == AUTO and not given.min_precision:
         enough = max(_MIN_VALIDATION_SHARE, _AUTO_VALIDATION_TEXTS / len(dataset))
         values["validation_share"] = min(values["validation_share"], enough)
-    for each in fields(given):
-        if each.name not in _ALWAYS_APPLY and (value := getattr(given, each.name)) != each.default:
-            if each.name not in values:
-                raise RobustembError(_inapplicable(each.name, model, defense, values))
-            values[each.name] = value
+    for field in fields(given):
+        if field.name not in _ALWAYS_APPLY and (value := getattr(given, field.name)) != field.default:
+            if field.name not in values:
+                raise RobustembError(_inapplicable(field.name, model, defense, values))
+            values[field.name] = value
     if given.target_class is None and (model == "evidence" or given.min_precision):
-        asker = "`min_precision=`" if given.min_precision else model
-        raise RobustembError(f"{asker} needs `target_class=`, such as spam.")
+        needed_by = "`min_precision=`" if given.min_precision else model
+        raise RobustembError(f"{needed_by} needs `target_class=`, such as spam.")
     return replace(given, model=model, defense=defense, **values)
 
 

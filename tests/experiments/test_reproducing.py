@@ -12,8 +12,7 @@ from helpers import SHARED, STORED, needs_shared
 from robustemb import RobustembError, RobustembWarning
 from robustemb.experiments import catalog, page, runner
 from robustemb.experiments.catalog import PLAN_KEYS, SIZES, RunResult
-from robustemb.training.presets import defaults
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings, defaults
 
 DOCS = Path(__file__).parents[2] / "docs"
 PUBLISHED = Path(catalog.__file__).with_name("published.csv")

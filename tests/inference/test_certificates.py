@@ -249,6 +249,11 @@ def test_a_long_text_is_proved_by_its_strongest_passage(model):
     assert {label for label, _ in classifier.predict(attacked)} == {"spam"}
 
 
+def test_a_short_text_is_proved_beside_a_word_with_too_many_typos():
+    threats, text = ("synonyms", "typos", "padding"), "claim prize claim prize " + "xq" * 200
+    assert trained("linear", *threats).certify([text], threats=threats)[0].certified
+
+
 @pytest.mark.parametrize("model", ["linear", "stored evidence"])
 def test_what_a_passage_proves_holds_for_the_whole_text(model):
     threats, texts = ("synonyms", "padding"), [text for text in mixed(60, 14) if len(swaps(text)) < 20]

@@ -13,7 +13,7 @@ import spam
 from helpers import contents, random_vectors
 from robustemb import Dataset, Embeddings, RobustembError, RobustembWarning
 from robustemb.training.job import balanced, split
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 
 CNN = {"model": "cnn", "size": 8, "rate": 0.02, "epochs": 8}
 EACH_FAMILY = pytest.mark.parametrize("settings", [{}, CNN], ids=["linear", "cnn"])

@@ -31,13 +31,13 @@ def in_filler(phrases, size=240, seed=0):
 
 
 @pytest.mark.parametrize("name", ["mean", "votes", "span"])
-@pytest.mark.parametrize(("edits", "gives_up"), [(0, False), (1, True)])
-def test_the_gradient_is_that_of_the_loss(name, edits, gives_up):
+@pytest.mark.parametrize(("edits", "is_bounded"), [(0, False), (1, True)])
+def test_the_gradient_is_that_of_the_loss(name, edits, is_bounded):
     rng, sizes, lengths = np.random.default_rng(0), np.array([1, 2, 3, 1, 2]), np.array([3, 0, 5, 2, 4, 6])
     choices = Choices(rng.integers(7, size=sizes.sum()), sizes, ragged.starts_of(sizes))
     batch = Examples(rng.integers(5, size=lengths.sum()), lengths, lengths, np.arange(6) % 3, rng.uniform(0, 2, 6))
     readout, target = READOUTS[name](1.5, np.zeros(3), 2), 2 if name == "span" else None
-    objective = Objective(choices, readout, target, edits, 0.6, gives_up)
+    objective = Objective(choices, readout, target, edits, 0.6, is_bounded)
     point, kept = rng.uniform(-1, 1, (8, 3)), np.ones(lengths.sum())
     _, of_table, of_bias = objective(point[:-1], point[-1], batch, kept, 1)
 
@@ -120,6 +120,17 @@ def test_a_filter_passes_long_innocent_texts_and_finds_spam_inside_them(spam_fil
 
 def test_times_and_codes_alone_are_no_spam(spam_filter):
     assert labels_of(spam_filter, ["Flight BA2490 lands 18:45, gate B12"]) == ["ham"]
+
+
+def test_a_phone_number_alone_is_no_spam():
+    """Each spam word is a typo away from an innocent one, so training would rely on the phone number alone."""
+    rng, twins = random.Random(0), {"cash": "cosh", "prize": "price", "claim": "clam", "free": "fre", "win": "won"}
+    words = {"spam": list(twins), "ham": [*twins.values(), *spam.FILLER]}
+    labels = ["ham", "ham", "ham", "spam"] * 100
+    texts = [" ".join(rng.choices(words[label], k=6) + rng.choices(spam.FILLER, k=2)) for label in labels]
+    texts[3::8] = [f"{text} 0871{rng.randrange(10**6, 10**7)}" for text in texts[3::8]]
+    messages = ["08712402779", f"{spam.FILLER[0]} 08712402779", "claim prize 08712402779 free cash"]
+    assert labels_of(fit((texts, labels), **PADDING), messages) == ["ham", "ham", "spam"]
 
 
 def test_free_edits_are_proved_on_texts_with_many_cues():

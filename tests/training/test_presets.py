@@ -14,7 +14,7 @@ import spam
 from robustemb import Dataset, RobustembError, RobustembWarning
 from robustemb.threats import ThreatConfig, Threats
 from robustemb.training import presets
-from robustemb.training.settings import FitSettings
+from robustemb.training.presets import FitSettings
 
 REVIEWS = [f"{start} a {word} film" for start in ("what", "such", "truly") for word in ("good", "bad")]
 VERDICTS = ["up", "down"] * 3
