@@ -41,6 +41,7 @@ _MIN_STREAMED_BYTES = 400 << 20  # Of a smaller file, most rows are needed anywa
 
 # A case variant takes its word's new vector if the cosine between their old vectors is at least this.
 CASE_RULES = {"close": 0.5, "all": -np.inf, "none": np.inf}
+_BATCH_ROWS = 1024  # This many variants are compared at once. One at a time is slow, and all at once takes much memory.
 
 _LANDMARKS = 8  # A patch recognises its original file by the vectors of this many words.
 _TOLERANCE = 0.02  # A landmark may be off by this share of its length. Rounding is less, and another training far more.
@@ -122,10 +123,14 @@ class StreamedSubset(VectorSubset):
 
     def _output_lines(self) -> Iterator[bytes]:
         words, vectors = self.embeddings.words, self.embeddings.vectors
-        changed = np.flatnonzero(_row_hashes(vectors) != self._original_hashes)
+        hashes = _row_hashes(vectors)
+        changed = np.flatnonzero(hashes != self._original_hashes)
+        # Printing numbers is slow, and synonyms share a vector, so each distinct vector is printed only once.
+        _, distinct, inverse = np.unique(hashes[changed], return_index=True, return_inverse=True)
+        blocks = text.format_lines([""] * len(distinct), vectors[changed[distinct]])
+        numbers = [line for block in blocks for line in block.splitlines(keepends=True)]
+        new_lines = (words[row].encode() + numbers[index] for row, index in zip(changed, inverse, strict=True))
         changed_ranks = set(self.ranks[changed].tolist())
-        blocks = text.format_lines([words[row] for row in changed], vectors[changed])
-        new_lines = (line for block in blocks for line in block.splitlines(keepends=True))
         with files.open_bytes(self.path) as stream:
             lines = chain.from_iterable(text.Reader(stream, self.path, "utf-8").batches)
             for rank, line in enumerate(line for index, line in enumerate(lines) if index not in self._repeated):
@@ -222,14 +227,18 @@ def _hash_in_background(path: Path) -> Hash:
 def replace_vectors(embeddings: Embeddings, rows: Mapping[str, int], new: Floats, rule: str) -> int:
     """Give the lower-case words at `rows` the vectors `new`, in place. Returns how many case variants followed them."""
     vectors = embeddings.vectors
-    new_vector = dict(zip(rows, new, strict=True))
-    followed = 0
+    indices = {word: index for index, word in enumerate(rows)}
+    variants = []
     for row, word in enumerate(embeddings.words):
         lower = unicodedata.normalize("NFC", word.lower())
-        is_variant = lower in rows and row != rows[lower]
-        if is_variant and cosines(vectors[row], vectors[rows[lower]]) >= CASE_RULES[rule]:
-            vectors[row] = new_vector[lower]
-            followed += 1
+        if lower in rows and row != rows[lower]:
+            variants.append((row, rows[lower], indices[lower]))
+    followed = 0
+    for start in range(0, len(variants), _BATCH_ROWS):
+        variant_rows, word_rows, new_rows = np.transpose(variants[start : start + _BATCH_ROWS])
+        follows = cosines(vectors[variant_rows], vectors[word_rows]) >= CASE_RULES[rule]
+        vectors[variant_rows[follows]] = new[new_rows[follows]]
+        followed += int(follows.sum())
     vectors[list(rows.values())] = new
     return followed
 

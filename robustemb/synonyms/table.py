@@ -43,13 +43,15 @@ class SynonymSet:
 
 def merge(tables: Iterable[Mapping[str, Iterable[str]]]) -> Replacements:
     """Return the union of tables, in lower case, without repeats, and with no word as its own synonym."""
-    merged: dict[str, list[str]] = {}
+    # The garbage collector skips a dict of strings, but would scan a list for each word again and again.
+    merged: dict[str, dict[str, None]] = {}
     for table in tables:
         for word, synonyms in table.items():
-            merged.setdefault(lower_case(word.strip()), []).extend(map(lower_case, map(str.strip, synonyms)))
+            cleaned = dict.fromkeys(map(lower_case, map(str.strip, synonyms)))
+            merged.setdefault(lower_case(word.strip()), {}).update(cleaned)
     tidy = {}
     for word, synonyms in merged.items():
-        distinct = tuple(synonym for synonym in dict.fromkeys(synonyms) if synonym not in ("", word))
+        distinct = tuple(synonym for synonym in synonyms if synonym not in ("", word))
         if word and distinct:
             tidy[word] = distinct
     return tidy
