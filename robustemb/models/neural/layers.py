@@ -65,7 +65,7 @@ class PooledLayers(PoolingLayers):
     def pool(self, projections: Array, lengths: Array, start: int = 0) -> Array:
         units = self.mask(projections, lengths - start, 0)
         # Dividing by the root of the length keeps the sum's spread the same in short and long texts.
-        sums = units.sum(axis=-2) / self.xp.where(lengths > 0, lengths, 1) ** 0.5
+        sums = units.sum(axis=-2) / self.xp.sqrt(lengths + (lengths == 0))  # An empty text divides by 1.
         return self.xp.concatenate([self.xp.amax(units, axis=-2), sums], axis=-1)
 
     def merge(self, first: Array, second: Array) -> Array:

@@ -15,7 +15,7 @@ from robustemb.threats.perturbations import EditBudget, PerturbationSet
 
 _POSITIONS = 256  # A longer text is pooled in chunks of this many positions, to limit the memory.
 _CACHE_BYTES = 128 << 20  # The projections of the most recent words take at most this much memory.
-_LOWEST, _HIGHEST = 0, -1
+_LOWEST, _HIGHEST = 0, 1
 
 
 class NumpyModel(PoolingLayers, WordLevelModel):
@@ -80,12 +80,12 @@ class NumpyModel(PoolingLayers, WordLevelModel):
             chunks.append(self.pool(projections, len(text), start))
         return reduce(self.merge, chunks).astype(np.float32)
 
-    def _extremes(self, token_ids: tuple[int, ...]) -> Floats:
+    def _extremes(self, token_ids: tuple[int, ...]) -> tuple[Floats, Floats]:
         """Return the lowest and the highest projection of one position's candidates."""
         projections = self.project(self.weights[EMBEDDING][list(token_ids)])
         if len(token_ids) == 1:
-            return projections
-        return np.array([projections.min(axis=0), projections.max(axis=0)])
+            return projections[0], projections[0]
+        return projections.min(axis=0), projections.max(axis=0)
 
 
 class NumpyPooled(PooledLayers, NumpyModel):
