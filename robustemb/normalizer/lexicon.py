@@ -3,6 +3,8 @@
 import json
 import lzma
 import re
+import sys
+from bisect import bisect_left
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from importlib import resources
@@ -96,6 +98,16 @@ class Lexicon:
     def infixes(self) -> set[str]:
         """Every substring of the joinable strings. Only a certificate needs them."""
         return {prefix[start:] for prefix in self.prefixes for start in range(len(prefix))}
+
+    def continuations(self, prefix: str) -> set[str]:
+        """Return every string that makes one of `prefixes` when it is put after this one."""
+        start = bisect_left(self._sorted_prefixes, prefix)
+        stop = bisect_left(self._sorted_prefixes, prefix + chr(sys.maxunicode))
+        return {longer.removeprefix(prefix) for longer in self._sorted_prefixes[start:stop]}
+
+    @cached_property
+    def _sorted_prefixes(self) -> list[str]:
+        return sorted(self.prefixes)
 
     def sounding_like(self, letters: str) -> tuple[str, ...]:
         """Return the words with the same consonant sounds."""

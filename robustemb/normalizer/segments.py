@@ -32,7 +32,7 @@ from typing import NamedTuple, TypeVar
 import regex
 
 from robustemb.normalizer.core import TextNormalizer
-from robustemb.normalizer.disguises import MAX_CACHED, Span, join_gain
+from robustemb.normalizer.disguises import MAX_CACHED, NO_PIECE, Span, join_gain
 from robustemb.text import Edit, splice
 from robustemb.text.lexicon import group_by_key
 
@@ -136,11 +136,14 @@ class Segmenter:
         self._options, self._typos, self._padded = options, typos, padded
         self._cells_of = lru_cache(MAX_CACHED)(self._cut_into_cells)
         self._segment_of = lru_cache(MAX_CACHED // 10)(self._merge_cells)
+        self._continuations = lru_cache(MAX_CACHED)(self._lexicon.continuations)
 
     def segments(self, text: str) -> list[Segment]:
         """Return the segments of one text."""
         cells = list(chain.from_iterable(map(self._cells_of, _CHUNK.findall(text))))
         linked, joinable, open_runs = self._find_links(cells)
+        if not (linked or self._padded):  # This holds for most texts, which skip the slower loop below.
+            return [cell.segment for cell in cells]
         inner_start, inner_stop = 0, len(cells)  # Added text cannot change the cells in this range.
         if self._padded:
             inner_start = self._count_leading_cells(cells)
@@ -181,12 +184,11 @@ class Segmenter:
 
     def _extend_runs(self, runs: list[_Run], cell: _Cell) -> list[_Run]:
         """Return each run with each of a cell's heads after it, where the two still begin a word."""
-        prefixes = self._lexicon.prefixes
+        # With typos a cell has hundreds of heads, and an intersection is much faster than trying each of them.
         return [
             _Run(run.letters + letters, run.units + head.units, run.variants + head.variants, head.is_open)
             for run in runs
-            for letters in cell.heads
-            if run.letters + letters in prefixes
+            for letters in cell.heads.keys() & self._continuations(run.letters)
             for head in cell.heads[letters]
         ]
 
@@ -200,9 +202,12 @@ class Segmenter:
         """Count the cells at the start that could continue a word from added text."""
         open_letters = {""}
         for index, cell in enumerate(cells):
-            heads = product(open_letters, chain(*cell.heads.values()))
-            runs = [(letters + head.letters, head.is_open) for letters, head in heads]
-            runs = [(letters, is_open) for letters, is_open in runs if not letters or letters in self._lexicon.infixes]
+            runs = [
+                (letters, head.is_open)
+                for before, (after, heads) in product(open_letters, cell.heads.items())
+                if not (letters := before + after) or letters in self._lexicon.infixes
+                for head in heads
+            ]
             if not runs:
                 return index
             open_letters = {letters for letters, is_open in runs if is_open}
@@ -235,10 +240,12 @@ class Segmenter:
         options = self._options(chunk)
         typos = self._typos(chunk) if self._typos else {}
         spans = sorted({*options, *typos})
-        units = self._finder.spans(chunk)
-        is_code = bool(self._finder.protected(chunk, units))
-        unit_starts = {start for start, _ in units}
-        cuts = [start for start, _ in spans[1:] if start in unit_starts and chunk[start - 1] not in "'’"]
+        cuts, is_code = [], False
+        if len(spans) > 1:  # Most chunks have one word, and so need no search for units and code.
+            units = self._finder.spans(chunk)
+            is_code = bool(self._finder.protected(chunk, units))
+            unit_starts = {start for start, _ in units}
+            cuts = [start for start, _ in spans[1:] if start in unit_starts and chunk[start - 1] not in "'’"]
         cells = []
         for start, end in pairwise([0, *cuts, len(chunk)]):
             words = [
@@ -271,8 +278,9 @@ class Segmenter:
                 stand_ins.append(Variant(variant.text, max(1, variant.edits)))
             if self._finder.boundaries:
                 units = self._finder.units(variant.text)
-                heads += self._end_runs(variant, units, from_end=False)
-                tails += self._end_runs(variant, units, from_end=True)
+                if self._finder.pieces(units) != [NO_PIECE]:  # Most variants are one such unit, and have no runs.
+                    heads += self._end_runs(variant, units, from_end=False)
+                    tails += self._end_runs(variant, units, from_end=True)
 
         readings: dict[str, Variant] = {}
         for variant in sorted(variants, key=lambda variant: variant.edits):
@@ -308,7 +316,9 @@ class Segmenter:
             if not (version.isascii() and version.isalpha() and version.lower() in self._lexicon):
                 return word.typos
         infixes, groups, is_plain = self._lexicon.infixes, self._normalizer.groups, self._finder.speller.is_plain
-        return [typo for typo in word.typos if typo.lower() in infixes or typo.lower() in groups or not is_plain(typo)]
+        return [
+            typo for typo in word.typos if (lower := typo.lower()) in infixes or lower in groups or not is_plain(typo)
+        ]
 
 
 def concatenate_segments(left: Segment, right: Segment) -> Segment:

@@ -145,7 +145,10 @@ class ModelLexicon:
 
     @cached_property
     def _by_skeleton(self) -> dict[str, tuple[str, ...]]:
-        return group_by_key((self._skeletons_of(word)[0], word) for word in filterfalse(is_mostly_digits, self.words))
+        words = filterfalse(is_mostly_digits, self.words)
+        if not self.skeletons:  # Each word is its own skeleton, and not grouping them speeds up the first prediction.
+            return {word: (word,) for word in words}
+        return group_by_key((self.skeletons.of(word)[0], word) for word in words)
 
     @cached_property
     def _corrector(self) -> "TypoCorrector":
@@ -237,7 +240,9 @@ def group_by_key(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, tuple[Value, .
 def _neighbors(word: str, edits: int, index: _WordsByEnds, first: str, last: str) -> Iterator[str]:
     """Yield the words with these ends that are within this many edits of a string."""
     for length in range(len(word) - edits, len(word) + edits + 1):
-        candidates = index.get((first, last, length), ())
+        candidates = index.get((first, last, length))
+        if not candidates:  # Many lengths have no words, and even a search of none takes time.
+            continue
         # OSA is many times as fast as the true distance, but counts a swap with an insertion in between as three edits.
         matches = process.extract_iter(word, candidates, scorer=OSA.distance, score_cutoff=2 * edits - 1)
         for candidate, distance, _ in matches:

@@ -271,6 +271,8 @@ class WordPerturbations(Perturbations):
         return [tuple(dict.fromkeys(position)) for position in positions]
 
     def _tokens(self, reading: str) -> list[str]:
+        if reading.isascii() and reading.rstrip(" ").isalpha():  # Most readings are one word, and need no tokenizer.
+            return reading.lower().split()
         return tokenize(body_of(self.preprocessor.normalize_unicode(reading)))
 
     def _distinct_words(self, column: Iterable[Position]) -> Position:
