@@ -11,7 +11,7 @@ from robustemb.inference.enumeration import Verdict, enumerate_readings
 from robustemb.inference.prediction import predict_texts
 from robustemb.inference.wrappers import ModelWrapper
 from robustemb.models.base import Model
-from robustemb.text import Text, body_of, with_body
+from robustemb.text import Text, body_of, is_word, with_body
 from robustemb.threats import Threat, ThreatConfig, Threats
 from robustemb.threats.base import ThreatNames, threat_names, use_sets
 from robustemb.threats.perturbations import Perturbations, WordPerturbations
@@ -134,7 +134,7 @@ def certify_texts(
                 radius=radius,
                 covers=covers,
                 not_covered=not_covered,
-                weak_spots=tuple(dict.fromkeys(words))[:_MAX_WEAK_SPOTS],
+                weak_spots=tuple(dict.fromkeys(filter(is_word, words)))[:_MAX_WEAK_SPOTS],
                 status="proved" if certified else status,
                 counterexample=counterexample,
                 proved_swaps=proved_swaps,

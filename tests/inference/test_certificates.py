@@ -182,6 +182,11 @@ def test_the_weak_spots_are_the_words_whose_swaps_cost_most():
     assert certify(["Prize now cash sorry"], max_readings=9)[0].counterexample == "The now cash sorry"
 
 
+def test_a_mark_that_an_edit_only_moves_is_no_weak_spot():
+    (certificate,) = trained("linear", "synonyms").certify(["c a s h."], synonyms={"a": ["lunch", "home"]})
+    assert (certificate.certified, certificate.weak_spots) == (False, ("cash",))
+
+
 def test_what_is_remembered_of_one_set_is_not_used_for_another():
     certify = partial(trained("stored bigrams").certify, ["prize"])
     assert [certify(synonyms={"prize": [new]})[0].certified for new in ("claim", "love", "claim")] == [
