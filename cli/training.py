@@ -16,7 +16,7 @@ from robustemb.errors import RobustembError
 from robustemb.experiments import catalog
 from robustemb.threats import THREATS, ThreatConfig, Threats
 from robustemb.threats.base import threat_names
-from robustemb.training.presets import FitSettings
+from robustemb.training.presets import FitSettings, choose_method, family_of
 
 from . import options
 from .evaluation import echo_classes
@@ -110,20 +110,20 @@ def _check_exports(
     dataset: robustemb.Dataset,
 ) -> None:
     """Refuse before the training an export that could not be written after it."""
-    from robustemb.training import presets
-
+    if not (vectors or transformers):
+        return
     if output.resolve() in (path.resolve() for path in (vectors, transformers) if path):
         raise click.UsageError(f"The model and its export need a place each, and both are {output}.")
     threats = Threats.of(threat_names(names), ThreatConfig())
-    model, defense = presets.choose_method(settings, threats, dataset.of_pairs)
+    model, defense = choose_method(settings, threats, dataset.of_pairs)
     if vectors:
-        if "embedding" not in presets.family_of(model):
+        if "embedding" not in family_of(model):
             raise click.UsageError(f"--export-vectors needs a model on word vectors, not {model}. Add --model cnn.")
         formats.check_target(vectors, None, *inputs)
     if transformers:
         from robustemb.models.transformer import export
 
-        if "transformer" not in presets.family_of(model):
+        if "transformer" not in family_of(model):
             raise click.UsageError("--export-transformers needs a transformer. Add --encoder NAME.")
         if defense == "sem" or threats.needs_speller:
             raise RobustembError(export.RECODES_WORDS)
