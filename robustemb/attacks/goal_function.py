@@ -11,7 +11,7 @@ from robustemb.attacks.edit_space import EditSpace, Swaps
 from robustemb.attacks.scorers import Victim
 from robustemb.embeddings import Ints
 from robustemb.inference.wrappers import Answers
-from robustemb.models.linear import ragged
+from robustemb.models import ragged
 
 Margins = NDArray[np.float64]
 Attack: TypeAlias = Callable[["GoalFunction"], Ints]

@@ -31,8 +31,8 @@ from robustemb.attacks.edit_space import DELETED, EditSpace, Swaps
 from robustemb.embeddings import Ints
 from robustemb.inference import Classifier
 from robustemb.inference.wrappers import Answers, ModelWrapper
+from robustemb.models import ragged
 from robustemb.models.base import Logits
-from robustemb.models.linear import ragged
 from robustemb.text import Preprocessor, Text
 from robustemb.text.preprocessor import NO_TRUNCATION
 from robustemb.threats import AttackedText, Slot

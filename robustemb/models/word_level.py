@@ -8,6 +8,7 @@ from itertools import chain, compress
 import numpy as np
 
 from robustemb.embeddings import Embeddings, Floats, Ints, rows_by_lower_case
+from robustemb.models import ragged
 from robustemb.models.base import Logits, Model, ModelState, Output, dequantize
 from robustemb.text import Preprocessor, Text, body_of, tokenize
 from robustemb.text.strings import lower_case
@@ -97,7 +98,7 @@ class WordLevelModel(Model):
             lengths = np.fromiter(map(len, tokenized), np.int64)
             token_ids = np.fromiter(map(self._token_ids.__getitem__, tokens), np.int64, len(tokens))
             unknown = (token_ids == _UNKNOWN).nonzero()[0]
-            starts = lengths.cumsum() - lengths
+            starts = ragged.starts_of(lengths)
             token_ids[unknown] = PAD_ID
             output.logits[batch] = self.forward(
                 token_ids, lengths, {index: tokens[index] for index in unknown.tolist()}

@@ -20,8 +20,9 @@ from scipy import sparse
 from robustemb._utils.progress import log, progress_stage
 from robustemb.embeddings import Floats, Ints, rows_by_lower_case
 from robustemb.embeddings.geometry import unit
+from robustemb.models import ragged
 from robustemb.models.base import EMBEDDING, ModelState
-from robustemb.models.linear import AdditiveModel, ragged
+from robustemb.models.linear import AdditiveModel
 from robustemb.models.linear.model import NGRAMS_FILE
 from robustemb.models.linear.readouts import READOUTS
 from robustemb.models.linear.table import SHIFT, letter_ngrams, previous

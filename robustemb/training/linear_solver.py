@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.special import softmax
 
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.linear import ragged
-from robustemb.models.linear.ragged import Array
+from robustemb.models import ragged
 from robustemb.models.linear.readouts import BestSpan, Mean, Votes
+from robustemb.models.ragged import Array
 
 _RAMP = 0.2  # The worst case's weight grows over this share of the training.
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99  # These are Adam's two betas.

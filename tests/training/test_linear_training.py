@@ -8,7 +8,7 @@ import pytest
 
 import robustemb
 import spam
-from robustemb.models.linear import ragged
+from robustemb.models import ragged
 from robustemb.models.linear.readouts import READOUTS
 from robustemb.training.linear_solver import Choices, Examples, Objective
 

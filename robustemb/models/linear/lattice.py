@@ -7,9 +7,9 @@ from itertools import chain, count
 import numpy as np
 
 from robustemb.embeddings import Ints
-from robustemb.models.linear import ragged
-from robustemb.models.linear.ragged import Array
+from robustemb.models import ragged
 from robustemb.models.linear.table import WeightTable, previous
+from robustemb.models.ragged import Array
 from robustemb.models.word_level import PAD_ID
 from robustemb.threats.perturbations import PerturbationSet
 

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from robustemb.embeddings import Ints
+from robustemb.models import ragged
 from robustemb.models.base import EMBEDDING, ROUNDING, Bound, Logits, ModelState, WordScorer
-from robustemb.models.linear import ragged
 from robustemb.models.linear.lattice import Lattice
-from robustemb.models.linear.ragged import Array
 from robustemb.models.linear.readouts import READOUTS, BestSpan, DistinctWords, Mean
 from robustemb.models.linear.table import WeightTable, previous
+from robustemb.models.ragged import Array
 from robustemb.models.word_level import WordLevelModel
 from robustemb.text import Preprocessor
 from robustemb.threats import Threat

@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from robustemb.embeddings import Ints
-from robustemb.models.linear import ragged
+from robustemb.models import ragged
 from robustemb.models.linear.lattice import Lattice
-from robustemb.models.linear.ragged import Array
+from robustemb.models.ragged import Array
 
 # It takes the numbers of words removed from and added to each text, and says how far each class can beat the label.
 WorstCase = Callable[[Ints, Ints], Array]

@@ -6,7 +6,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from robustemb.embeddings import Floats, Ints
-from robustemb.models.linear import ragged
+from robustemb.models import ragged
 from robustemb.models.word_level import PAD_ID, Vocabulary
 
 SHIFT = 32  # A pair's key is its first word's id, shifted by this many bits, plus its second word's id.

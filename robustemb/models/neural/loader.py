@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from robustemb.embeddings import Ints
+from robustemb.models import ragged
 from robustemb.models.neural.batch import Batch
 from robustemb.models.word_level import Vocabulary
 from robustemb.text import Preprocessor, Text, body_of
@@ -102,7 +103,7 @@ class BatchLoader:
         self.labels = np.full(len(texts), labels, np.int64)
         self.weights = np.full(len(texts), weights, np.float32)
         self._sizes = np.fromiter(map(len, candidates), np.int64)
-        self._starts = self._sizes.cumsum() - self._sizes
+        self._starts = ragged.starts_of(self._sizes)
         self._candidates = np.fromiter(chain.from_iterable(candidates), np.int64)
 
     def token_ids(self, index: int) -> Ints:
